@@ -1,0 +1,83 @@
+//! Builds the timer library for twins, and packs the built-in suite with freshly compiled twins.
+
+use std::error::Error;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const SUITE: &str = "bench-cases";
+const SHIM: &str = "src/worker/native/shim.c";
+
+fn main() -> Result<()> {
+    println!("cargo::rerun-if-changed={SUITE}\ncargo::rerun-if-changed={SHIM}");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let is_apple = env::var("CARGO_CFG_TARGET_VENDOR")? == "apple";
+    let name = if is_apple { "-Wl,-install_name,libengine.so" } else { "-Wl,-soname,libengine.so" };
+    compile(&["-O2", "-shared", "-fPIC", name, SHIM], &out.join("libengine.so"))?;
+
+    let flags = fs::read_to_string(Path::new(SUITE).join("flags"))?;
+    let stamp = format!("-DFLAGS=\"{}\"", flags.trim());
+    let mut bundle = ZipWriter::new(fs::File::create(out.join("builtin.zip"))?);
+    for path in suite_files()? {
+        let mut add = |path: &Path, content: &Path| -> Result<()> {
+            let name = Path::new("bench").join(path.strip_prefix(SUITE)?);
+            bundle.start_file(name.to_string_lossy(), SimpleFileOptions::default())?;
+            Ok(bundle.write_all(&fs::read(content)?)?)
+        };
+        if path.extension().is_none_or(|extension| extension != "c") {
+            add(&path, &path)?;
+            continue;
+        }
+        let source = path.to_string_lossy();
+        let mut args: Vec<&str> = flags
+            .split_whitespace()
+            .chain([&stamp, &*source, "bench-cases/stamp.c", "-lm"])
+            .collect();
+        let mut twin = path.with_file_name("native").join(path.file_stem().unwrap_or_default());
+        if !path.starts_with("bench-cases/wasi") {
+            // Hidden symbols are called directly, as they would be in a program or a module.
+            args.extend(["-shared", "-fPIC", "-fvisibility=hidden"]);
+            twin.set_extension(if is_apple { "dylib" } else { "so" });
+        }
+        compile(&args, &out.join("twin"))?;
+        add(&twin, &out.join("twin"))?;
+    }
+    bundle.finish()?;
+    Ok(())
+}
+
+/// The files in the suite's folders, without the shared ones at its top.
+fn suite_files() -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for folder in fs::read_dir(SUITE)? {
+        for entry in fs::read_dir(folder?.path()).into_iter().flatten() {
+            files.extend(Some(entry?.path()).filter(|path| path.is_file()));
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+fn compile(args: &[&str], output: &Path) -> Result<()> {
+    // clang built the modules, so it is the fair choice for their twins unless CC says otherwise.
+    let may_choose = env::var_os("CC").is_none() && env::var("HOST")? == env::var("TARGET")?;
+    let system = cc::Build::new().try_get_compiler()?;
+    let mut failure = String::new();
+    for compiler in may_choose.then_some(Path::new("clang")).into_iter().chain([system.path()]) {
+        failure = match Command::new(compiler).args(args).arg("-o").arg(output).output() {
+            Ok(result) if result.status.success() => return Ok(()),
+            Ok(result) => String::from_utf8_lossy(&result.stderr).into_owned(),
+            Err(error) => error.to_string(),
+        };
+    }
+    Err(format!(
+        "wasmbench needs a C compiler, and `{}` failed: {failure}",
+        system.path().display()
+    )
+    .into())
+}

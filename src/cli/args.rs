@@ -1,0 +1,280 @@
+//! The command line.
+
+use crate::record::{Metric, Scope, Shard};
+use crate::report::{Format, Output};
+use crate::suite::{Grant, Selection, Settings, Stub};
+use crate::units;
+use anyhow::{Result, anyhow};
+use clap::{Args, Parser, Subcommand};
+use regex::Regex;
+use std::path::{Path, PathBuf};
+
+/// Times WebAssembly beside its native twin, checks every result and measures memory.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  wasmbench run                          the built-in suite, wasm against native
+  wasmbench run bench/                   your own modules
+  wasmbench check bench/ --bless         write down what they return
+  wasmbench compare old.wasm new.wasm    did it get slower?
+
+Exit codes: 0 fine, 1 a case failed, 2 bad usage or suite, 3 compare found a regression."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check, time and measure memory; compare each engine with the twin
+    #[command(after_help = "\
+Examples:
+  wasmbench run bench/ --filter sort --verbose
+  wasmbench run fib.wasm --invoke 'fib(25)' --native libfib.so
+  wasmbench run grep.wasm --stdin book.txt -- -c whale
+  wasmbench run bench/ --define-engine 'noopt=-O opt-level=0' --engine wasmtime,noopt,node")]
+    Run(Shared),
+    /// Check results only, in parallel
+    #[command(after_help = "\
+Examples:
+  wasmbench check bench/
+  wasmbench check bench/ --bless --filter parse")]
+    Check {
+        /// Write missing or changed expectations, from the twin where there is one
+        #[arg(long)]
+        bless: bool,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Sample memory per iteration, and average the last few
+    #[command(after_help = "\
+Examples:
+  wasmbench memory bench/
+  wasmbench memory plugin.wasm --scope load")]
+    Memory {
+        /// Iterations to average, after 10 of warm-up [default: 6]
+        #[arg(long, value_name = "N")]
+        result_iterations: Option<u64>,
+        /// What an iteration covers [default: call for exports, instance for commands]
+        #[arg(long)]
+        scope: Option<Scope>,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Judge HEAD against BASE: two suites, two modules, two records, or a git revision
+    #[command(
+        override_usage = "wasmbench compare [OPTIONS] BASE HEAD\n       wasmbench compare [OPTIONS] --git REV [PATH]...",
+        after_help = "\
+Examples:
+  wasmbench compare old.wasm new.wasm
+  wasmbench compare --git origin/main --build 'make bench' bench/
+  wasmbench compare base/ head/ --metric fuel,size --threshold 0.5"
+    )]
+    Compare {
+        /// Take BASE from the merge-base with REV, built in a temporary worktree
+        #[arg(long, value_name = "REV")]
+        git: Option<String>,
+        /// Exit with 3 on an inconclusive verdict too
+        #[arg(long)]
+        strict: bool,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Show what would run, and how each module is driven
+    #[command(after_help = "Examples:\n  wasmbench list bench/\n  wasmbench list --builtin")]
+    List(Shared),
+}
+
+#[derive(Args)]
+pub struct Shared {
+    /// Folders, .wasm or .wat modules, .zip or .jar bundles, .suite lists [default: ./wasmbench.toml]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Arguments for the guest
+    #[arg(last = true, value_name = "ARGS")]
+    args: Option<Vec<String>>,
+
+    /// Only cases whose name holds a match
+    #[arg(long, value_name = "REGEX", help_heading = "Which cases")]
+    filter: Option<Regex>,
+    /// Only this case (repeatable)
+    #[arg(long = "case", value_name = "NAME", help_heading = "Which cases")]
+    cases: Vec<String>,
+    /// Only part K of N
+    #[arg(long, value_name = "K/N", value_parser = parse_shard, help_heading = "Which cases")]
+    pub shard: Option<Shard>,
+    /// Call this export, as in 'fib(25)'
+    #[arg(long, value_name = "CALL", help_heading = "Which cases")]
+    invoke: Option<String>,
+    /// Use the built-in suite
+    #[arg(long, conflicts_with = "paths", help_heading = "Which cases")]
+    pub builtin: bool,
+    /// Run this shell command first
+    #[arg(long, value_name = "COMMAND", help_heading = "Which cases")]
+    pub build: Option<String>,
+    /// Let native code and scripts from a bundle run; they have no sandbox
+    #[arg(long, help_heading = "Which cases")]
+    pub trust: bool,
+    /// The most that a bundle may unpack to
+    #[arg(long, value_name = "SIZE", default_value = "2GiB", value_parser = units::parse_bytes, help_heading = "Which cases")]
+    pub max_unpacked: u64,
+
+    /// Any of wasmtime, winch, pulley, native, node, or a defined engine [default: wasmtime, and native where there is a twin]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Engines")]
+    engine: Option<Vec<String>>,
+    /// Name a wasmtime configuration, as in 'noopt=-O opt-level=0' (repeatable)
+    #[arg(long, value_name = "NAME=FLAGS", value_parser = parse_assignment, help_heading = "Engines")]
+    pub define_engine: Vec<(String, String)>,
+    /// The module's twin: a shared library or an executable
+    #[arg(long, value_name = "PATH", help_heading = "Engines")]
+    pub native: Option<PathBuf>,
+
+    /// Set a variable for the guest; NAME alone passes ours on (repeatable)
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = parse_variable, help_heading = "What the guest gets")]
+    env: Vec<(String, String)>,
+    /// Standard input for every call
+    #[arg(long, value_name = "FILE", help_heading = "What the guest gets")]
+    stdin: Option<PathBuf>,
+    /// A private, writable copy of a folder (repeatable)
+    #[arg(long, value_name = "HOST[::GUEST]", help_heading = "What the guest gets")]
+    dir: Option<Vec<Grant>>,
+    /// Stand in for imports that nothing supplies
+    #[arg(long, value_name = "HOW", help_heading = "What the guest gets")]
+    stub_imports: Option<Stub>,
+
+    /// Measured time per case, over all its variants [default: 1]
+    #[arg(long, value_name = "S", conflicts_with = "iterations", help_heading = "How long")]
+    seconds: Option<f64>,
+    /// Measure exactly N operations per variant
+    #[arg(long, value_name = "N", help_heading = "How long")]
+    iterations: Option<u64>,
+    /// Stop as soon as the interval is within ± PERCENT
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, conflicts_with = "iterations", help_heading = "How long")]
+    precision: Option<f64>,
+    /// Warm-up operations per worker [default: until steady; in memory, 10]
+    #[arg(long, value_name = "N", help_heading = "How long")]
+    warmup_iterations: Option<u64>,
+    /// Seconds per call; 0 for no limit [default: 60]
+    #[arg(long, value_name = "S", help_heading = "How long")]
+    timeout: Option<f64>,
+
+    /// What compare judges; in run, fuel asks for that count [default: time]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Verdicts")]
+    metric: Option<Vec<Metric>>,
+    /// The change in percent that matters, for all cases or one (repeatable) [default: 2]
+    #[arg(long, value_name = "[CASE=]PERCENT", value_parser = parse_threshold, help_heading = "Verdicts")]
+    threshold: Vec<(Option<String>, f64)>,
+
+    /// The format on standard output
+    #[arg(long, value_name = "NAME", default_value = "table", help_heading = "Output")]
+    pub format: Format,
+    /// Also write a file, in the format of its extension (repeatable)
+    #[arg(long, value_name = "[NAME=]FILE", help_heading = "Output")]
+    pub output: Vec<Output>,
+    /// Show every figure
+    #[arg(long, short, help_heading = "Output")]
+    pub verbose: bool,
+
+    /// This machine's name in the record [default: the host name]
+    #[arg(long, value_name = "NAME", help_heading = "Labels")]
+    pub machine: Option<String>,
+    /// The configuration's name, which also picks [config.NAME] in wasmbench.toml
+    #[arg(long, value_name = "NAME", help_heading = "Labels")]
+    pub config: Option<String>,
+    /// The commit in the record [default: git's HEAD]
+    #[arg(long, value_name = "REV", help_heading = "Labels")]
+    pub commit: Option<String>,
+}
+
+impl Shared {
+    /// The flags as the strongest layer of settings, over those that only one command has.
+    pub fn settings(&self, of_command: Settings) -> Result<Settings> {
+        let mut settings = Settings {
+            engine: self.engine.clone(),
+            seconds: self.seconds,
+            iterations: self.iterations,
+            precision: self.precision,
+            warmup_iterations: self.warmup_iterations,
+            timeout: self.timeout,
+            metric: self.metric.clone(),
+            threshold: self
+                .threshold
+                .iter()
+                .rfind(|(case, _)| case.is_none())
+                .map(|(_, percent)| *percent),
+            invoke: self.invoke.clone(),
+            stub_imports: self.stub_imports,
+            args: self.args.clone(),
+            env: self.env.iter().cloned().collect(),
+            stdin: self.stdin.clone(),
+            dirs: self.dir.clone(),
+            twin: self.native.clone(),
+            ..of_command
+        };
+        settings.validate().map_err(|cause| anyhow!("--{cause}"))?;
+        let folders = self.dir.iter().flatten().map(|grant| ("--dir", grant.host.as_path()));
+        let files = [("--stdin", &self.stdin), ("--native", &self.native)];
+        for (flag, path) in files
+            .into_iter()
+            .filter_map(|(flag, path)| Some((flag, path.as_deref()?)))
+            .chain(folders)
+        {
+            Path::metadata(path)
+                .map_err(|error| anyhow!("cannot read {} for {flag}: {error}", path.display()))?;
+        }
+        settings.anchor(&std::env::current_dir()?);
+        Ok(settings)
+    }
+
+    pub fn case_thresholds(&self) -> impl Iterator<Item = (&str, f64)> {
+        self.threshold.iter().filter_map(|(case, percent)| Some((case.as_deref()?, *percent)))
+    }
+
+    pub fn selection(&self) -> Selection {
+        Selection { filter: self.filter.clone(), names: self.cases.clone(), shard: self.shard }
+    }
+}
+
+fn parse_shard(text: &str) -> Result<Shard, &'static str> {
+    let numbers =
+        text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+    let shard = numbers.map(|(index, count)| Shard { index, count });
+    shard
+        .filter(|shard| (1..=shard.count).contains(&shard.index))
+        .ok_or("write K/N with K from 1 to N, as in 2/4")
+}
+
+fn parse_assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) =
+        text.split_once('=').ok_or("write NAME=FLAGS, as in 'noopt=-O opt-level=0'")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+fn parse_variable(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some(("", _)) => Err("the name is missing".into()),
+        Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
+        None => Ok((
+            text.to_owned(),
+            std::env::var(text).map_err(|_| format!("{text} is not set; write {text}=VALUE"))?,
+        )),
+    }
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim_end_matches('%').parse().ok();
+    percent
+        .filter(|percent: &f64| percent.is_finite() && *percent >= 0.0)
+        .ok_or("write a percentage, such as 2 or 0.5")
+}
+
+fn parse_threshold(text: &str) -> Result<(Option<String>, f64), &'static str> {
+    match text.rsplit_once('=') {
+        Some((case, percent)) => Ok((Some(case.to_owned()), parse_percent(percent)?)),
+        None => Ok((None, parse_percent(text)?)),
+    }
+}

@@ -1,0 +1,117 @@
+//! The commands that take each case of one suite in turn: `run`, `check`, `memory` and `list`.
+
+use super::args::Shared;
+use super::project::{self, Project};
+use super::recorder::Recorder;
+use super::{Outcome, console};
+use crate::os::interrupt;
+use crate::record;
+use crate::runner::{self, Runner};
+use crate::suite::{Case, Settings};
+use anyhow::{Result, ensure};
+use std::num::NonZero;
+use std::path::Path;
+use std::sync::{Mutex, mpsc};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Task {
+    Run,
+    Check { bless: bool },
+    Memory,
+    List,
+}
+
+impl Task {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Run => "run",
+            Self::Check { .. } => "check",
+            Self::Memory => "memory",
+            Self::List => "list",
+        }
+    }
+
+    fn perform(self, runner: &Runner, case: &Case, verbose: bool) -> record::Case {
+        console::working_on(&case.name);
+        match self {
+            Self::Run => runner::run::run(runner, case, verbose),
+            Self::Check { bless } => runner::check::check(runner, case, bless),
+            Self::Memory => runner::memory::memory(runner, case),
+            Self::List => runner.list(case),
+        }
+    }
+}
+
+pub fn each(task: Task, shared: &Shared, own_flags: Settings, scratch: &Path) -> Result<Outcome> {
+    let flags = shared.settings(own_flags)?;
+    let mut recorder = Recorder::new(task.name(), shared)?;
+    let project = find_project(task, shared)?;
+    let engines = project.engines(shared)?;
+    if task != Task::List || shared.build.is_some() {
+        project.build(shared.build.as_deref(), Path::new(""), |_| {})?;
+    }
+    let suite = project.open(shared, &flags, scratch.join("suite"), task == Task::Memory)?;
+    let selection = shared.selection();
+    let names = selection.own_share(&selection.matching(&suite.names().collect())?);
+    let cases = suite.take(&names)?;
+    project::validate(shared, &engines, &cases.iter().collect::<Vec<_>>())?;
+    ensure!(
+        task != Task::Check { bless: true } || cases.iter().all(|case| !case.origin.is_bundle),
+        "--bless cannot write into a bundle; unpack it, and bless the folder"
+    );
+
+    let runner = Runner {
+        engines,
+        machine_name: recorder.machine_name(),
+        scratch: scratch.to_owned(),
+        announce: &console::note,
+    };
+    recorder.begin(cases.len());
+    let perform = |case: &Case| {
+        Some(task.perform(&runner, case, shared.verbose)).filter(|_| !interrupt::requested())
+    };
+    match task {
+        Task::Check { .. } => in_parallel(&cases, perform, |case| recorder.add(case)),
+        _ => cases.iter().map_while(perform).for_each(|case| recorder.add(case)),
+    }
+    let record = recorder.finish()?;
+    Ok(if task == Task::List { Outcome::Fine } else { Outcome::of(&record) })
+}
+
+fn find_project(task: Task, shared: &Shared) -> Result<Project> {
+    if shared.builtin {
+        return Ok(Project::builtin());
+    }
+    match Project::find(Path::new(""), &shared.paths)? {
+        Some(project) => Ok(project),
+        None if task == Task::Run => {
+            console::note("no PATH and no ./wasmbench.toml, so this is the built-in suite");
+            Ok(Project::builtin())
+        }
+        // CI must never pass on our cases instead of the user's.
+        None => Err(project::missing_suite(task.name())),
+    }
+}
+
+fn in_parallel(
+    cases: &[Case],
+    perform: impl Fn(&Case) -> Option<record::Case> + Sync,
+    finished: impl FnMut(record::Case),
+) {
+    let queue = Mutex::new(cases.iter());
+    let (queue, perform) = (&queue, &perform);
+    let (sender, receiver) = mpsc::channel();
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, NonZero::get) {
+            let sender = sender.clone();
+            let next = move || queue.lock().ok()?.next();
+            scope.spawn(move || {
+                std::iter::from_fn(next)
+                    .map_while(perform)
+                    .try_for_each(|case| sender.send(case).ok())
+            });
+        }
+        drop(sender);
+        receiver.into_iter().for_each(finished);
+    });
+}

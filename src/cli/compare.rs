@@ -1,0 +1,266 @@
+//! `compare`: two suites, a git revision against the working tree, or two records.
+
+use super::args::Shared;
+use super::git::{self, Worktree};
+use super::project::{self, Project};
+use super::recorder::Recorder;
+use super::{Outcome, console};
+use crate::record::{Commit, Record, Side, Verdict};
+use crate::report::json;
+use crate::runner::compare::Pair;
+use crate::runner::{self, Runner, ratio, stored};
+use crate::suite::{
+    Case, Layers, Location, MANIFEST_NAME, Manifest, Settings, Suite, has_extension,
+};
+use crate::text;
+use anyhow::{Context, Result, bail, ensure};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+const HERE: &str = "";
+
+pub fn compare(
+    revision: Option<&str>,
+    shared: &Shared,
+    own_flags: Settings,
+    scratch: &Path,
+) -> Result<Outcome> {
+    let flags = shared.settings(own_flags)?;
+    ensure!(
+        shared.native.is_none(),
+        "--native gives one twin, but there are two sides; put each twin in native/ beside its module"
+    );
+    let mut recorder = Recorder::new("compare", shared)?;
+    recorder.record.commits.iter_mut().for_each(|commit| commit.side = Some(Side::Head));
+    let is_record = |path: &PathBuf| has_extension(path, &["json"]);
+    let find = |path: &PathBuf| {
+        Project::find(HERE.as_ref(), std::slice::from_ref(path))?.context("a path is missing")
+    };
+    match (revision, shared.paths.as_slice()) {
+        (None, []) if shared.builtin => {
+            suites(Some(Project::builtin()), Project::builtin(), shared, &flags, recorder, scratch)
+        }
+        (None, [base, head]) if is_record(base) && is_record(head) => {
+            records([base, head], shared, &flags, recorder)
+        }
+        (_, paths) if paths.iter().any(is_record) => {
+            bail!(
+                "a record can only be compared with another record; make one with `wasmbench run PATH --output head.json`"
+            )
+        }
+        (None, [base, head]) => {
+            let (base, head) = (find(base)?, find(head)?);
+            if shared.build.is_none() {
+                base.build(None, HERE.as_ref(), |_| {})?;
+            }
+            head.build(shared.build.as_deref(), HERE.as_ref(), |_| {})?;
+            suites(Some(base), head, shared, &flags, recorder, scratch)
+        }
+        (None, _) => bail!("compare needs BASE and HEAD, or --git REV and the suite's path"),
+        (Some(revision), paths) => {
+            let head = Project::find(HERE.as_ref(), paths)?
+                .ok_or_else(|| project::missing_suite("compare --git REV"))?;
+            let worktree = Worktree::of_merge_base(revision, scratch.join("worktree"))?;
+            console::note(&format!(
+                "the base is {:.12}, the merge-base with {revision}",
+                worktree.commit
+            ));
+            let commit = Commit {
+                hash: worktree.commit.clone(),
+                side: Some(Side::Base),
+                branch: None,
+                dirty: None,
+            };
+            recorder.record.commits.push(commit);
+            head.build(shared.build.as_deref(), HERE.as_ref(), |_| {})?;
+            let base = build_base(&worktree, shared).context("on the base side")?;
+            if base.is_none() {
+                recorder.warn("the base has no such suite, so the cases are only checked");
+            }
+            suites(base, head, shared, &flags, recorder, scratch)
+        }
+    }
+}
+
+/// `None` if the suite did not exist yet.
+fn build_base(worktree: &Worktree, shared: &Shared) -> Result<Option<Project>> {
+    let folder = worktree.counterpart(HERE.as_ref())?;
+    let paths =
+        shared.paths.iter().map(|path| worktree.counterpart(path)).collect::<Result<Vec<_>>>()?;
+    let lacks_manifest = paths.iter().any(|path| has_extension(path, &["toml"]) && !path.exists());
+    let project =
+        if folder.is_dir() && !lacks_manifest { Project::find(&folder, &paths)? } else { None };
+    let Some(mut project) = project else { return Ok(None) };
+    project.build(shared.build.as_deref(), &folder, |shell| {
+        // With one target folder for both, the base's build would overwrite the head's.
+        for variable in git::REPOSITORY_VARIABLES.into_iter().chain(["CARGO_TARGET_DIR"]) {
+            shell.env_remove(variable);
+        }
+    })?;
+    project
+        .locations
+        .retain(|location| !matches!(location, Location::Path(path) if !path.exists()));
+    let was_built = shared.build.is_some() || project.manifest.build.is_some();
+    ensure!(
+        was_built || !project.locations.is_empty(),
+        "the suite is not committed there; say how to make it with --build COMMAND"
+    );
+    Ok(Some(project).filter(|project| !project.locations.is_empty()))
+}
+
+fn suites(
+    base: Option<Project>,
+    head: Project,
+    shared: &Shared,
+    flags: &Settings,
+    mut recorder: Recorder,
+    scratch: &Path,
+) -> Result<Outcome> {
+    let engines = head.engines(shared)?;
+    let head = head.open(shared, flags, scratch.join("head"), false)?;
+    let mut base =
+        base.map(|base| base.open(shared, flags, scratch.join("base"), false)).transpose()?;
+    if let Some(base) = base.as_mut().filter(|base| base.is_lone_module() && head.is_lone_module())
+    {
+        base.rename_after(&head);
+    }
+    let base_names: BTreeSet<&str> = base.iter().flat_map(Suite::names).collect();
+    let head_names: BTreeSet<&str> = head.names().collect();
+    // A module that is broken on one side has no exports there, so its case has another name.
+    let is_broken = head.has_problems() || base.as_ref().is_none_or(Suite::has_problems);
+    let (matching, names) = select(shared, &base_names, &head_names, is_broken)?;
+    let judged = head.settings().filter(|(name, _)| matching.contains(*name));
+    let confidence = ratio::confidence_among(
+        judged.map(|(_, settings)| runner::compare::noisy_comparisons(settings)).sum(),
+    );
+
+    let by_name = |cases: Vec<Case>| {
+        cases.into_iter().map(|case| (case.name.clone(), case)).collect::<BTreeMap<_, _>>()
+    };
+    let mut base = by_name(base.map(|base| base.take(&names)).transpose()?.unwrap_or_default());
+    let mut head = by_name(head.take(&names)?);
+    project::validate(shared, &engines, &head.values().collect::<Vec<_>>())?;
+    let settings: BTreeMap<String, Arc<Settings>> =
+        head.values().map(|case| (case.name.clone(), Arc::clone(&case.settings))).collect();
+    let pairs: Vec<Pair> = names
+        .iter()
+        .map(|name| Pair { base: base.remove(name), head: head.remove(name) })
+        .collect();
+
+    let runner = Runner {
+        engines,
+        machine_name: recorder.machine_name(),
+        scratch: scratch.to_owned(),
+        announce: &console::note,
+    };
+    recorder.begin(pairs.len());
+    runner::compare::compare(&runner, &pairs, confidence, &console::working_on, &mut |case| {
+        recorder.add(case)
+    });
+    Ok(outcome(&recorder.finish()?, |name| {
+        settings.get(name).is_some_and(|settings| settings.strict == Some(true))
+    }))
+}
+
+fn records(
+    paths: [&PathBuf; 2],
+    shared: &Shared,
+    flags: &Settings,
+    mut recorder: Recorder,
+) -> Result<Outcome> {
+    let records = [&json::read(paths[0])?, &json::read(paths[1])?];
+    let manifest = Path::new(MANIFEST_NAME)
+        .is_file()
+        .then(|| Manifest::read(MANIFEST_NAME.as_ref()))
+        .transpose()?
+        .unwrap_or_default();
+    let layers = Layers::new(
+        &manifest,
+        shared.config.as_deref(),
+        flags,
+        shared.case_thresholds().collect(),
+    )?;
+    let settings = |name: &str| layers.settings(&[name, name.split(':').next().unwrap_or(name)]);
+    let [base, head] = records.map(|record| {
+        record.cases.iter().map(|case| (case.name.as_str(), case)).collect::<BTreeMap<_, _>>()
+    });
+    let (matching, names) =
+        select(shared, &base.keys().copied().collect(), &head.keys().copied().collect(), false)?;
+    let noisy = |name: &String| {
+        let settings = settings(name);
+        let metrics =
+            settings.metrics().into_iter().filter(|metric| ratio::is_noisy(*metric)).count();
+        metrics * stored::judged_variants(head[name.as_str()], &settings).count()
+    };
+    let shards = records[1].shard.map_or(1, |shard| shard.count);
+    let confidence =
+        ratio::confidence_among(shards.saturating_mul(matching.iter().map(noisy).sum()));
+
+    let commits = records.into_iter().zip([Side::Base, Side::Head]).filter_map(|(record, side)| {
+        let own = record.commits.iter().find(|commit| commit.side != Some(Side::Base))?;
+        Some(Commit { side: Some(side), ..own.clone() })
+    });
+    recorder.record.commits = commits.rev().collect();
+    // The figures are the head's, so a later comparison must see where they were measured.
+    recorder.record.machine = records[1].machine.clone();
+    recorder.record.tool.wasmtime.clone_from(&records[1].tool.wasmtime);
+    if matching.iter().any(|name| noisy(name) > 0) {
+        recorder.warn(stored::WARNING);
+    }
+    for (path, _) in paths.into_iter().zip(records).filter(|(_, record)| record.incomplete) {
+        recorder.warn(&format!(
+            "{} is from a run that was stopped, so cases are missing from it",
+            path.display()
+        ));
+    }
+    recorder.begin(names.len());
+    for name in &names {
+        let cases = [&base, &head].map(|cases| cases.get(name.as_str()).copied());
+        recorder.add(stored::compare(records, cases, &settings(name), confidence));
+    }
+    Ok(outcome(&recorder.finish()?, |name| settings(name).strict == Some(true)))
+}
+
+/// The matching names that both sides have, over all shards, and all names of this shard.
+fn select(
+    shared: &Shared,
+    base: &BTreeSet<&str>,
+    head: &BTreeSet<&str>,
+    may_share_none: bool,
+) -> Result<(BTreeSet<String>, BTreeSet<String>)> {
+    if !may_share_none && base.is_disjoint(head) {
+        let [base, head] = [base, head]
+            .map(|names| text::some_of(&names.iter().map(ToString::to_string).collect::<Vec<_>>()));
+        bail!(
+            "the two sides have no case in common; cases pair up by name.\nbase: {base}\nhead: {head}"
+        );
+    }
+    let (selection, all) = (shared.selection(), base | head);
+    let is_known = |wanted: &str| {
+        all.iter().any(|name| *name == wanted || name.split(':').next() == Some(wanted))
+    };
+    if let Some((unknown, _)) = shared.case_thresholds().find(|(name, _)| !is_known(name)) {
+        bail!(
+            "--threshold names no case: `{unknown}`{}",
+            text::nearest(unknown, all.iter().copied())
+        );
+    }
+    let matching = selection.matching(&all)?;
+    let on_both_sides = matching.iter().filter(|name| base.contains(*name) && head.contains(*name));
+    Ok((on_both_sides.map(ToString::to_string).collect(), selection.own_share(&matching)))
+}
+
+fn outcome(record: &Record, is_strict: impl Fn(&str) -> bool) -> Outcome {
+    let regressed = record.cases.iter().any(|case| {
+        case.comparisons.iter().any(|comparison| match comparison.verdict {
+            Some(Verdict::Worse) => true,
+            Some(Verdict::Inconclusive) | None => is_strict(&case.name),
+            Some(Verdict::Better | Verdict::Same) => false,
+        })
+    });
+    match Outcome::of(record) {
+        Outcome::Fine if regressed => Outcome::Regression,
+        outcome => outcome,
+    }
+}

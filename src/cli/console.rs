@@ -1,0 +1,49 @@
+//! Standard error: progress, notes and warnings.
+
+use crate::text;
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressStyle};
+use std::io::Write;
+use std::sync::LazyLock;
+
+/// It draws nothing in a pipe, and has no thread of its own that could disturb a measurement.
+static PROGRESS: LazyLock<ProgressBar> = LazyLock::new(|| {
+    let style = ProgressStyle::with_template("[{bar:24}] {pos}/{len} {wide_msg}")
+        .expect("the template is valid");
+    ProgressBar::hidden().with_style(style.progress_chars("=> "))
+});
+
+pub fn begin_progress(cases: usize) {
+    PROGRESS.set_length(cases as u64);
+    PROGRESS.set_draw_target(indicatif::ProgressDrawTarget::stderr());
+}
+
+pub fn working_on(name: &str) {
+    PROGRESS.set_message(text::printable(name));
+}
+
+pub fn advance() {
+    PROGRESS.inc(1);
+}
+
+pub fn end_progress() {
+    PROGRESS.finish_and_clear();
+}
+
+pub fn note(message: &str) {
+    say("note", Style::new(), message);
+}
+
+pub fn warning(message: &str) {
+    say("warning", AnsiColor::Yellow.on_default(), message);
+}
+
+pub fn error(message: &str) {
+    say("error", AnsiColor::Red.on_default(), message);
+}
+
+fn say(label: &str, style: Style, message: &str) {
+    let (style, message) = (style.bold(), text::printable_lines(message, "  "));
+    // With standard error closed there is nobody left to tell.
+    let _ = PROGRESS.suspend(|| writeln!(anstream::stderr(), "{style}{label}:{style:#} {message}"));
+}

@@ -1,0 +1,145 @@
+//! What we ask of git: the commit for the record, and a base to compare with.
+
+use crate::record::Commit;
+use anyhow::{Context, Result, bail, ensure};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+/// A git hook that calls us sets these, which would point the base's commands at the user's index.
+pub const REPOSITORY_VARIABLES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
+
+fn git_bytes<S: AsRef<OsStr>>(args: impl IntoIterator<Item = S>) -> Result<Vec<u8>> {
+    let mut command = Command::new("git");
+    command.args([
+        "--no-optional-locks",
+        "-c",
+        "core.hooksPath=/dev/null",
+        "-c",
+        "core.fsmonitor=false",
+    ]);
+    for variable in REPOSITORY_VARIABLES {
+        command.env_remove(variable);
+    }
+    let output =
+        command.args(args).stdin(Stdio::null()).output().context("cannot run git; install it")?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(output.stdout.trim_ascii_end().to_vec())
+}
+
+fn git<const N: usize>(args: [&str; N]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&git_bytes(args)?).into_owned())
+}
+
+fn resolve(revision: &str) -> Result<String> {
+    git(["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
+}
+
+/// The commit that is checked out, or the one that is named. A name that git does not know is a label.
+pub fn describe(named: Option<&str>) -> Option<Commit> {
+    if let Some(name) = named {
+        return Some(Commit {
+            hash: resolve(name).unwrap_or(name.to_owned()),
+            side: None,
+            branch: None,
+            dirty: None,
+        });
+    }
+    let status = git(["status", "--porcelain=v2", "--branch", "--untracked-files=no"]).ok()?;
+    let header = |key| {
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix(key))
+            .filter(|value| !value.starts_with('('))
+    };
+    Some(Commit {
+        hash: header("# branch.oid ")?.to_owned(),
+        side: None,
+        branch: header("# branch.head ").map(str::to_owned),
+        dirty: Some(status.lines().any(|line| !line.starts_with('#'))),
+    })
+}
+
+/// The merge-base, checked out beside the user's own files until this is dropped.
+pub struct Worktree {
+    pub commit: String,
+    root: PathBuf,
+    own_root: PathBuf,
+}
+
+impl Worktree {
+    pub fn of_merge_base(revision: &str, root: PathBuf) -> Result<Self> {
+        let own_root =
+            git_bytes(["rev-parse", "--show-toplevel"]).context("--git needs a git checkout")?;
+        let commit = merge_base(revision)?;
+        let worktree = Self { commit, root, own_root: OsStr::from_bytes(&own_root).into() };
+        let add = ["worktree", "add", "--quiet", "--detach"].map(OsStr::new);
+        git_bytes(add.into_iter().chain([worktree.root.as_os_str(), worktree.commit.as_ref()]))
+            .context("cannot check out the base")?;
+        if worktree.root.join(".gitmodules").exists() {
+            let update = ["submodule", "update", "--init", "--recursive"].map(OsStr::new);
+            git_bytes(["-C".as_ref(), worktree.root.as_os_str()].into_iter().chain(update))
+                .context("cannot check out the base's submodules")?;
+        }
+        Ok(worktree)
+    }
+
+    /// The base's counterpart of a path in the user's checkout.
+    pub fn counterpart(&self, path: &Path) -> Result<PathBuf> {
+        let absolute = std::path::absolute(Path::new(".").join(path))?;
+        // It may not exist before the build, but some folder above it does.
+        let existing = absolute.ancestors().find(|above| above.is_dir()).unwrap_or(&absolute);
+        let real = existing.canonicalize()?.join(absolute.strip_prefix(existing)?);
+        let below = real.strip_prefix(&self.own_root);
+        Ok(self.root.join(below.with_context(|| {
+            format!("{} is outside this git checkout, so it has no base", path.display())
+        })?))
+    }
+}
+
+impl Drop for Worktree {
+    fn drop(&mut self) {
+        // If this fails, the files still go with the private folder, and git prunes the rest.
+        let _ = git_bytes(
+            ["worktree", "remove", "--force", "--force"]
+                .map(OsStr::new)
+                .into_iter()
+                .chain([self.root.as_os_str()]),
+        );
+    }
+}
+
+fn merge_base(revision: &str) -> Result<String> {
+    let commit = resolve(revision);
+    if let Some(base) =
+        commit.as_ref().ok().and_then(|commit| git(["merge-base", commit, "HEAD"]).ok())
+    {
+        return Ok(base);
+    }
+    let remotes = git(["remote"]).unwrap_or_default();
+    let remote = remotes.lines().find(|remote| revision.starts_with(&format!("{remote}/")));
+    let branch = remote.map_or(revision, |remote| &revision[remote.len() + 1..]);
+    let is_branch = !branch.contains(['~', '^', '@'])
+        && branch != "HEAD"
+        && !(branch.len() >= 7 && branch.chars().all(|c| c.is_ascii_hexdigit()));
+    let refspec = match remote {
+        _ if commit.is_ok() || !is_branch => None,
+        Some(remote) => Some(format!("{branch}:refs/remotes/{remote}/{branch}")),
+        None => Some(format!("{branch}:{branch}")),
+    };
+    let target = [Some(remote.or(remotes.lines().next()).unwrap_or("origin")), refspec.as_deref()];
+    let target = shlex::try_join(target.into_iter().flatten())?;
+    if git(["rev-parse", "--is-shallow-repository"])? == "true" {
+        bail!(
+            "this shallow clone lacks the merge-base with {revision}. Fetch it:\ngit fetch --unshallow {target}\nIn GitHub Actions, set `fetch-depth: 0` on the checkout."
+        );
+    } else if commit.is_err() {
+        bail!(
+            "git does not know the revision {revision}. Check the name, or fetch it:\ngit fetch {target}"
+        );
+    }
+    bail!(
+        "HEAD shares no history with {revision}; name the branch that this one will be merged into"
+    )
+}

@@ -1,0 +1,87 @@
+//! Arguments in, exit code out.
+
+mod args;
+mod cases;
+mod compare;
+mod console;
+mod git;
+mod project;
+mod recorder;
+
+use crate::os::interrupt;
+use crate::record::{Record, Side};
+use crate::suite::Settings;
+use anyhow::{Context, Result};
+use args::{Cli, Command};
+use cases::Task;
+use clap::Parser;
+use std::process::ExitCode;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Fine = 0,
+    CaseFailed = 1,
+    BadUsage = 2,
+    Regression = 3,
+}
+
+impl Outcome {
+    /// A failure on the base side alone is only a warning.
+    fn of(record: &Record) -> Self {
+        let failed = record
+            .variants()
+            .any(|variant| variant.status.is_failure() && variant.side != Some(Side::Base));
+        if failed { Self::CaseFailed } else { Self::Fine }
+    }
+}
+
+pub fn main() -> ExitCode {
+    exit_code(dispatch(Cli::parse().command))
+}
+
+pub fn exit_code(result: Result<Outcome>) -> ExitCode {
+    if let Some(signal) = interrupt::signal() {
+        return ExitCode::from(128 + signal);
+    }
+    let outcome = result.unwrap_or_else(|error| {
+        console::error(&format!("{error:#}"));
+        Outcome::BadUsage
+    });
+    ExitCode::from(outcome as u8)
+}
+
+fn dispatch(command: Command) -> Result<Outcome> {
+    interrupt::install()?;
+    let scratch = private_folder()
+        .context("cannot make a temporary folder; point TMPDIR at a writable one")?;
+    let scratch = &scratch.path().canonicalize()?;
+    let none = Settings::default();
+    match command {
+        Command::Run(shared) => cases::each(Task::Run, &shared, none, scratch),
+        Command::Check { bless, shared } => {
+            cases::each(Task::Check { bless }, &shared, none, scratch)
+        }
+        Command::Memory { result_iterations, scope, shared } => cases::each(
+            Task::Memory,
+            &shared,
+            Settings { result_iterations, scope, ..none },
+            scratch,
+        ),
+        Command::List(shared) => cases::each(Task::List, &shared, none, scratch),
+        Command::Compare { git, strict, shared } => compare::compare(
+            git.as_deref(),
+            &shared,
+            Settings { strict: strict.then_some(true), ..none },
+            scratch,
+        ),
+    }
+}
+
+/// Workers load compiled code from here, so nobody else may write to it.
+fn private_folder() -> std::io::Result<tempfile::TempDir> {
+    use std::os::unix::fs::PermissionsExt;
+    tempfile::Builder::new()
+        .prefix("wasmbench-")
+        .permissions(std::fs::Permissions::from_mode(0o700))
+        .tempdir()
+}

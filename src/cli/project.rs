@@ -1,0 +1,142 @@
+//! What the paths on the command line mean: a manifest, a build command and a suite.
+
+use super::args::Shared;
+use super::console;
+use crate::os::interrupt;
+use crate::runner::Engines;
+use crate::suite::{self, Location, MANIFEST_NAME, Manifest, Settings, Suite, has_extension};
+use anyhow::{Context, Result, bail, ensure};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+pub struct Project {
+    pub locations: Vec<Location>,
+    pub manifest: Manifest,
+    /// The manifest's build command, unless the manifest only lends its settings to other paths.
+    build: Option<String>,
+}
+
+impl Project {
+    pub fn builtin() -> Self {
+        Self { locations: vec![Location::Builtin], manifest: Manifest::default(), build: None }
+    }
+
+    /// The project that `paths` mean, seen from `folder`. `None` if there are no paths and no manifest.
+    pub fn find(folder: &Path, paths: &[PathBuf]) -> Result<Option<Self>> {
+        let paths: Vec<PathBuf> = paths.iter().map(|path| folder.join(path)).collect();
+        let nearby = Some(folder.join(MANIFEST_NAME)).filter(|path| path.is_file());
+        let own = match paths.as_slice() {
+            [] => nearby.clone(),
+            [path] if has_extension(path, &["toml"]) => Some(path.clone()),
+            [path] => Some(path.join(MANIFEST_NAME)).filter(|path| path.is_file()),
+            _ => None,
+        };
+        if let Some(path) = own {
+            let manifest = Manifest::read(&path)?;
+            let beside = |below: &PathBuf| path.parent().unwrap_or(folder).join(below);
+            let mut locations: Vec<Location> =
+                manifest.paths.iter().map(beside).map(Location::Path).collect();
+            if locations.is_empty() {
+                locations.push(Location::Path(manifest.folder().to_owned()));
+            }
+            return Ok(Some(Self { locations, build: manifest.build.clone(), manifest }));
+        }
+        let mut manifest =
+            nearby.map(|path| Manifest::read(&path)).transpose()?.unwrap_or_default();
+        manifest.is_borrowed = true;
+        let locations: Vec<Location> = paths.into_iter().map(Location::Path).collect();
+        Ok((!locations.is_empty()).then_some(Self { locations, manifest, build: None }))
+    }
+
+    /// Runs `command` in `folder` or, without one, the manifest's command beside the manifest.
+    pub fn build(
+        &self,
+        command: Option<&str>,
+        folder: &Path,
+        prepare: impl FnOnce(&mut Command),
+    ) -> Result<()> {
+        let (command, folder) = match (command, &self.build) {
+            (Some(command), _) => (command, Path::new(".").join(folder)),
+            (None, Some(command)) => (command.as_str(), self.manifest.folder().to_owned()),
+            (None, None) => return Ok(()),
+        };
+        let mut shell = Command::new("sh");
+        // Standard output is for results alone.
+        shell
+            .args(["-c", command])
+            .current_dir(folder)
+            .stdin(Stdio::null())
+            .stdout(std::io::stderr());
+        prepare(&mut shell);
+        let mut child =
+            shell.spawn().with_context(|| format!("cannot run the build command `{command}`"))?;
+        loop {
+            if let Some(status) = child.try_wait()? {
+                ensure!(
+                    status.success(),
+                    "the build command `{command}` failed ({status}); its output is above"
+                );
+                return Ok(());
+            } else if interrupt::requested() {
+                child.kill()?;
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    pub fn engines(&self, shared: &Shared) -> Result<Engines> {
+        Engines::new(
+            self.manifest
+                .engines
+                .iter()
+                .chain(shared.define_engine.iter().map(|(name, flags)| (name, flags))),
+        )
+    }
+
+    pub fn open(
+        &self,
+        shared: &Shared,
+        flags: &Settings,
+        private_folder: PathBuf,
+        heeds_scope: bool,
+    ) -> Result<Suite> {
+        let suite = Suite::open(&suite::Request {
+            locations: &self.locations,
+            manifest: &self.manifest,
+            config: shared.config.as_deref(),
+            flags,
+            case_thresholds: shared.case_thresholds().collect(),
+            heeds_scope,
+            trust: shared.trust,
+            most_unpacked: shared.max_unpacked,
+            private_folder,
+        })?;
+        suite.warnings.iter().for_each(|warning| console::warning(warning));
+        Ok(suite)
+    }
+}
+
+pub fn missing_suite(command: &str) -> anyhow::Error {
+    anyhow::anyhow!(
+        "no PATH was given, and there is no ./{MANIFEST_NAME}. Try `wasmbench {command} FOLDER`, or --builtin for the built-in suite"
+    )
+}
+
+/// Refuses flags that would do nothing or the wrong thing for these cases.
+pub fn validate(shared: &Shared, engines: &Engines, cases: &[&suite::Case]) -> Result<()> {
+    let named: std::collections::BTreeSet<&String> =
+        cases.iter().flat_map(|case| case.settings.engine.iter().flatten()).collect();
+    named.iter().try_for_each(|name| engines.validate(name))?;
+    for (name, _) in shared.define_engine.iter().filter(|(name, _)| !named.contains(name)) {
+        console::warning(&format!(
+            "the engine `{name}` is defined but not used; add --engine wasmtime,{name}"
+        ));
+    }
+    if shared.native.is_some() && cases.iter().any(|case| case.module != cases[0].module) {
+        bail!(
+            "--native gives one twin, but there are several modules; give one module, or put each twin in native/ beside its module"
+        );
+    }
+    Ok(())
+}

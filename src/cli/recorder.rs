@@ -1,0 +1,191 @@
+//! Collects finished cases into a record, and keeps the output files up to date with it.
+
+use super::args::Shared;
+use super::{console, git};
+use crate::record::{self, Machine, Record, Side, Status, Tool, Verdict};
+use crate::report::{Format, Output, Style};
+use crate::runner::ratio;
+use crate::{os, text};
+use anyhow::{Context, Result};
+use std::io::{ErrorKind, Write};
+use std::time::{Duration, Instant, SystemTime};
+
+pub struct Recorder {
+    pub record: Record,
+    format: Format,
+    outputs: Vec<Output>,
+    verbose: bool,
+    expected_cases: usize,
+    next_save: Instant,
+}
+
+impl Recorder {
+    /// Fails now, and not after measuring, if an output cannot be written.
+    pub fn new(command: &str, shared: &Shared) -> Result<Self> {
+        shared.output.iter().try_for_each(Output::check)?;
+        let record = Record {
+            format: record::FORMAT,
+            id: format!("{:032x}", rand::random::<u128>()),
+            started: now(),
+            finished: now(),
+            tool: Tool {
+                version: env!("CARGO_PKG_VERSION").into(),
+                wasmtime: wasmtime_environ::VERSION.into(),
+                command: command.into(),
+            },
+            machine: this_machine(shared.machine.clone()),
+            config: shared.config.clone().unwrap_or("default".into()),
+            commits: git::describe(shared.commit.as_deref()).into_iter().collect(),
+            shard: shared.shard,
+            incomplete: true,
+            warnings: Vec::new(),
+            cases: Vec::new(),
+            geomeans: Vec::new(),
+        };
+        let outputs = shared.output.clone();
+        Ok(Self {
+            record,
+            format: shared.format,
+            outputs,
+            verbose: shared.verbose,
+            expected_cases: 0,
+            next_save: Instant::now(),
+        })
+    }
+
+    pub fn machine_name(&self) -> String {
+        self.record.machine.name.clone()
+    }
+
+    pub fn warn(&mut self, warning: &str) {
+        console::warning(warning);
+        self.record.warnings.push(warning.to_owned());
+    }
+
+    pub fn begin(&mut self, cases: usize) {
+        self.expected_cases = cases;
+        console::begin_progress(cases);
+    }
+
+    pub fn add(&mut self, case: record::Case) {
+        self.tell_of(&case);
+        self.record.cases.push(case);
+        console::advance();
+        if Instant::now() >= self.next_save
+            && self.record.cases.len() < self.expected_cases
+            && !self.outputs.is_empty()
+        {
+            // This guards against being killed outright. A failure here will show again at the end.
+            let started = Instant::now();
+            self.complete_record();
+            self.outputs
+                .iter()
+                .filter(|output| output.is_replaceable())
+                .for_each(|output| drop(output.write(&self.record, self.verbose)));
+            self.next_save =
+                Instant::now() + Duration::from_millis(100).max(20 * started.elapsed());
+        }
+    }
+
+    pub fn finish(mut self) -> Result<Record> {
+        console::end_progress();
+        self.complete_record();
+        if self.record.incomplete {
+            self.warn(&format!(
+                "stopped after {} of {}",
+                self.record.cases.len(),
+                text::count(self.expected_cases, "case")
+            ));
+        } else if self.expected_cases == 0 {
+            self.warn("this shard has no cases");
+        } else if self.record.tool.command != "list"
+            && self.record.variants().all(|variant| variant.status == Status::Skipped)
+        {
+            self.warn("nothing ran, because every variant was skipped");
+        }
+        // Every destination gets its chance before any failure is reported.
+        let saved: Vec<Result<()>> =
+            self.outputs.iter().map(|output| output.write(&self.record, self.verbose)).collect();
+        let mut stdout = std::io::stdout().lock();
+        let colour = anstream::AutoStream::choice(&stdout) != anstream::ColorChoice::Never;
+        let report = self.format.render(&self.record, Style { verbose: self.verbose, colour })?;
+        match stdout.write_all(report.as_bytes()).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
+            printed => printed.context("cannot write to standard output")?,
+        }
+        saved.into_iter().collect::<Result<()>>()?;
+        Ok(self.record)
+    }
+
+    fn complete_record(&mut self) {
+        let record = &mut self.record;
+        record.cases.sort_by(|a, b| a.name.cmp(&b.name));
+        record.incomplete = record.cases.len() < self.expected_cases;
+        record.geomeans = ratio::geomeans(&record.cases);
+        record.finished = now();
+    }
+
+    fn tell_of(&self, case: &record::Case) {
+        let name = text::printable(&case.name);
+        let mut told: Vec<&String> = Vec::new();
+        for variant in &case.variants {
+            let subject = format!("{name} on {}", variant.role());
+            let message = || {
+                format!(
+                    "{subject}: {}: {}",
+                    variant.status.name(),
+                    variant.message.as_deref().unwrap_or_default()
+                )
+            };
+            if variant.status.is_failure() && variant.side == Some(Side::Base) {
+                console::warning(&format!("{}\nWithout a base, it gets no verdict.", message()));
+            } else if variant.status.is_failure() && self.format != Format::Table {
+                console::error(&message());
+            }
+            for warning in &variant.warnings {
+                let shared_by =
+                    case.variants.iter().filter(|other| other.warnings.contains(warning)).count();
+                if shared_by < case.variants.len() {
+                    console::warning(&format!("{subject}: {warning}"));
+                } else if !told.contains(&warning) {
+                    console::warning(&format!("{name}: {warning}"));
+                    told.push(warning);
+                }
+            }
+        }
+        for comparison in &case.comparisons {
+            if let Some(message) = &comparison.message {
+                let verdict = comparison.verdict.map_or("without a verdict", Verdict::name);
+                console::warning(&format!(
+                    "{name} on {}: {} is {verdict}: {message}",
+                    comparison.subject.engine,
+                    comparison.metric.name()
+                ));
+            }
+        }
+    }
+}
+
+fn now() -> String {
+    humantime::format_rfc3339_millis(SystemTime::now()).to_string()
+}
+
+fn this_machine(name: Option<String>) -> Machine {
+    use std::env::consts::{ARCH, OS};
+    let (system, cpu) = (rustix::system::uname(), os::cpu_model());
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let identity = format!("{OS} {ARCH} {cpu:?} {cores}");
+    Machine {
+        name: name.unwrap_or_else(|| system.nodename().to_string_lossy().into_owned()),
+        fingerprint: text::sha256(identity.as_bytes())
+            .unwrap_or_default()
+            .chars()
+            .take(12)
+            .collect(),
+        os: OS.into(),
+        kernel: system.release().to_string_lossy().into_owned(),
+        arch: ARCH.into(),
+        cpu,
+        cores,
+    }
+}

@@ -1,0 +1,15 @@
+//! Reading and rewriting modules without running them.
+
+pub mod driver;
+pub mod imports;
+pub mod rewrite;
+mod shape;
+pub mod toolchain;
+
+pub use shape::{Function, Import, Shape, to_binary};
+
+/// Says why a module is not valid under any proposal, if it is not.
+pub fn validate(binary: &[u8]) -> Result<(), String> {
+    let mut validator = wasmparser::Validator::new_with_features(wasmparser::WasmFeatures::all());
+    validator.validate_all(binary).map(drop).map_err(|error| error.to_string())
+}

@@ -1,0 +1,226 @@
+//! A module's imports and exports, which decide how it is driven.
+
+use crate::text;
+use crate::value::Type;
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::Path;
+use wasmparser::{
+    CompositeInnerType, Encoding, ExternalKind, FuncType, MemoryType, Operator, Parser, Payload,
+    TableType, TypeRef, ValType,
+};
+
+#[derive(Debug, Clone)]
+pub struct Function {
+    pub params: Vec<Type>,
+    pub results: Vec<Type>,
+    /// Its body does nothing, so calling it can be left out.
+    pub is_empty: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Import {
+    pub module: String,
+    /// Empty for a component's imports.
+    pub name: String,
+    #[serde(flatten)]
+    pub kind: ImportKind,
+}
+
+/// An import's type, in the words of WebAssembly's JavaScript API.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "type", rename_all = "lowercase")]
+pub enum ImportKind {
+    /// With its results.
+    Function(Vec<Type>),
+    Memory {
+        initial: u64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        maximum: Option<u64>,
+        shared: bool,
+    },
+    Table {
+        element: String,
+        initial: u64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        maximum: Option<u64>,
+    },
+    Global {
+        value: String,
+        mutable: bool,
+    },
+    Other(()),
+}
+
+#[derive(Debug, Default)]
+pub struct Shape {
+    pub is_component: bool,
+    pub imports: Vec<Import>,
+    /// The exported functions of a core module.
+    pub functions: BTreeMap<String, Function>,
+    pub component_exports: Vec<String>,
+    pub memory_count: u32,
+    pub memory_exports: Vec<(String, u32)>,
+}
+
+/// Turns the contents of a `.wasm` or `.wat` file into the binary form.
+pub fn to_binary(path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
+    if bytes.starts_with(b"\0asm") {
+        return Ok(bytes);
+    }
+    if bytes.starts_with(b"version https://git-lfs") {
+        bail!("it is a Git LFS pointer, which `git lfs pull` replaces with the module");
+    }
+    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wat")) {
+        bail!("it does not start with the bytes `\\0asm`");
+    }
+    let source = String::from_utf8_lossy(&text::decode(&bytes)).into_owned();
+    Ok(wat::Parser::new().parse_str(path.file_name().map(Path::new), source)?)
+}
+
+impl Shape {
+    pub fn of(binary: &[u8]) -> Result<Self> {
+        let mut shape = Self::default();
+        let mut types: Vec<Option<FuncType>> = Vec::new();
+        let (mut function_types, mut empty_bodies, mut exports) = (vec![], vec![], vec![]);
+        let mut depth = 0;
+        for payload in Parser::new(0).parse_all(binary) {
+            match payload? {
+                Payload::Version { encoding, .. } => {
+                    depth += 1;
+                    shape.is_component |= encoding == Encoding::Component;
+                }
+                Payload::End(_) => depth -= 1,
+                _ if depth > 1 => {}
+                Payload::TypeSection(groups) => {
+                    for group in groups {
+                        types.extend(group?.into_types().map(|ty| match ty.composite_type.inner {
+                            CompositeInnerType::Func(function) => Some(function),
+                            _ => None,
+                        }));
+                    }
+                }
+                Payload::ImportSection(imports) => {
+                    for import in imports.into_imports() {
+                        let import = import?;
+                        match import.ty {
+                            TypeRef::Func(ty) | TypeRef::FuncExact(ty) => {
+                                function_types.push(ty);
+                                empty_bodies.push(false);
+                            }
+                            TypeRef::Memory(_) => shape.memory_count += 1,
+                            _ => {}
+                        }
+                        let kind = import_kind(import.ty, &types);
+                        shape.imports.push(Import {
+                            module: import.module.into(),
+                            name: import.name.into(),
+                            kind,
+                        });
+                    }
+                }
+                Payload::FunctionSection(functions) => {
+                    function_types.extend(functions.into_iter().collect::<Result<Vec<_>, _>>()?);
+                }
+                Payload::MemorySection(memories) => {
+                    shape.memory_count +=
+                        memories.into_iter().collect::<Result<Vec<_>, _>>()?.len() as u32;
+                }
+                Payload::ExportSection(section) => {
+                    exports = section.into_iter().collect::<Result<_, _>>()?;
+                }
+                Payload::CodeSectionEntry(body) => {
+                    let mut operators = body.get_operators_reader()?.into_iter();
+                    empty_bodies.push(operators.all(|operator| {
+                        matches!(operator, Ok(Operator::Nop | Operator::Return | Operator::End))
+                    }));
+                }
+                Payload::ComponentImportSection(imports) => {
+                    for import in imports {
+                        let module = import?.name.name.into();
+                        shape.imports.push(Import {
+                            module,
+                            name: String::new(),
+                            kind: ImportKind::Other(()),
+                        });
+                    }
+                }
+                Payload::ComponentExportSection(exports) => {
+                    for export in exports {
+                        shape.component_exports.push(export?.name.name.into());
+                    }
+                }
+                _ => {}
+            }
+        }
+        for export in exports {
+            let index = export.index as usize;
+            if export.kind == ExternalKind::Memory {
+                shape.memory_exports.push((export.name.into(), export.index));
+            } else if export.kind == ExternalKind::Func {
+                let ty = function_types.get(index).and_then(|&ty| types.get(ty as usize)?.as_ref());
+                let ty =
+                    ty.with_context(|| format!("export `{}` names no function", export.name))?;
+                let function = Function {
+                    params: ty.params().iter().map(value_type).collect(),
+                    results: ty.results().iter().map(value_type).collect(),
+                    is_empty: empty_bodies.get(index) == Some(&true),
+                };
+                shape.functions.insert(export.name.into(), function);
+            }
+        }
+        Ok(shape)
+    }
+
+    pub fn imported_functions(&self) -> impl Iterator<Item = &Import> {
+        self.imports.iter().filter(|import| matches!(import.kind, ImportKind::Function(_)))
+    }
+
+    pub fn imports_from(&self, module: &str) -> bool {
+        self.imports.iter().any(|import| import.module == module)
+    }
+
+    pub fn opens_files(&self) -> bool {
+        let opens = |Import { module, name, .. }: &Import| {
+            name.starts_with("path_")
+                || name == "fd_readdir"
+                || module.starts_with("wasi:filesystem")
+        };
+        self.imports.iter().any(opens)
+    }
+}
+
+fn import_kind(ty: TypeRef, types: &[Option<FuncType>]) -> ImportKind {
+    let name = |ty: String| ty.replace("funcref", "anyfunc");
+    match ty {
+        TypeRef::Func(index) | TypeRef::FuncExact(index) => {
+            let results = types
+                .get(index as usize)
+                .and_then(Option::as_ref)
+                .map_or(&[][..], FuncType::results);
+            ImportKind::Function(results.iter().map(value_type).collect())
+        }
+        TypeRef::Memory(MemoryType { initial, maximum, shared, .. }) => {
+            ImportKind::Memory { initial, maximum, shared }
+        }
+        TypeRef::Table(TableType { element_type, initial, maximum, .. }) => {
+            ImportKind::Table { element: name(element_type.to_string()), initial, maximum }
+        }
+        TypeRef::Global(global) => ImportKind::Global {
+            value: name(global.content_type.to_string()),
+            mutable: global.mutable,
+        },
+        TypeRef::Tag(_) => ImportKind::Other(()),
+    }
+}
+
+fn value_type(ty: &ValType) -> Type {
+    match ty {
+        ValType::I32 => Type::I32,
+        ValType::I64 => Type::I64,
+        ValType::F32 => Type::F32,
+        ValType::F64 => Type::F64,
+        ValType::V128 | ValType::Ref(_) => Type::Other,
+    }
+}

@@ -1,0 +1,153 @@
+//! Scheduler and memory probes on Linux.
+
+use super::{Footprint, Usage, clock_ns, thread_cpu_ns, wall_ns};
+use rustix::process::{Pid, Signal};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+use rustix::time::ClockId;
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+pub const LIBRARY_EXTENSION: &str = "so";
+
+/// Reads the counters of the thread that made it.
+pub struct ThreadProbe {
+    schedstat: Option<File>,
+}
+
+impl ThreadProbe {
+    pub fn new() -> Self {
+        Self { schedstat: File::open("/proc/thread-self/schedstat").ok() }
+    }
+
+    pub fn read(&self) -> Usage {
+        let mut buffer = [0; 96];
+        let waited_ns = self.schedstat.as_ref().and_then(|file| {
+            let length = file.read_at(&mut buffer, 0).ok()?;
+            Some(parse_schedstat(str::from_utf8(&buffer[..length]).ok()?)?.1)
+        });
+        // SAFETY: all zeroes are a valid `rusage`, and `getrusage` writes only into it.
+        let usage = unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
+            usage
+        };
+        Usage {
+            waited_ns: waited_ns.unwrap_or(0),
+            sleeps: usage.ru_nvcsw as u64,
+            process_cpu_ns: clock_ns(ClockId::ProcessCPUTime),
+            cpu_ns: thread_cpu_ns(),
+            wall_ns: wall_ns(),
+        }
+    }
+}
+
+/// Nanoseconds spent running, and waiting for a core.
+pub(super) fn parse_schedstat(text: &str) -> Option<(u64, u64)> {
+    let mut fields = text.split_ascii_whitespace().map(str::parse);
+    Some((fields.next()?.ok()?, fields.next()?.ok()?))
+}
+
+/// The number after `key` in one of a process's `key: value` files.
+pub(super) fn proc_field(pid: u32, file: &str, key: &str) -> Option<u64> {
+    let text = fs::read(format!("/proc/{pid}/{file}")).ok()?;
+    let text = String::from_utf8_lossy(&text);
+    let value = text.lines().find_map(|line| line.strip_prefix(key))?;
+    value.split_ascii_whitespace().next()?.parse().ok()
+}
+
+pub fn footprint(pid: u32) -> Option<Footprint> {
+    // `smaps_rollup` counts pages; the figures in `status` may lag by some dozens of them.
+    let resident = proc_field(pid, "smaps_rollup", "Rss:");
+    let resident_bytes = resident.or_else(|| proc_field(pid, "status", "VmRSS:"))? * 1024;
+    let peak_bytes = (proc_field(pid, "status", "VmHWM:")? * 1024).max(resident_bytes);
+    Some(Footprint { resident_bytes, peak_bytes })
+}
+
+/// Restarts the high-water mark from the present. False if the system would not.
+pub fn reset_peak(pid: u32) -> bool {
+    fs::write(format!("/proc/{pid}/clear_refs"), "5").is_ok()
+}
+
+/// Makes the baseline hold all of our own code and none of the allocator's spare pages, so that
+/// what comes on top belongs to the module or twin.
+pub fn settle_memory() {
+    let maps = fs::read("/proc/self/maps").unwrap_or_default();
+    for line in String::from_utf8_lossy(&maps).lines().filter(|line| line.contains(" /")) {
+        let mut ends = line.split([' ', '-']).map(|hex| usize::from_str_radix(hex, 16));
+        let readable = line.split(' ').nth(1).is_some_and(|mode| mode.starts_with('r'));
+        if let (Some(Ok(start)), Some(Ok(end)), true) = (ends.next(), ends.next(), readable) {
+            for page in (start..end).step_by(rustix::param::page_size()) {
+                // SAFETY: the page is in a readable mapping of this program or one of its
+                // libraries, which stay loaded.
+                unsafe { std::ptr::with_exposed_provenance::<u8>(page).read_volatile() };
+            }
+        }
+    }
+    #[cfg(target_env = "gnu")]
+    // SAFETY: `malloc_trim` only returns free pages to the system.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+/// Holds this thread, and the processes that it starts, on the core that it is on.
+pub struct Pin {
+    allowed: CpuSet,
+    core: CpuSet,
+}
+
+impl Pin {
+    pub fn to_current_core() -> Option<Self> {
+        let allowed = sched_getaffinity(None).ok()?;
+        let mut core = CpuSet::new();
+        core.set(sched_getcpu());
+        sched_setaffinity(None, &core).ok()?;
+        Some(Self { allowed, core })
+    }
+
+    /// Moves a running process to the same core, if it is still there to be moved.
+    pub fn bring(&self, pid: u32) {
+        let _ = sched_setaffinity(Pid::from_raw(pid as i32), &self.core);
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        let _ = sched_setaffinity(None, &self.allowed);
+    }
+}
+
+/// Has the kernel kill this process when its parent dies, however that happens.
+pub fn die_with_parent() {
+    let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
+}
+
+/// This very program, even if a build has replaced its file since it started.
+pub fn own_program() -> std::io::Result<PathBuf> {
+    std::env::current_exe().map(|path| if path.exists() { path } else { "/proc/self/exe".into() })
+}
+
+pub fn cpu_model() -> Option<String> {
+    let text = fs::read_to_string("/proc/cpuinfo").ok()?;
+    let field = |key: &str| {
+        let mut fields = text.lines().filter_map(|line| line.split_once(':'));
+        fields.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim())
+    };
+    // Virtual machines give one name to several generations, which these numbers tell apart.
+    let keys = ["cpu family", "model", "CPU implementer", "CPU part"];
+    let numbers: Vec<&str> = keys.into_iter().filter_map(field).collect();
+    let name = field("model name").unwrap_or(std::env::consts::ARCH);
+    Some(format!("{name} ({})", numbers.join("/")))
+}
+
+/// How often a CPU quota or heat has slowed us so far.
+pub fn throttle_count() -> u64 {
+    let quota = ["/sys/fs/cgroup/cpu.stat", "/sys/fs/cgroup/cpu/cpu.stat"].map(|path| {
+        let text = fs::read_to_string(path).ok()?;
+        text.lines().find_map(|line| line.strip_prefix("nr_throttled ")?.parse::<u64>().ok())
+    });
+    let heat = "/sys/devices/system/cpu/cpu0/thermal_throttle/package_throttle_count";
+    let heat = fs::read_to_string(heat).ok().and_then(|text| text.trim().parse().ok());
+    quota.into_iter().chain([heat]).flatten().sum()
+}

@@ -1,0 +1,104 @@
+//! Everything that depends on the operating system. A probe that a system lacks gives `None`.
+
+pub mod interrupt;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod portable;
+#[cfg(target_os = "linux")]
+mod trace;
+
+#[cfg(not(target_os = "linux"))]
+pub use portable::*;
+#[cfg(target_os = "linux")]
+pub use {linux::*, trace::run_observed};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
+use std::process::ExitStatus;
+
+/// What a thread has used, as a reading of its counters or the difference of two.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Usage {
+    pub wall_ns: u64,
+    pub cpu_ns: u64,
+    /// CPU time of the whole process, this thread included.
+    pub process_cpu_ns: u64,
+    /// Time spent ready to run, waiting for a core.
+    pub waited_ns: u64,
+    /// Times that the thread gave up its core to sleep or block.
+    pub sleeps: u64,
+}
+
+impl Usage {
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            wall_ns: self.wall_ns.saturating_sub(earlier.wall_ns),
+            cpu_ns: self.cpu_ns.saturating_sub(earlier.cpu_ns),
+            process_cpu_ns: self.process_cpu_ns.saturating_sub(earlier.process_cpu_ns),
+            waited_ns: self.waited_ns.saturating_sub(earlier.waited_ns),
+            sleeps: self.sleeps.saturating_sub(earlier.sleeps),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Footprint {
+    pub resident_bytes: u64,
+    pub peak_bytes: u64,
+}
+
+impl Footprint {
+    pub fn beyond(self, baseline: Self) -> Self {
+        Self {
+            resident_bytes: self.resident_bytes.saturating_sub(baseline.resident_bytes),
+            peak_bytes: self.peak_bytes.saturating_sub(baseline.resident_bytes),
+        }
+    }
+}
+
+/// A child process that ran to its end.
+pub struct Observed {
+    pub status: ExitStatus,
+    /// From before the process was created until it was gone.
+    pub whole_ns: u64,
+    /// From the program's entry point to its exit, where the system lets us see them.
+    pub program: Option<Usage>,
+    pub footprint: Option<Footprint>,
+}
+
+#[inline]
+pub fn wall_ns() -> u64 {
+    clock_ns(ClockId::Monotonic)
+}
+
+pub fn thread_cpu_ns() -> u64 {
+    clock_ns(ClockId::ThreadCPUTime)
+}
+
+#[inline]
+fn clock_ns(clock: ClockId) -> u64 {
+    let time = clock_gettime(clock);
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// Keeps a crash from leaving a core file, and endless output from filling the disk.
+pub fn limit_files(largest_bytes: u64) {
+    for (resource, most) in [(Resource::Core, 0), (Resource::Fsize, largest_bytes)] {
+        let limit = getrlimit(resource);
+        let current = Some(limit.current.map_or(most, |current| current.min(most)));
+        // Lowering a soft limit cannot be refused.
+        let _ = setrlimit(resource, Rlimit { current, ..limit });
+    }
+}
+
+/// Writes out what native code has left in C's stream buffers.
+pub fn flush_c_streams() {
+    // SAFETY: a null stream asks `fflush` for all open streams.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
+pub fn signal_name(signal: i32) -> String {
+    signal_hook::low_level::signal_name(signal).map_or(format!("signal {signal}"), str::to_owned)
+}

@@ -1,0 +1,71 @@
+//! What remains of the probes on systems other than Linux.
+
+use super::{Footprint, Observed, Usage, clock_ns, thread_cpu_ns, wall_ns};
+use rustix::time::ClockId;
+use std::path::PathBuf;
+use std::process::Command;
+
+pub const LIBRARY_EXTENSION: &str = std::env::consts::DLL_EXTENSION;
+
+pub struct ThreadProbe;
+
+impl ThreadProbe {
+    pub fn new() -> Self {
+        Self
+    }
+
+    /// With no evidence of waiting, all time off the core has to count as the case's own.
+    pub fn read(&self) -> Usage {
+        let (process_cpu_ns, cpu_ns) = (clock_ns(ClockId::ProcessCPUTime), thread_cpu_ns());
+        let wall_ns = wall_ns();
+        Usage { wall_ns, cpu_ns, process_cpu_ns, waited_ns: 0, sleeps: wall_ns }
+    }
+}
+
+pub fn footprint(_pid: u32) -> Option<Footprint> {
+    None
+}
+
+pub fn reset_peak(_pid: u32) -> bool {
+    false
+}
+
+pub fn settle_memory() {}
+
+pub struct Pin;
+
+impl Pin {
+    pub fn to_current_core() -> Option<Self> {
+        None
+    }
+
+    pub fn bring(&self, _pid: u32) {}
+}
+
+pub fn die_with_parent() {
+    let parent = rustix::process::getppid();
+    std::thread::spawn(move || {
+        while rustix::process::getppid() == parent {
+            std::thread::sleep(std::time::Duration::from_millis(500));
+        }
+        let _ = rustix::process::kill_current_process_group(rustix::process::Signal::KILL);
+    });
+}
+
+pub fn own_program() -> std::io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+pub fn cpu_model() -> Option<String> {
+    None
+}
+
+pub fn throttle_count() -> u64 {
+    0
+}
+
+pub fn run_observed(command: &mut Command, _sample_memory: bool) -> std::io::Result<Observed> {
+    let started = wall_ns();
+    let status = command.status()?;
+    Ok(Observed { status, whole_ns: wall_ns() - started, program: None, footprint: None })
+}

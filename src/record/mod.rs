@@ -1,0 +1,118 @@
+//! The record: all that one invocation measured. Every report is made from one.
+//!
+//! Fields are only ever added; a new meaning needs a new [`FORMAT`]. What was not measured is
+//! absent, never zero.
+
+mod comparison;
+mod variant;
+
+pub use comparison::{Comparison, Geomean, Metric, Role, Side, Verdict};
+pub use variant::{
+    Batch, Counts, Memory, MemorySample, Scope, Size, SpreadOf, Status, Time, Variant,
+};
+
+use serde::{Deserialize, Serialize};
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub format: u32,
+    pub id: String,
+    pub started: String,
+    pub finished: String,
+    pub tool: Tool,
+    pub machine: Machine,
+    pub config: String,
+    pub commits: Vec<Commit>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+    /// Some selected cases are missing, because the command was stopped or is still running.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub incomplete: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    pub cases: Vec<Case>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub geomeans: Vec<Geomean>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Tool {
+    pub version: String,
+    pub wasmtime: String,
+    pub command: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Machine {
+    pub name: String,
+    /// A hash of what decides speed: the processor, the core count, the OS and the architecture.
+    pub fingerprint: String,
+    pub os: String,
+    pub kernel: String,
+    pub arch: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu: Option<String>,
+    pub cores: usize,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Commit {
+    pub hash: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub side: Option<Side>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dirty: Option<bool>,
+}
+
+/// Part `index` (from 1) of `count`.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Shard {
+    pub index: usize,
+    pub count: usize,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Case {
+    pub name: String,
+    /// How the module is driven, in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drive: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub twin: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expectation: Option<String>,
+    /// In `compare`, the only side that has this case.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only_in: Option<Side>,
+    /// The expectations that `--bless` wrote.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blessed: Vec<String>,
+    pub variants: Vec<Variant>,
+    #[serde(default)]
+    pub comparisons: Vec<Comparison>,
+}
+
+impl Case {
+    pub fn variant(&self, role: &Role) -> Option<&Variant> {
+        self.variants.iter().find(|variant| variant.role() == *role)
+    }
+}
+
+impl Record {
+    pub fn variants(&self) -> impl Iterator<Item = &Variant> {
+        self.cases.iter().flat_map(|case| &case.variants)
+    }
+
+    pub fn comparisons(&self) -> impl Iterator<Item = &Comparison> {
+        self.cases.iter().flat_map(|case| &case.comparisons)
+    }
+}
+
+fn is_false(value: &bool) -> bool {
+    !value
+}

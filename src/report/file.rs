@@ -1,0 +1,95 @@
+//! `--output`: a report in a file, which is never left half written.
+
+use super::{Format, Style};
+use crate::record::Record;
+use crate::suite::has_extension;
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use tempfile::NamedTempFile;
+
+#[derive(Debug, Clone)]
+pub struct Output {
+    format: Format,
+    path: PathBuf,
+}
+
+impl FromStr for Output {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let named = text
+            .split_once('=')
+            .and_then(|(name, path)| Some((Format::from_str(name, true).ok()?, path)));
+        let formats = Format::value_variants();
+        let by_extension =
+            formats.iter().find(|format| has_extension(text.as_ref(), &[format.extension()]));
+        let (format, path) =
+            named.or(by_extension.map(|format| (*format, text))).ok_or_else(|| {
+                let extensions: Vec<&str> =
+                    formats.iter().map(|format| format.extension()).collect();
+                format!(
+                    "its extension names no format; use .{}, or write json={text}",
+                    extensions.join(" or .")
+                )
+            })?;
+        Ok(Self { format, path: path.into() })
+    }
+}
+
+impl Output {
+    /// False for a pipe or a device, which can only be written to, once.
+    pub fn is_replaceable(&self) -> bool {
+        self.path.metadata().map_or(true, |metadata| metadata.is_file())
+            && !self.path.starts_with("/dev/fd")
+            && self.path.parent() != Some(Path::new("/dev"))
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let check = || {
+            ensure!(
+                self.path.file_name().is_some() && !self.path.is_dir(),
+                "it is a folder; name a file"
+            );
+            if self.is_replaceable() {
+                replacement_for(&self.target()).map_err(|error| io::Error::from(error.kind()))?;
+            }
+            Ok(())
+        };
+        check().with_context(|| format!("cannot write {}", self.path.display()))
+    }
+
+    pub fn write(&self, record: &Record, verbose: bool) -> Result<()> {
+        let write = || -> Result<()> {
+            let report = self.format.render(record, Style { verbose, colour: false })?;
+            if !self.is_replaceable() {
+                return Ok(fs::File::options()
+                    .append(true)
+                    .open(&self.path)?
+                    .write_all(report.as_bytes())?);
+            }
+            let mut file = replacement_for(&self.target())?;
+            file.write_all(report.as_bytes())?;
+            file.persist(self.target())?;
+            Ok(())
+        };
+        write().with_context(|| format!("cannot write {}", self.path.display()))
+    }
+
+    /// A link stays a link, and what it points at is replaced.
+    fn target(&self) -> PathBuf {
+        self.path.canonicalize().unwrap_or_else(|_| self.path.clone())
+    }
+}
+
+/// A new file beside `path`, to be renamed over it once it is whole.
+pub fn replacement_for(path: &Path) -> io::Result<NamedTempFile> {
+    let permissions =
+        path.metadata().map_or(Permissions::from_mode(0o666), |metadata| metadata.permissions());
+    let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
+    tempfile::Builder::new().prefix(".wasmbench-").permissions(permissions).tempfile_in(folder)
+}

@@ -1,0 +1,106 @@
+//! What `--verbose` adds: a paragraph per variant with every figure.
+
+use crate::record::{Memory, Record, SpreadOf, Time, Variant};
+use crate::text;
+use crate::units::{self, duration};
+
+pub fn paragraphs(record: &Record) -> Vec<String> {
+    let mut paragraphs = Vec::new();
+    for case in &record.cases {
+        for (variant, lines) in case
+            .variants
+            .iter()
+            .map(|variant| (variant, lines(variant)))
+            .filter(|(_, lines)| !lines.is_empty())
+        {
+            let lines: String = lines
+                .iter()
+                .map(|(label, text)| format!("\n{label:9}{}", text::printable(text)))
+                .collect();
+            paragraphs.push(format!(
+                "{} on {}{lines}",
+                text::printable(&case.name),
+                variant.role()
+            ));
+        }
+    }
+    paragraphs
+}
+
+type Line = (&'static str, String);
+
+fn lines(variant: &Variant) -> Vec<Line> {
+    let mut lines: Vec<Line> =
+        variant.time.iter().flat_map(time).chain(variant.memory.iter().flat_map(memory)).collect();
+    let fuel = variant.counts.as_ref().and_then(|counts| counts.fuel_per_op);
+    lines.extend(
+        fuel.map(|fuel| ("fuel", format!("{} per operation", (fuel * 100.0).round() / 100.0))),
+    );
+    lines.extend(variant.size.iter().map(|size| {
+        ("size", sizes(&[("file", Some(size.bytes)), ("compiled code", size.code_bytes)]))
+    }));
+    lines.extend(variant.built_by.clone().map(|built_by| ("built by", built_by)));
+    lines.extend(variant.engine_flags.clone().map(|flags| ("flags", flags)));
+    lines
+}
+
+fn durations(figures: &[(&str, Option<f64>)]) -> String {
+    labelled(figures.iter().filter_map(|(label, ns)| Some((*label, duration((*ns)?)))))
+}
+
+fn sizes(figures: &[(&str, Option<u64>)]) -> String {
+    labelled(
+        figures.iter().filter_map(|(label, bytes)| Some((*label, units::bytes((*bytes)? as f64)))),
+    )
+}
+
+fn labelled<'a>(figures: impl Iterator<Item = (&'a str, String)>) -> String {
+    figures.map(|(label, figure)| format!("{label} {figure}")).collect::<Vec<_>>().join(", ")
+}
+
+fn time(time: &Time) -> [Line; 5] {
+    let threads = if time.threaded { ", on several threads" } else { "" };
+    let (rounds, layouts) =
+        (text::count(time.rounds.len(), "round"), text::count(time.layouts, "code layout"));
+    let samples =
+        if time.spread_of == SpreadOf::Calls { "single calls" } else { "batches, per operation" };
+    let spread =
+        [("min", time.min_ns), ("p50", time.p50_ns), ("p90", time.p90_ns), ("max", time.max_ns)];
+    let mean = durations(&[("mean", Some(time.mean_ns)), ("standard deviation", time.stddev_ns)]);
+    let per_op = [
+        ("time", Some(time.ns_per_op)),
+        ("wall", Some(time.wall_ns_per_op)),
+        ("CPU", Some(time.cpu_ns_per_op)),
+    ];
+    let start = [
+        ("cold first call", Some(time.cold_ns)),
+        ("warm-up mean", time.warmup_ns),
+        ("process start-up, set apart,", time.startup_ns),
+    ];
+    [
+        ("measured", format!("{} operations in {rounds} and {layouts}{threads}", time.ops)),
+        ("per op", durations(&per_op)),
+        ("start", durations(&start)),
+        ("spread", format!("of {} {samples}: {mean}", time.spread_samples)),
+        ("", durations(&spread.map(|(label, ns)| (label, Some(ns))))),
+    ]
+}
+
+fn memory(memory: &Memory) -> [Line; 2] {
+    let figures = [
+        ("resident", memory.resident_bytes),
+        ("peak", memory.peak_bytes),
+        ("linear", memory.linear_bytes),
+    ];
+    let series = |warmup| {
+        let samples = memory.iterations.iter().filter(|sample| sample.warmup == warmup);
+        samples
+            .filter_map(|sample| Some((sample.resident_bytes? / 1024).to_string()))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    [
+        ("memory", sizes(&figures)),
+        ("", format!("resident KiB per iteration: ({}) {}", series(true), series(false))),
+    ]
+}

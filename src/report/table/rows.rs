@@ -1,0 +1,237 @@
+//! Each command's columns.
+
+use super::grid::{Grid, Tone, cell, toned};
+use crate::record::{Case, Comparison, Geomean, Metric, Record, Status, Variant, Verdict};
+use crate::{text, units};
+use comfy_table::Cell;
+
+fn optional(content: Option<String>) -> Cell {
+    cell(content.unwrap_or_default())
+}
+
+fn bytes(bytes: Option<u64>) -> Cell {
+    optional(bytes.map(|bytes| units::bytes(bytes as f64)))
+}
+
+fn result(variant: &Variant) -> Cell {
+    match variant.status {
+        Status::Ok if variant.checked => toned("ok", Tone::Good),
+        Status::Ok => toned("unchecked", Tone::Doubtful),
+        Status::Skipped => toned("skipped", Tone::Plain),
+        status => toned(status.name(), Tone::Bad),
+    }
+}
+
+/// A row per variant: case, engine and result, then `figures`.
+fn per_variant(
+    record: &Record,
+    headings: &[&str],
+    figures: impl Fn(&Case, &Variant) -> Vec<Cell>,
+) -> Grid {
+    let mut grid = Grid::new(&[&["case", "engine", "result"], headings].concat()).narrow();
+    for case in &record.cases {
+        for (index, variant) in case.variants.iter().enumerate() {
+            let name = if index == 0 { case.name.as_str() } else { "" };
+            grid.row(
+                [cell(name), cell(&variant.engine), result(variant)]
+                    .into_iter()
+                    .chain(figures(case, variant)),
+            );
+        }
+    }
+    grid
+}
+
+pub fn check(record: &Record) -> Grid {
+    per_variant(record, &[], |_, _| Vec::new())
+}
+
+pub fn memory(record: &Record) -> Grid {
+    per_variant(record, &["scope", ">resident", ">peak", ">linear", ">growth/op"], |_, variant| {
+        let Some(memory) = &variant.memory else { return Vec::new() };
+        let growth = optional(memory.growth_bytes_per_op.map(units::bytes));
+        vec![
+            cell(memory.scope.name()),
+            bytes(memory.resident_bytes),
+            bytes(memory.peak_bytes),
+            bytes(memory.linear_bytes),
+            growth,
+        ]
+    })
+}
+
+pub fn run(record: &Record) -> Grid {
+    let mut baselines: Vec<&str> =
+        record.comparisons().map(|comparison| comparison.baseline.engine.as_str()).collect();
+    baselines.sort_unstable();
+    baselines.dedup();
+    let heading = match baselines[..] {
+        [] => String::new(),
+        [baseline] => format!("vs {baseline}"),
+        _ => "vs first row".to_owned(),
+    };
+    let mut grid =
+        per_variant(record, &[">time/op", "", ">ops/s", &heading, ">memory"], |case, variant| {
+            let Some(time) = &variant.time else { return Vec::new() };
+            let margin =
+                time.low.zip(time.high).map(|(low, high)| ((high / low).sqrt() - 1.0) * 100.0);
+            let margin = margin.map_or("±?".to_owned(), |percent| {
+                format!("±{:.*}%", usize::from(percent < 9.95), percent.max(0.1))
+            });
+            let comparison =
+                case.comparisons.iter().find(|comparison| comparison.subject == variant.role());
+            vec![
+                cell(units::duration(time.ns_per_op)),
+                cell(margin),
+                cell(units::amount(time.ops_per_second)),
+                optional(comparison.and_then(ratio)),
+                bytes(variant.memory.as_ref().and_then(|memory| memory.resident_bytes)),
+            ]
+        });
+    for Geomean { subject, baseline, ratio, cases, .. } in &record.geomeans {
+        let name = if baselines.len() > 1 {
+            format!("geomean vs {baseline}")
+        } else {
+            "geomean".to_owned()
+        };
+        let figure =
+            format!("{}× over {}", units::significant(*ratio), text::count(*cases, "case"));
+        grid.row([name.as_str(), &subject.engine, "", "", "", "", &figure].map(cell));
+    }
+    grid
+}
+
+fn ratio(comparison: &Comparison) -> Option<String> {
+    let ratio = comparison.ratio?;
+    let decimals =
+        units::significant(ratio).split_once('.').map_or(0, |(_, decimals)| decimals.len());
+    let step = 10f64.powi(decimals as i32);
+    // Rounding outwards never makes an interval look narrower than it is.
+    let interval = comparison
+        .low
+        .zip(comparison.high)
+        .map(|(low, high)| ((low * step).floor() / step, (high * step).ceil() / step));
+    let interval = interval.map_or("no interval".to_owned(), |(low, high)| {
+        format!("[{low:.decimals$}, {high:.decimals$}]")
+    });
+    Some(format!("{ratio:.decimals$}× {interval}"))
+}
+
+pub fn compare(record: &Record) -> Grid {
+    let first_engine = record.variants().next().map(|variant| &variant.engine);
+    let has_engines = record.variants().any(|variant| Some(&variant.engine) != first_engine);
+    let mut grid = Grid::new(&["case", "metric", ">base", ">head", "change", "verdict"]).narrow();
+    let label = |name: &str, engine: &str| {
+        cell(if has_engines { format!("{name} on {engine}") } else { name.to_owned() })
+    };
+    let blank = || ["", "", "", ""].map(cell);
+    for case in &record.cases {
+        for comparison in &case.comparisons {
+            let figure = |role| {
+                optional(case.variant(role).and_then(|variant| figure(comparison.metric, variant)))
+            };
+            grid.row([
+                label(&case.name, &comparison.subject.engine),
+                cell(comparison.metric.name()),
+                figure(&comparison.baseline),
+                figure(&comparison.subject),
+                optional(change(comparison)),
+                verdict(comparison.verdict),
+            ]);
+        }
+        let mut notes: Vec<Cell> =
+            case.only_in.iter().map(|side| cell(format!("only in {side}"))).collect();
+        for variant in case.variants.iter().filter(|variant| variant.status != Status::Ok) {
+            let side = variant.side.map(|side| side.to_string()).unwrap_or_default();
+            notes.push(toned(
+                &format!("{side} {}", variant.status.name()),
+                if variant.status.is_failure() { Tone::Bad } else { Tone::Plain },
+            ));
+        }
+        if notes.is_empty() && case.comparisons.is_empty() {
+            notes.push(cell("not measured"));
+        }
+        notes
+            .into_iter()
+            .for_each(|note| grid.row([cell(&case.name)].into_iter().chain(blank()).chain([note])));
+    }
+    for Geomean { metric, subject, ratio, cases, .. } in
+        record.geomeans.iter().filter(|geomean| geomean.cases > 1)
+    {
+        let figure = format!("{} over {cases} cases", percent(*ratio, 1));
+        grid.row(
+            [label("geomean", &subject.engine)]
+                .into_iter()
+                .chain([metric.name(), "", "", &figure].map(cell)),
+        );
+    }
+    grid
+}
+
+fn figure(metric: Metric, variant: &Variant) -> Option<String> {
+    let unit = match metric {
+        Metric::Time => units::duration,
+        Metric::Fuel => units::amount,
+        _ => units::bytes,
+    };
+    metric.of(variant).map(unit)
+}
+
+fn percent(ratio: f64, decimals: usize) -> String {
+    if ratio >= 11.0 {
+        format!("{}×", units::amount(ratio))
+    } else {
+        format!("{:+.decimals$}%", (ratio - 1.0) * 100.0)
+    }
+}
+
+fn change(comparison: &Comparison) -> Option<String> {
+    let ratio = comparison.ratio?;
+    let decimals = if (ratio - 1.0).abs() < 0.1 { 2 } else { 1 };
+    let interval = match comparison.low.zip(comparison.high) {
+        Some((low, high)) if low == high => String::new(),
+        Some((low, high)) => format!(" [{}, {}]", percent(low, decimals), percent(high, decimals)),
+        None => " no interval".to_owned(),
+    };
+    Some(percent(ratio, decimals) + &interval)
+}
+
+fn verdict(verdict: Option<Verdict>) -> Cell {
+    let tone = match verdict {
+        Some(Verdict::Worse) => Tone::Bad,
+        Some(Verdict::Better) => Tone::Good,
+        Some(Verdict::Same) => Tone::Plain,
+        Some(Verdict::Inconclusive) | None => Tone::Doubtful,
+    };
+    toned(verdict.map_or("no verdict", Verdict::name), tone)
+}
+
+pub fn verdict_counts(record: &Record) -> String {
+    let count =
+        |verdict| record.comparisons().filter(|comparison| comparison.verdict == verdict).count();
+    let verdicts = [Verdict::Worse, Verdict::Better, Verdict::Same, Verdict::Inconclusive];
+    let mut counts =
+        verdicts.map(|verdict| format!("{} {}", count(Some(verdict)), verdict.name())).to_vec();
+    counts.extend((count(None) > 0).then(|| format!("{} without a verdict", count(None))));
+    let confidence = record
+        .comparisons()
+        .filter_map(|comparison| comparison.confidence)
+        .find(|confidence| *confidence < 1.0);
+    let confidence = confidence.map(|confidence| {
+        let decimals = (-(1.0 - confidence).log10()).ceil().max(2.0) as usize - 1;
+        format!("; intervals hold with {:.decimals$}% confidence each", confidence * 100.0)
+    });
+    counts.join(", ") + &confidence.unwrap_or_default()
+}
+
+pub fn list(record: &Record) -> Grid {
+    let mut grid = Grid::new(&["case", "driven by", "expectation", "twin"]);
+    let file_name = |path: &Option<String>| {
+        cell(path.as_ref().and_then(|path| path.rsplit('/').next()).unwrap_or("none"))
+    };
+    for case in &record.cases {
+        let drive = case.drive.as_ref().map_or(toned("nothing", Tone::Bad), cell);
+        grid.row([cell(&case.name), drive, file_name(&case.expectation), file_name(&case.twin)]);
+    }
+    grid
+}

@@ -1,0 +1,75 @@
+//! Results only: `check`, and the checking that `compare` does where it times nothing.
+
+use super::agreement::{self, Evidence};
+use super::session::{Build, Session};
+use super::{Runner, Stop, Variant, bless, case_record};
+use crate::record::{self, Status};
+use crate::suite::Case;
+use crate::worker::protocol::Purpose;
+
+/// A call that takes longer is not repeated unless `--iterations` asks for it.
+const LONGEST_REPEATED_NS: u64 = 1_000_000_000;
+
+pub fn check(runner: &Runner, case: &Case, may_bless: bool) -> record::Case {
+    let mut variants = runner.variants(case, None, true);
+    let evidence = check_variants(&mut variants);
+    if may_bless {
+        match bless::bless(runner, case, &variants) {
+            Ok(None) => {}
+            Ok(Some(blessed)) => {
+                let record = check(runner, &blessed.case, false);
+                return record::Case { blessed: blessed.files, ..record };
+            }
+            Err((index, stop)) => variants[index].stop(stop),
+        }
+    }
+    for (variant, evidence) in variants.iter_mut().zip(evidence) {
+        if let (Some(prepared), Some(evidence)) = (&variant.prepared, evidence)
+            && prepared.expectation.is_none()
+        {
+            let (result, path) = (evidence.describe(), case.shown(&case.companions.own_result));
+            let message = format!(
+                "no expectation; it gave {result}\nWrite {path}, or run `wasmbench check --bless`."
+            );
+            variant.stop(Stop::new(Status::Error, message));
+        }
+    }
+    case_record(case, variants)
+}
+
+/// Returns what each variant's first call gave.
+pub(super) fn check_variants(variants: &mut [Variant]) -> Vec<Option<Evidence>> {
+    let check = |variant: &mut Variant| {
+        variant.attempt(|prepared, _| {
+            let mut session = Session::loaded(prepared, Purpose::Time, Build::cheapest(prepared))?;
+            let first = session.call()?;
+            let evidence = Evidence::of(&session, &first);
+            let is_quick = first.timing.total_ns < LONGEST_REPEATED_NS;
+            match prepared.case.settings.iterations {
+                Some(iterations) => repeat(&mut session, iterations - 1)?,
+                // A second operation shows state that the first left behind, or a result that depends on n.
+                None if is_quick && prepared.job.drive.loops_itself() => {
+                    drop(session.batch(2, false)?)
+                }
+                None if is_quick => drop(session.call()?),
+                None => {}
+            }
+            Ok(evidence)
+        })?
+    };
+    let evidence: Vec<_> = variants.iter_mut().map(check).collect();
+    agreement::require(variants, &evidence);
+    evidence
+}
+
+fn repeat(session: &mut Session, mut left: u64) -> Result<(), Stop> {
+    let mut size = 1;
+    while left > 0 {
+        let ops = size.min(left);
+        // Short batches keep the timeout close to one per call.
+        size *=
+            if session.batch(ops, false)?.total_ns < 10_000_000 && size < 1 << 28 { 2 } else { 1 };
+        left -= ops;
+    }
+    Ok(())
+}

@@ -1,0 +1,292 @@
+//! `compare` on two suites: base and head measured in the same rounds, time spent where it is in doubt.
+
+use super::agreement::Evidence;
+use super::ratio::{self, Pairing};
+use super::timing::{Goal, Measurement};
+use super::{Runner, Variant, case_record, check, fuel, memory, session};
+use crate::os::interrupt;
+use crate::record::{self, Comparison, Metric, Side, Status, Verdict};
+use crate::stats::{Gate, MIN_ROUNDS};
+use crate::suite::Case;
+
+const GOAL: Goal = Goal { samples_memory: false, layout_allowance: 2.0 };
+/// A doubtful case takes at most this many times its own budget.
+const MOST_BUDGETS: f64 = 10.0;
+
+/// A case and its namesake on the other side. At least one is there.
+pub struct Pair {
+    pub base: Option<Case>,
+    pub head: Option<Case>,
+}
+
+/// How many noisy comparisons a case with these settings gives.
+pub fn noisy_comparisons(settings: &crate::suite::Settings) -> usize {
+    let metrics = settings.metrics().into_iter().filter(|metric| ratio::is_noisy(*metric)).count();
+    metrics * settings.engine.as_ref().map_or(1, Vec::len)
+}
+
+/// Hands each case to `finished` as it is settled. `starting` hears of each case that is taken up.
+pub fn compare(
+    runner: &Runner,
+    pairs: &[Pair],
+    confidence: f64,
+    starting: &dyn Fn(&str),
+    finished: &mut dyn FnMut(record::Case),
+) {
+    let mut doubtful = Vec::new();
+    let mut spare_ns = 0.0;
+    for pair in pairs {
+        let (record, contest) = match (&pair.base, &pair.head) {
+            (Some(base), Some(head)) => {
+                starting(&head.name);
+                let mut contest = Contest::start(runner, base, head, confidence);
+                spare_ns += contest.measure_for(head.settings.budget_ns());
+                if contest.is_doubtful() {
+                    (None, Some(contest))
+                } else {
+                    (Some(contest.finish()), None)
+                }
+            }
+            (None, Some(head)) => {
+                let mut variants = runner.variants(head, Some(Side::Head), false);
+                check::check_variants(&mut variants);
+                (
+                    Some(record::Case { only_in: Some(Side::Head), ..case_record(head, variants) }),
+                    None,
+                )
+            }
+            (Some(base), None) => (
+                Some(record::Case { only_in: Some(Side::Base), ..case_record(base, Vec::new()) }),
+                None,
+            ),
+            (None, None) => continue,
+        };
+        if interrupt::requested() {
+            break;
+        }
+        record.into_iter().for_each(&mut *finished);
+        doubtful.extend(contest);
+    }
+    let mut waiting = doubtful.len();
+    for mut contest in doubtful {
+        starting(&contest.head.name);
+        let gift_ns = (spare_ns / waiting as f64)
+            .min((MOST_BUDGETS - 1.0) * contest.head.settings.budget_ns());
+        waiting -= 1;
+        // After Ctrl-C, a case that has had its own time is still a finished one.
+        let as_it_stood = contest.snapshot();
+        spare_ns += contest.measure_for(gift_ns) - gift_ns;
+        let record = contest.finish();
+        finished(if interrupt::requested() { as_it_stood } else { record });
+    }
+}
+
+/// The variants of one case on both sides: per engine the base, then the head.
+struct Contest<'a> {
+    head: &'a Case,
+    variants: Vec<Variant>,
+    confidence: f64,
+    measurement: Option<Measurement>,
+    /// One per engine.
+    gates: Vec<Gate>,
+}
+
+impl<'a> Contest<'a> {
+    fn start(runner: &Runner, base: &Case, head: &'a Case, confidence: f64) -> Self {
+        let settings = &head.settings;
+        let sides = |engine: super::engine::Engine| {
+            [
+                runner.variant(base, engine.clone(), Some(Side::Base)),
+                runner.variant(head, engine, Some(Side::Head)),
+            ]
+        };
+        let mut variants: Vec<Variant> =
+            runner.engines.for_case(head, false).into_iter().flat_map(sides).collect();
+        let metrics = settings.metrics();
+        let measurement = metrics
+            .contains(&Metric::Time)
+            .then(|| Measurement::start(runner, &head.name, &mut variants, settings, GOAL));
+        let evidence = match &measurement {
+            Some(measurement) => measurement.evidence.clone(),
+            None => check::check_variants(&mut variants),
+        };
+        for (sides, evidence) in variants.chunks_mut(2).zip(evidence.chunks(2)) {
+            warn_of_changed_result(sides, evidence);
+            measure_counts(sides, &metrics, head);
+        }
+        let gate = Gate::new(
+            confidence,
+            settings.threshold_fraction(),
+            settings.precision.map(|percent| percent / 100.0),
+        );
+        Self { head, gates: vec![gate; variants.len() / 2], variants, confidence, measurement }
+    }
+
+    /// The gates whose two sides are still running, with their ratios so far.
+    fn open_gates(&mut self) -> Vec<(&mut Gate, Vec<f64>)> {
+        let (measurement, variants) = (self.measurement.as_ref(), &self.variants);
+        let unsettled =
+            self.gates.iter_mut().enumerate().filter(|(_, gate)| gate.settled().is_none());
+        unsettled
+            .filter_map(|(engine, gate)| {
+                Some((gate, measurement?.ratios(variants, 2 * engine + 1, 2 * engine)?))
+            })
+            .collect()
+    }
+
+    fn is_doubtful(&mut self) -> bool {
+        !self.open_gates().is_empty()
+    }
+
+    fn run_round(&mut self) {
+        self.measurement
+            .iter_mut()
+            .for_each(|measurement| measurement.run_round(&mut self.variants));
+    }
+
+    fn observe(&mut self) {
+        self.open_gates().into_iter().for_each(|(gate, ratios)| gate.observe(&ratios));
+    }
+
+    fn spent_ns(&self) -> f64 {
+        self.measurement.as_ref().map_or(0.0, Measurement::spent_ns)
+    }
+
+    /// Measures until it is settled or `more_ns` are spent. Returns what is left of them.
+    fn measure_for(&mut self, more_ns: f64) -> f64 {
+        let until_ns = self.spent_ns() + more_ns;
+        // A count of iterations is to be made in full.
+        let may_stop_early = self.head.settings.iterations.is_none();
+        while let Some(measurement) = &self.measurement
+            && measurement.is_alive(&self.variants)
+            && !measurement.is_complete(until_ns)
+            && (!may_stop_early || self.is_doubtful())
+        {
+            self.run_round();
+            if may_stop_early {
+                self.observe();
+            }
+        }
+        (until_ns - self.spent_ns()).max(0.0)
+    }
+
+    fn finish(mut self) -> record::Case {
+        let is_counted = self.head.settings.iterations.is_some();
+        for (gate, ratios) in self.open_gates() {
+            if is_counted { gate.decide_on(&ratios) } else { gate.close(&ratios) }
+        }
+        while self.is_doubtful() {
+            self.run_round();
+            self.observe();
+        }
+        self.into_record()
+    }
+
+    /// The record as if the time were up and no more rounds could be run.
+    fn snapshot(&self) -> record::Case {
+        let variants = self.variants.iter().map(|variant| Variant {
+            record: variant.record.clone(),
+            prepared: variant.prepared.clone(),
+        });
+        let mut copy = Self {
+            variants: variants.collect(),
+            measurement: self.measurement.clone(),
+            gates: self.gates.clone(),
+            ..*self
+        };
+        copy.open_gates().into_iter().for_each(|(gate, ratios)| gate.decide_on(&ratios));
+        copy.into_record()
+    }
+
+    fn into_record(mut self) -> record::Case {
+        let spent_ns = self.spent_ns();
+        if let Some(measurement) = self.measurement.take() {
+            measurement.finish(&mut self.variants);
+        }
+        let settings = &self.head.settings;
+        let mut comparisons = Vec::new();
+        for (sides, gate) in self.variants.chunks(2).zip(&self.gates) {
+            let [baseline, subject] = [&sides[0].record, &sides[1].record];
+            for metric in settings
+                .metrics()
+                .into_iter()
+                .filter(|_| sides.iter().all(|side| side.prepared.is_some()))
+            {
+                let pairing =
+                    Pairing { metric, subject, baseline, threshold: settings.threshold_fraction() };
+                let comparison = match metric {
+                    Metric::Time => {
+                        gate.settled().map(|estimate| pairing.judged(estimate, self.confidence))
+                    }
+                    _ => pairing.unpaired(self.confidence),
+                };
+                let missing = || {
+                    pairing.unjudged(&format!("{} is not measured on this engine", metric.name()))
+                };
+                comparisons.push(
+                    comparison.map_or_else(missing, |comparison| with_advice(comparison, spent_ns)),
+                );
+            }
+        }
+        record::Case { comparisons, ..case_record(self.head, self.variants) }
+    }
+}
+
+fn with_advice(mut comparison: Comparison, spent_ns: f64) -> Comparison {
+    if comparison.verdict == Some(Verdict::Inconclusive) {
+        comparison.message = Some(match comparison.metric {
+            Metric::Time => ratio::what_would_settle(&comparison, spent_ns),
+            _ => "it varies too much between workers; raise --threshold, or use --metric linear-memory".into(),
+        });
+    }
+    comparison
+}
+
+fn warn_of_changed_result(sides: &mut [Variant], evidence: &[Option<Evidence>]) {
+    if let ([_, head], [Some(before), Some(after)]) = (sides, evidence)
+        && head.record.status == Status::Ok
+        && !head.record.checked
+        && !before.agrees_with(after)
+    {
+        let (before, after) = (before.describe(), after.describe());
+        head.record.warnings.push(format!("its result changed from {before} to {after}; write a .result file to say which is right"));
+    }
+}
+
+/// Measures everything but time, for one engine's base and head.
+fn measure_counts(sides: &mut [Variant], metrics: &[Metric], head: &Case) {
+    let mut fuel_ops = head.settings.iterations;
+    for side in sides.iter_mut() {
+        side.attempt(|prepared, record| {
+            if metrics.contains(&Metric::CodeSize) {
+                session::compile(prepared, record)?;
+            }
+            if metrics.contains(&Metric::Fuel) {
+                record.counts = fuel::count(prepared, fuel_ops)?;
+                // Both sides must count the same calls, in case they differ from each other.
+                fuel_ops = fuel_ops.or(record.counts.as_ref().and_then(|counts| counts.fuel_ops));
+            }
+            Ok(())
+        });
+    }
+    let rounds = match (metrics.contains(&Metric::Memory), metrics.contains(&Metric::LinearMemory))
+    {
+        (true, _) => MIN_ROUNDS + 1,
+        (false, linear) => usize::from(linear),
+    };
+    let mut residents = [Vec::new(), Vec::new()];
+    for _ in 0..rounds {
+        memory::measure_variants(
+            sides,
+            head.settings.scope.filter(|scope| *scope != record::Scope::Load),
+        );
+        for (side, residents) in sides.iter_mut().zip(&mut residents) {
+            if let Some(memory) = &mut side.record.memory {
+                residents.extend(memory.resident_bytes);
+                memory.resident_bytes =
+                    residents.iter().sum::<u64>().checked_div(residents.len() as u64);
+                memory.rounds.clone_from(residents);
+            }
+        }
+    }
+}

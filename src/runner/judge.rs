@@ -1,0 +1,435 @@
+//! Holds what a call did against its expectation, and words the difference.
+
+use super::Stop;
+use super::prepare::Prepared;
+use super::process::Worker;
+use crate::record::Status;
+use crate::suite::Drive;
+use crate::suite::expectation::{Expectation, Expected, Literal, Output};
+use crate::value::{Number, Rule, Type, Value};
+use crate::worker::protocol::{Code, Ending};
+use crate::{os, text};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+
+/// The rules that workers apply to every call; `None` if each must end exactly like the first.
+pub fn rules(
+    expectation: Option<&Expectation>,
+    drive: &Drive,
+    is_script: bool,
+) -> Option<Vec<Rule>> {
+    let ending = expectation.map_or(&Expected::Any, |expectation| &expectation.ending);
+    let types = match (drive, ending) {
+        (Drive::Export(export), _) => &export.results[..],
+        _ if is_script => &[Type::I32],
+        (Drive::ComponentExport { .. }, Expected::Any) => &[],
+        (Drive::ComponentExport { .. }, Expected::Values(literals)) => {
+            let loose = literals.first().filter(|literal| literal.tolerance.is_some())?;
+            return Some(vec![loose.rule(loose.ty.unwrap_or(Type::F64))?]);
+        }
+        _ => return None,
+    };
+    let rule = |(index, ty): (usize, &Type)| match ending {
+        Expected::Values(literals) => literals.get(index)?.rule(*ty),
+        Expected::Success if *ty != Type::Other => Some(Rule::Equal(Number::new(*ty, 0))),
+        _ => None,
+    };
+    // A literal that does not fit its result fails the first call, before any rule is needed.
+    Some(types.iter().enumerate().map(|result| rule(result).unwrap_or(Rule::Any)).collect())
+}
+
+pub fn invalid(shown: &str, expectation: Option<&Expectation>, cause: &str) -> Stop {
+    match expectation.map(|expectation| &expectation.ending) {
+        Some(Expected::Refusal(expected)) if same_kind(&REFUSAL_KINDS, expected, cause) => {
+            Stop::new(Status::Ok, "refused as expected, so there is nothing to measure")
+        }
+        Some(Expected::Refusal(expected)) => Stop::new(
+            Status::Wrong,
+            format!(
+                "expected validation {expected}, got {cause}\nCorrect {shown} or its .result file."
+            ),
+        ),
+        _ => Stop::new(
+            Status::Error,
+            format!("{shown} is not a valid module; rebuild it or copy it again: {cause}"),
+        ),
+    }
+}
+
+/// Engines word their errors differently. Each list holds the words for one kind of fault, and the
+/// first list that matches wins.
+const TRAP_KINDS: [&[&str]; 10] = [
+    &["by zero"],
+    &["unreachable"],
+    &["stack"],
+    &["conversion", "float unrepresentable"],
+    &["integer overflow", "result unrepresentable"],
+    &["indirect call", "signature mismatch", "element", "table"],
+    &["unaligned"],
+    &["array"],
+    &["out of bounds", "out-of-bounds"],
+    &["null reference", "null pointer"],
+];
+const REFUSAL_KINDS: [&[&str]; 5] =
+    [&["type mismatch"], &["unexpected end"], &["alignment"], &["duplicate"], &["unknown"]];
+
+fn same_kind(kinds: &[&[&str]], expected: &str, actual: &str) -> bool {
+    let kind = |message: &str| {
+        let message = message.lines().next().unwrap_or_default().to_lowercase();
+        kinds.iter().position(|words| words.iter().any(|word| message.contains(word)))
+    };
+    kind(expected).zip(kind(actual)).is_none_or(|(expected, actual)| expected == actual)
+}
+
+/// One call, or a load, that has ended.
+pub struct Trial<'a> {
+    pub prepared: &'a Prepared,
+    pub worker: &'a Worker,
+    pub ending: &'a Ending,
+    /// Such as `call 212`.
+    pub when: &'a str,
+}
+
+impl Trial<'_> {
+    /// `Ok` if the call was right and more calls can follow.
+    pub fn judge(&self) -> Result<(), Stop> {
+        let prepared = self.prepared;
+        let expected =
+            prepared.expectation.as_ref().map_or(&Expected::Any, |expectation| &expectation.ending);
+        let is_harness = matches!(prepared.job.code, Code::Harness { .. });
+        let is_command = prepared.job.drive.is_command() && !is_harness;
+        let as_expected = |what: &str| {
+            Err(Stop::new(Status::Ok, format!("{what} as expected, so it is not measured")))
+        };
+        match (self.ending, expected) {
+            (Ending::Trapped(cause), Expected::Trap(wanted))
+                if same_kind(&TRAP_KINDS, wanted, cause) =>
+            {
+                as_expected("trapped")
+            }
+            (Ending::Trapped(_), Expected::Refusal(_)) => as_expected("refused"),
+            // A signal is as near as native code comes to a trap.
+            (Ending::Killed { signal }, Expected::Trap(_))
+                if prepared.job.code.is_native() && *signal != libc::SIGKILL =>
+            {
+                as_expected("crashed")
+            }
+            (Ending::Trapped(_), Expected::Trap(_)) => {
+                Err(self.wrong(&difference(expected, self.ending)))
+            }
+            (Ending::Trapped(cause), _) => Err(self.trapped(cause)),
+            (Ending::Killed { signal }, _) => Err(self.killed(*signal)),
+            (Ending::Exited(_), Expected::Exit(_) | Expected::Success)
+                if !is_command && holds(expected, self.ending) =>
+            {
+                self.judge_output()?;
+                as_expected("exited")
+            }
+            (Ending::Exited(code), _) if !is_command && !matches!(expected, Expected::Exit(_)) => {
+                Err(self.failure(
+                    Status::Crashed,
+                    &format!("exited with code {code} instead of returning"),
+                    &format!("Return instead of calling exit, or expect `exit {code}`"),
+                ))
+            }
+            // The oldest harness prints no result.
+            (Ending::Returned(values), _) if is_harness && values.is_empty() => Ok(()),
+            _ if !holds(expected, self.ending) => {
+                Err(self.wrong(&difference(expected, self.ending)))
+            }
+            _ if is_harness => Ok(()),
+            _ => self.judge_output(),
+        }
+    }
+
+    fn judge_output(&self) -> Result<(), Stop> {
+        let Some(expectation) = &self.prepared.expectation else { return Ok(()) };
+        let compare = || {
+            let streams = [
+                ("stdout", &expectation.stdout, self.worker.stdout()?),
+                ("stderr", &expectation.stderr, self.worker.stderr()?),
+            ];
+            for (name, expected, actual) in streams {
+                if let Some(difference) = expected
+                    .as_ref()
+                    .map(|expected| output_difference(expected, actual))
+                    .transpose()?
+                    .flatten()
+                {
+                    return Ok(Some(format!("{name} {difference}")));
+                }
+            }
+            self.file_difference(expectation)
+        };
+        compare()
+            .map_err(|error| self.prepared.error(error))?
+            .map_or(Ok(()), |difference| Err(self.wrong(&difference)))
+    }
+
+    fn file_difference(&self, expectation: &Expectation) -> io::Result<Option<String>> {
+        let Some(workspace) = &self.prepared.workspace else { return Ok(None) };
+        let root = workspace.root.canonicalize()?;
+        for (name, expected) in &expectation.files {
+            // A link that the guest made must not lead us to other files.
+            let path = workspace
+                .host_path(name)
+                .canonicalize()
+                .ok()
+                .filter(|path| path.starts_with(&root) && path.is_file());
+            let Some(path) = path else {
+                return Ok(Some(format!("expected it to write {name}, which it did not")));
+            };
+            let actual = text::sha256(File::open(path)?)?;
+            if actual != *expected {
+                return Ok(Some(format!("{name}: expected sha256 {expected}, got {actual}")));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn wrong(&self, difference: &str) -> Stop {
+        let case = &self.prepared.case;
+        let next = match case.companions.expectation_file() {
+            Some(path) => format!(
+                "Fix it, or if {} is out of date, run `wasmbench check --bless`",
+                case.shown(path)
+            ),
+            None => "Check its arguments and input, or write the expected result in a .result file"
+                .into(),
+        };
+        self.failure(Status::Wrong, difference, &next)
+    }
+
+    fn trapped(&self, cause: &str) -> Stop {
+        let (headline, backtrace) = cause.split_once('\n').unwrap_or((cause, ""));
+        let next = match headline.contains("stack") {
+            true => "Recurse less, or define an engine with `-W max-wasm-stack=BYTES`",
+            false => "Fix the fault, or expect it with `exception` in the .result file",
+        };
+        let mut stop = self.failure(Status::Trapped, headline, next);
+        stop.message.extend(backtrace.lines().map(|frame| format!("\n  {frame}")));
+        stop
+    }
+
+    fn killed(&self, signal: i32) -> Stop {
+        let next = match signal {
+            libc::SIGKILL => "Something outside killed it; check that memory did not run out",
+            libc::SIGXFSZ => "It wrote more than 1 GiB to one file or stream; make it write less",
+            _ if self.prepared.job.code.is_native() => {
+                "Check that its signatures match the module's, and run it under a debugger"
+            }
+            _ => "That is a fault of the engine or of wasmbench; please report it",
+        };
+        self.failure(Status::Crashed, &format!("killed by {}", os::signal_name(signal)), next)
+    }
+
+    pub fn worker_failed(&self, code: i32) -> Stop {
+        let next = match self.prepared.job.code {
+            Code::Node { .. } => "Check that Node is version 20 or later",
+            _ => "That is a fault of the engine or of wasmbench; please report it",
+        };
+        self.failure(Status::Crashed, &format!("its worker ended with code {code}"), next)
+    }
+
+    fn failure(&self, status: Status, cause: &str, next: &str) -> Stop {
+        let mut message = format!("{cause} ({})\nIn {}. {next}.", self.when, self.prepared.shown);
+        if status != Status::Wrong || matches!(self.ending, Ending::Exited(1..)) {
+            let tail = self.worker.stderr().and_then(last_lines).unwrap_or_default();
+            message.extend(tail.iter().map(|line| format!("\n  stderr: {line}")));
+        }
+        Stop::new(status, message)
+    }
+}
+
+fn last_lines(mut file: &File) -> io::Result<Vec<String>> {
+    const MOST_BYTES: u64 = 800;
+    const MOST_LINES: usize = 6;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MOST_BYTES)))?;
+    let mut tail = Vec::new();
+    file.take(MOST_BYTES).read_to_end(&mut tail)?;
+    let tail = String::from_utf8_lossy(&tail);
+    let lines: Vec<String> =
+        tail.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect();
+    Ok(lines[lines.len().saturating_sub(MOST_LINES)..].to_vec())
+}
+
+fn holds(expected: &Expected, ending: &Ending) -> bool {
+    let matches = |literals: &[Literal], values: &[Value]| {
+        let fits = |(literal, value): (&Literal, &Value)| match value {
+            Value::Number(number) => {
+                literal.rule(number.ty).is_some_and(|rule| rule.accepts(*number))
+            }
+            Value::Wave(_) => false,
+        };
+        literals.len() == values.len() && literals.iter().zip(values).all(fits)
+    };
+    match (expected, ending) {
+        (Expected::Any, Ending::Returned(_))
+        | (Expected::Any | Expected::Success, Ending::Exited(0)) => true,
+        (Expected::Success, Ending::Returned(values)) => {
+            values.iter().all(|value| !matches!(value, Value::Number(Number { bits: 1.., .. })))
+        }
+        (Expected::Exit(wanted), Ending::Exited(code)) => wanted == code,
+        (Expected::Values(literals), Ending::Returned(values)) => matches(literals, values),
+        (Expected::Values(literals), Ending::Exited(code)) => {
+            matches(literals, &[Value::Number(Number::new(Type::I32, *code as u64))])
+        }
+        (Expected::Wave(wanted), Ending::Returned(values)) => match values.as_slice() {
+            [Value::Wave(actual)] => without_layout(wanted) == without_layout(actual),
+            [Value::Number(number)] => Number::parse(number.ty, wanted) == Ok(*number),
+            _ => false,
+        },
+        _ => false,
+    }
+}
+
+/// WAVE without the white space outside its strings.
+fn without_layout(wave: &str) -> String {
+    let (mut quote, mut is_escaped) = (None, false);
+    let keep = |c: &char| {
+        match (quote, *c) {
+            _ if std::mem::take(&mut is_escaped) => {}
+            (Some(_), '\\') => is_escaped = true,
+            (Some(open), c) if c == open => quote = None,
+            (None, '"' | '\'') => quote = Some(*c),
+            (None, c) => return !c.is_whitespace(),
+            _ => {}
+        }
+        true
+    };
+    wave.chars().filter(keep).collect()
+}
+
+fn difference(expected: &Expected, ending: &Ending) -> String {
+    let wanted = match expected {
+        Expected::Success if matches!(ending, Ending::Returned(_)) => "0".to_owned(),
+        Expected::Any | Expected::Success => "exit 0".to_owned(),
+        Expected::Values(literals) => {
+            literals.iter().map(Literal::spelling).collect::<Vec<_>>().join(" ")
+        }
+        Expected::Wave(wave) => format!("wave {wave}"),
+        Expected::Exit(code) => format!("exit {code}"),
+        Expected::Trap(message) => format!("exception {message}"),
+        Expected::Refusal(message) => format!("validation {message}"),
+    };
+    let actual = match (expected, ending) {
+        (Expected::Values(literals), Ending::Returned(values)) => {
+            match (literals.as_slice(), values.as_slice()) {
+                ([literal], [Value::Number(number)]) if literal.ty == Some(number.ty) => {
+                    number.spelling()
+                }
+                _ => describe(ending),
+            }
+        }
+        _ => describe(ending),
+    };
+    format!("expected {}, got {actual}", wanted.trim_end())
+}
+
+pub fn describe(ending: &Ending) -> String {
+    const LONGEST: usize = 400;
+    let whole = match ending {
+        Ending::Returned(values) if values.is_empty() => "no value".to_owned(),
+        Ending::Returned(values) => {
+            values.iter().map(Value::to_string).collect::<Vec<_>>().join(" ")
+        }
+        Ending::Exited(code) => format!("exit {code}"),
+        Ending::Trapped(cause) => format!("exception {}", cause.lines().next().unwrap_or_default()),
+        Ending::Killed { signal } => os::signal_name(*signal),
+    };
+    if whole.len() > LONGEST {
+        format!("{}…", &whole[..whole.floor_char_boundary(LONGEST)])
+    } else {
+        whole
+    }
+}
+
+fn output_difference(expected: &Output, mut actual: &File) -> io::Result<Option<String>> {
+    match expected {
+        Output::Sha256(expected) => {
+            let actual = text::sha256(actual)?;
+            Ok((actual != *expected)
+                .then(|| format!("differs: expected sha256 {expected}, got {actual}")))
+        }
+        // What looks like a byte-order mark may be the output's own first bytes, or an editor's.
+        Output::Text(bytes) => match first_differing_line(bytes, actual)? {
+            None => Ok(None),
+            Some(_) => {
+                actual.rewind()?;
+                first_differing_line(&text::decode(bytes), actual)
+            }
+        },
+    }
+}
+
+/// Line endings and a final newline do not matter.
+pub fn first_differing_line(expected: &[u8], actual: impl Read) -> io::Result<Option<String>> {
+    fn content(line: &[u8]) -> &[u8] {
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        line.strip_suffix(b"\r").unwrap_or(line)
+    }
+    let mut actual = BufReader::new(actual);
+    let mut wanted_lines = expected.split_inclusive(|byte| *byte == b'\n').map(content);
+    let mut line = Vec::new();
+    for number in 1.. {
+        let wanted = wanted_lines.next();
+        line.clear();
+        // Enough to show a difference, however long the line is.
+        actual
+            .by_ref()
+            .take(wanted.map_or(0, <[u8]>::len) as u64 + 200)
+            .read_until(b'\n', &mut line)?;
+        let got = (!line.is_empty()).then(|| content(&line));
+        if wanted != got {
+            let common = wanted
+                .zip(got)
+                .map_or(0, |(a, b)| a.iter().zip(b).take_while(|(a, b)| a == b).count());
+            let start = if common > 60 { common - 20 } else { 0 };
+            let show = |line: Option<&[u8]>| {
+                line.map_or("the end".to_owned(), |line| text::excerpt(&line[start..]))
+            };
+            let column =
+                if start > 0 { format!(", from byte {}", start + 1) } else { String::new() };
+            return Ok(Some(format!(
+                "line {number}{column}: expected {}, got {}",
+                show(wanted),
+                show(got)
+            )));
+        } else if wanted.is_none() {
+            break;
+        }
+    }
+    Ok(None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_line_endings_and_the_last_newline_are_forgiven() {
+        let differs = |expected: &str, actual: &str| {
+            first_differing_line(expected.as_bytes(), actual.as_bytes()).unwrap()
+        };
+        assert_eq!(differs("a\r\nb", "a\nb\n"), None);
+        assert_eq!(differs("a\nb\n", "a\nb \n").unwrap(), r#"line 2: expected "b", got "b ""#);
+        assert_eq!(differs("a\n", "a\n\n").unwrap(), r#"line 2: expected the end, got """#);
+        assert_eq!(differs("a\nb", "a").unwrap(), r#"line 2: expected "b", got the end"#);
+    }
+
+    #[test]
+    fn faults_are_compared_by_kind_where_both_name_one() {
+        assert!(same_kind(&TRAP_KINDS, "/ by zero", "integer divide by zero"));
+        assert!(same_kind(&TRAP_KINDS, "something went wrong", "integer overflow"));
+        assert!(!same_kind(
+            &TRAP_KINDS,
+            "Unreachable",
+            "out of bounds memory access\n0: unreachable"
+        ));
+    }
+
+    #[test]
+    fn wave_layout_is_ignored_outside_strings() {
+        assert_eq!(without_layout("{ a: \"x \\\" y\",\n b: ' ' }"), "{a:\"x \\\" y\",b:' '}");
+    }
+}

@@ -1,0 +1,116 @@
+//! The parent: it prepares variants, owns workers and deadlines, and turns answers into records.
+
+mod agreement;
+mod bless;
+pub mod check;
+pub mod compare;
+mod engine;
+mod fuel;
+mod judge;
+pub mod memory;
+mod prepare;
+mod process;
+pub mod ratio;
+pub mod run;
+mod session;
+pub mod stored;
+mod timing;
+mod workspace;
+
+pub use engine::Engines;
+
+use crate::record::{self, Side, Status};
+use crate::suite::Case;
+use engine::Engine;
+use prepare::Prepared;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+pub struct Runner<'a> {
+    pub engines: Engines,
+    pub machine_name: String,
+    /// A private folder that outlives the runner.
+    pub scratch: PathBuf,
+    /// Tells the user of something that will take a while.
+    pub announce: &'a (dyn Fn(&str) + Sync),
+}
+
+/// Why nothing more is done with a variant. The status is `Ok` after an expected trap, say.
+#[derive(Debug, Clone)]
+struct Stop {
+    status: Status,
+    message: String,
+}
+
+impl Stop {
+    fn new(status: Status, message: impl Into<String>) -> Self {
+        Self { status, message: message.into() }
+    }
+}
+
+/// A case on an engine, and what is known of it so far.
+struct Variant {
+    record: record::Variant,
+    /// `None` once it has stopped.
+    prepared: Option<Rc<Prepared>>,
+}
+
+impl Variant {
+    /// Runs one step, unless an earlier one stopped the variant.
+    fn attempt<T>(
+        &mut self,
+        step: impl FnOnce(&Rc<Prepared>, &mut record::Variant) -> Result<T, Stop>,
+    ) -> Option<T> {
+        let result = step(self.prepared.as_ref()?, &mut self.record);
+        result.map_err(|stop| self.stop(stop)).ok()
+    }
+
+    fn stop(&mut self, Stop { status, message }: Stop) {
+        self.prepared = None;
+        let record = &mut self.record;
+        (record.status, record.message) = (status, Some(message));
+        record.checked &= matches!(status, Status::Ok | Status::Wrong);
+        // A wrong result yields no figures.
+        (record.time, record.memory, record.counts) = (None, None, None);
+    }
+}
+
+impl Runner<'_> {
+    /// One variant per engine, the twin first. Where no engines are named, `with_twin` decides
+    /// whether the twin is one of them.
+    fn variants(&self, case: &Case, side: Option<Side>, with_twin: bool) -> Vec<Variant> {
+        let engines = self.engines.for_case(case, with_twin);
+        engines.into_iter().map(|engine| self.variant(case, engine, side)).collect()
+    }
+
+    fn variant(&self, case: &Case, engine: Engine, side: Option<Side>) -> Variant {
+        let record =
+            record::Variant { engine: engine.name.clone(), side, ..record::Variant::default() };
+        let mut variant = Variant { record, prepared: None };
+        match prepare::prepare(self, case, engine, &mut variant.record) {
+            Ok(prepared) => variant.prepared = Some(Rc::new(prepared)),
+            Err(stop) => variant.stop(stop),
+        }
+        variant
+    }
+
+    /// What would run, without running it.
+    pub fn list(&self, case: &Case) -> record::Case {
+        let mut variants = self.variants(case, None, true);
+        for variant in variants.iter_mut().filter(|variant| variant.record.status == Status::Ok) {
+            variant.stop(Stop::new(Status::Skipped, "listed only"));
+        }
+        case_record(case, variants)
+    }
+}
+
+fn case_record(case: &Case, variants: Vec<Variant>) -> record::Case {
+    record::Case {
+        name: case.name.clone(),
+        drive: case.drive.as_ref().ok().map(ToString::to_string),
+        twin: case.twin().map(|path| case.shown(path)),
+        expectation: case.companions.expectation_file().map(|path| case.shown(path)),
+        variants: variants.into_iter().map(|variant| variant.record).collect(),
+        ..record::Case::default()
+    }
+}

@@ -1,0 +1,348 @@
+//! Turns a case and an engine into a job that workers can take, or says why that cannot be done.
+
+use super::engine::{Engine, Kind};
+use super::workspace::Workspace;
+use super::{Runner, Stop, judge};
+use crate::inspect::{self, Shape, driver, rewrite, toolchain};
+use crate::record::{self, Size, Status};
+use crate::suite::expectation::{Expectation, Expected};
+use crate::suite::{Case, Drive, Grant, Problem, Stub, has_extension};
+use crate::text;
+use crate::value::{Rule, Type};
+use crate::worker::protocol::{Code, Guest, Job, Preopen, Purpose, Wasm, WirePath};
+use anyhow::{Context, Result};
+use std::cell::Cell;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use tempfile::TempDir;
+
+static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libengine.so"));
+
+/// Filler functions per code layout. Each takes 32 bytes, so the shifts differ modulo 128 too.
+pub const LAYOUT_FILLERS: [u32; 4] = [0, 21, 42, 63];
+
+pub struct Prepared {
+    pub case: Case,
+    pub engine: Engine,
+    pub expectation: Option<Expectation>,
+    /// The file that runs, as the user knows it.
+    pub shown: String,
+    pub job: Job,
+    pub workspace: Option<Workspace>,
+    pub folder: TempDir,
+    /// Whether the folder holds compiled code for the first layout.
+    pub is_compiled: Cell<bool>,
+}
+
+pub fn prepare(
+    runner: &Runner,
+    case: &Case,
+    engine: Engine,
+    record: &mut record::Variant,
+) -> Result<Prepared, Stop> {
+    if let Some(reason) = reason_to_skip(runner, case, &engine) {
+        return Err(Stop::new(Status::Skipped, reason));
+    }
+    let expectation = match case.drive {
+        Ok(Drive::Load) => case.companions.expectation().ok().flatten().filter(expects_refusal),
+        _ => case
+            .companions
+            .expectation()
+            .map_err(|(path, cause)| error(&case.shown(path), &cause))?,
+    };
+    record.checked = expectation.is_some();
+    let script = case.companions.script.as_ref().filter(|_| {
+        matches!(engine.kind, Kind::Node(_))
+            && case.drive.as_ref().map_or(true, Drive::is_benchmark_run)
+    });
+    let drive = drive(case, &engine, expectation.as_ref(), script.is_some())?;
+    let file =
+        if engine.kind == Kind::Native { case.twin() } else { script }.unwrap_or(&case.module);
+    let shown = case.shown(file);
+    if *file != case.module && !case.origin.is_trusted && case.settings.twin.as_ref() != Some(file)
+    {
+        return Err(Stop::new(
+            Status::Skipped,
+            format!("{shown} would run with no sandbox; pass --trust to allow that"),
+        ));
+    }
+    let failed = |cause: anyhow::Error| error(&shown, &format!("{cause:#}"));
+    let bytes = text::read_file(file).context("cannot read it").map_err(failed)?;
+    record.sha256 = text::sha256(&bytes[..]).ok();
+
+    let folder = tempfile::tempdir_in(&runner.scratch)
+        .context("cannot write to the temporary folder")
+        .map_err(failed)?;
+    let rules = judge::rules(expectation.as_ref(), &drive, script.is_some());
+    let staging = Staging { case, drive: &drive, folder: folder.path(), file };
+    let code = match (&engine.kind, script) {
+        (Kind::Native, _) => staging.twin(&bytes, record).map_err(failed)?,
+        (Kind::Node(node), Some(script)) => Code::Harness {
+            command: node.iter().chain([script]).map(|path| WirePath::new(path)).collect(),
+        },
+        (kind, _) => staging
+            .module(bytes, kind, rules.as_deref(), record)
+            .map_err(failed)?
+            .map_err(|cause| judge::invalid(&shown, expectation.as_ref(), &cause))?,
+    };
+    if let Some(reason) = lacking(&code, &drive) {
+        return Err(Stop::new(Status::Skipped, reason));
+    }
+    let (guest, workspace) =
+        staging.guest(expectation.as_ref(), &code, &runner.scratch).map_err(failed)?;
+    let watched =
+        expectation.as_ref().map_or([false; 2], |e| [e.stdout.is_some(), e.stderr.is_some()]);
+    let watched = if matches!(code, Code::Harness { .. }) { [false; 2] } else { watched };
+    let job = Job { code, drive, rules, watched, guest, purpose: Purpose::Time };
+    Ok(Prepared {
+        case: case.clone(),
+        engine,
+        expectation,
+        shown,
+        job,
+        workspace,
+        folder,
+        is_compiled: Cell::new(false),
+    })
+}
+
+fn error(shown: &str, cause: &str) -> Stop {
+    Stop::new(Status::Error, format!("{shown}: {cause}"))
+}
+
+fn expects_refusal(expectation: &Expectation) -> bool {
+    matches!(expectation.ending, Expected::Refusal(_))
+}
+
+fn reason_to_skip(runner: &Runner, case: &Case, engine: &Engine) -> Option<String> {
+    let lists = |list: &Option<Vec<String>>, name: &String| {
+        list.as_ref().is_some_and(|list| list.contains(name))
+    };
+    if lists(&case.settings.skip_machines, &runner.machine_name) {
+        Some(format!("wasmbench.toml leaves it out on the machine {}", runner.machine_name))
+    } else if lists(&case.settings.skip_engines, &engine.name) {
+        Some("wasmbench.toml leaves it out on this engine".into())
+    } else if engine.kind == Kind::Native && case.twin().is_none() {
+        let stem = case.module.file_stem().unwrap_or_default().display();
+        Some(format!(
+            "it has no twin; put one at native/{stem}.so beside the module, or pass --native PATH"
+        ))
+    } else {
+        None
+    }
+}
+
+fn drive(
+    case: &Case,
+    engine: &Engine,
+    expectation: Option<&Expectation>,
+    has_script: bool,
+) -> Result<Drive, Stop> {
+    let shown = case.shown(&case.module);
+    let is_refused = expectation.is_some_and(expects_refusal);
+    match &case.drive {
+        drive if engine.kind == Kind::Native && (is_refused || drive.is_err()) => {
+            Err(Stop::new(Status::Skipped, "its module does not run, so there is nothing to call"))
+        }
+        Err(Problem::Malformed(cause)) => Err(judge::invalid(&shown, expectation, cause)),
+        _ if is_refused => Ok(Drive::Load),
+        // The script brings the imports and knows what to call.
+        Err(Problem::Other(_)) if has_script => Ok(Drive::Command { span: false }),
+        Err(Problem::Other(cause)) => Err(error(&shown, cause)),
+        Ok(drive) => Ok(drive.clone()),
+    }
+}
+
+/// What this code lacks for this way of driving.
+fn lacking(code: &Code, drive: &Drive) -> Option<&'static str> {
+    let returns_other = drive.export().is_some_and(|export| export.results.contains(&Type::Other));
+    Some(match (code, drive) {
+        (Code::Node { wasm, .. }, _) if wasm.is_component => "Node cannot run components",
+        (Code::Node { .. }, _) if returns_other => "Node cannot return a vector or reference to us",
+        (Code::Executable { .. }, Drive::Command { span: false }) => return None,
+        (Code::Executable { .. }, Drive::Command { span: true }) => {
+            "an executable does not show its bench.start to bench.end span; build the twin as a library with native_entry"
+        }
+        (Code::Executable { .. } | Code::Harness { .. }, Drive::Load) => {
+            "a program cannot be loaded without running it"
+        }
+        (Code::Executable { .. }, _) => {
+            "an executable has no export to call; build the twin with `cc -O2 -shared -fPIC`"
+        }
+        _ => return None,
+    })
+}
+
+/// Puts a variant's files into its private folder, where a build cannot change them under us.
+struct Staging<'a> {
+    case: &'a Case,
+    drive: &'a Drive,
+    folder: &'a Path,
+    file: &'a Path,
+}
+
+impl Staging<'_> {
+    fn write(&self, name: &str, bytes: &[u8]) -> Result<WirePath> {
+        let path = self.folder.join(name);
+        fs::write(&path, bytes).context("cannot write to the temporary folder")?;
+        Ok(WirePath::new(&path))
+    }
+
+    /// The inner error says why the module is not valid.
+    fn module(
+        &self,
+        bytes: Vec<u8>,
+        kind: &Kind,
+        rules: Option<&[Rule]>,
+        record: &mut record::Variant,
+    ) -> Result<Result<Code, String>> {
+        let binary = inspect::to_binary(self.file, bytes)?;
+        let shape = Shape::of(&binary)?;
+        record.size = Some(Size { bytes: binary.len() as u64, code_bytes: None });
+        record.built_by = toolchain::of_module(&binary);
+        if let Some(harness) =
+            self.drive.is_command().then(|| toolchain::harness(&binary)).flatten()
+        {
+            record.warnings.push(format!(
+                "this is a {harness} harness, so the harness is what is timed, not your code; export bench_* functions instead"
+            ));
+        }
+        let (rewritten, memories) = rewrite::export_memories(&binary, &shape)?;
+        let driver =
+            self.drive.export().map(|export| driver::generate(export, rules.unwrap_or_default()));
+        let wasm = Wasm {
+            module: self.write("layout0.wasm", rewritten.as_ref().unwrap_or(&binary))?,
+            driver: driver
+                .transpose()?
+                .flatten()
+                .map(|driver| self.write("driver.wasm", &driver))
+                .transpose()?,
+            is_component: shape.is_component,
+            memories,
+            imported: if matches!(kind, Kind::Node(_)) { shape.imports } else { Vec::new() },
+            stub: self
+                .case
+                .settings
+                .stub_imports
+                .or(matches!(self.drive, Drive::Load).then_some(Stub::Zero)),
+        };
+        Ok(match kind {
+            Kind::Wasmtime(flags) => {
+                record.engine_flags = Some(flags.clone()).filter(|flags| !flags.is_empty());
+                Ok(Code::Wasmtime { flags: flags.clone(), is_compiled: false, wasm })
+            }
+            // V8 has one error for what is invalid and what it merely lacks.
+            Kind::Node(Some(node)) => {
+                inspect::validate(&binary).map(|()| Code::Node { node: WirePath::new(node), wasm })
+            }
+            _ => anyhow::bail!("this engine cannot run modules"),
+        })
+    }
+
+    fn twin(&self, bytes: &[u8], record: &mut record::Variant) -> Result<Code> {
+        record.size = Some(Size { bytes: bytes.len() as u64, code_bytes: None });
+        record.built_by = toolchain::of_native(bytes);
+        if has_extension(self.file, &["so", "dylib"])
+            || self.file.to_string_lossy().contains(".so.")
+        {
+            return Ok(Code::Library {
+                path: WirePath::new(self.file),
+                shim: self.write("libengine.so", SHIM)?,
+            });
+        }
+        let mut path = WirePath::new(self.file);
+        // Archivers often lose the run bit.
+        if self.file.metadata()?.permissions().mode() & 0o100 == 0 {
+            path = self.write("twin", bytes)?;
+            fs::set_permissions(path.path(), fs::Permissions::from_mode(0o700))?;
+        }
+        Ok(if self.drive.is_benchmark_run() {
+            Code::Harness { command: vec![path] }
+        } else {
+            Code::Executable { path }
+        })
+    }
+
+    fn guest(
+        &self,
+        expectation: Option<&Expectation>,
+        code: &Code,
+        scratch: &Path,
+    ) -> Result<(Guest, Option<Workspace>)> {
+        let (settings, own_folder) = (&self.case.settings, self.case.folder());
+        let mut grants = settings.dirs.clone().unwrap_or_default();
+        if grants.is_empty() && expectation.is_some_and(|expectation| !expectation.files.is_empty())
+        {
+            grants.push(self.case.own_folder_grant());
+        }
+        let root = self.folder.join("files");
+        let workspace = (!grants.is_empty())
+            .then(|| Workspace::new(root, &grants, own_folder, scratch))
+            .transpose()?;
+        let mut dirs = Vec::new();
+        let name = self.case.module.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let mut args: Vec<String> =
+            [name].into_iter().chain(settings.args.clone().unwrap_or_default()).collect();
+        let mut env = settings.env.clone();
+        if let Some(workspace) = &workspace {
+            for Grant { guest, .. } in &grants {
+                dirs.push(Preopen {
+                    host: WirePath::new(&workspace.host_path(guest)),
+                    guest: guest.clone(),
+                    writable: true,
+                });
+            }
+            // A twin would take an absolute guest path for the real one, and write there.
+            let is_granted = |text: &str| {
+                text.starts_with('/')
+                    && grants.iter().any(|g| Path::new(text).starts_with(&g.guest))
+            };
+            for text in args
+                .iter_mut()
+                .chain(env.values_mut())
+                .filter(|text| code.is_native() && is_granted(text))
+            {
+                *text = workspace.host_path(text).to_string_lossy().into_owned();
+            }
+        }
+        if workspace
+            .as_ref()
+            .is_none_or(|workspace| dirs.iter().all(|dir| dir.host.path() != workspace.root))
+        {
+            dirs.insert(
+                0,
+                Preopen { host: WirePath::new(own_folder), guest: ".".into(), writable: false },
+            );
+        }
+        if let Some(stdin) = &settings.stdin {
+            anyhow::ensure!(
+                stdin.is_file(),
+                "its input {} is not a regular file, which every call could read anew",
+                stdin.display()
+            );
+        }
+        Ok((
+            Guest { args, env, stdin: settings.stdin.as_deref().map(WirePath::new), dirs },
+            workspace,
+        ))
+    }
+}
+
+impl Prepared {
+    pub fn layout_path(&self, layout: usize) -> PathBuf {
+        self.folder.path().join(format!("layout{layout}.wasm"))
+    }
+
+    /// The module, if this variant is one that wasmtime runs.
+    pub fn wasmtime(&self) -> Option<(&str, &Wasm)> {
+        match &self.job.code {
+            Code::Wasmtime { flags, wasm, .. } => Some((flags, wasm)),
+            _ => None,
+        }
+    }
+
+    pub fn error(&self, cause: impl Into<anyhow::Error>) -> Stop {
+        error(&self.shown, &format!("{:#}", cause.into()))
+    }
+}

@@ -1,0 +1,128 @@
+//! One worker process: requests with a deadline, and an end that leaves nothing behind.
+
+use crate::os::{self, interrupt};
+use crate::worker::protocol::{self, Reply, Request};
+use rustix::fs::{OFlags, fcntl_setfl};
+use rustix::process::{Pid, Signal, kill_process_group};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Seek, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+/// How soon a deadline, Ctrl-C or a silent death is noticed.
+const PATIENCE: Duration = Duration::from_millis(100);
+/// What native code and interpreters need to start at all.
+const INHERITED_VARIABLES: [&str; 4] = ["PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "TMPDIR"];
+
+pub struct Worker {
+    child: Child,
+    socket: BufReader<UnixStream>,
+    outputs: [File; 2],
+}
+
+/// Why a worker gave no reply.
+pub enum Silence {
+    TimedOut,
+    Died(ExitStatus),
+    Interrupted,
+    Io(io::Error),
+}
+
+impl From<io::Error> for Silence {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+impl Worker {
+    pub fn spawn(
+        scratch: &Path,
+        folder: &Path,
+        env: &BTreeMap<String, String>,
+    ) -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(PATIENCE))?;
+        let outputs = [tempfile::tempfile_in(scratch)?, tempfile::tempfile_in(scratch)?];
+        for file in &outputs {
+            // Emptying the file then also rewinds every writer.
+            fcntl_setfl(file, OFlags::APPEND)?;
+        }
+        let inherited = INHERITED_VARIABLES
+            .into_iter()
+            .filter_map(|name| Some((name, std::env::var_os(name)?)));
+        let child = Command::new(os::own_program()?)
+            .arg(protocol::COMMAND)
+            .env_clear()
+            .envs(inherited)
+            .envs(env)
+            .env(protocol::PADDING_VARIABLE, "x".repeat(rand::random_range(0..4096)))
+            .current_dir(folder)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(outputs[0].try_clone()?)
+            .stderr(outputs[1].try_clone()?)
+            // A group of its own keeps Ctrl-C from it, and lets us kill whatever it forks.
+            .process_group(0)
+            .spawn()?;
+        Ok(Self { child, socket: BufReader::new(ours), outputs })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn ask(&mut self, request: &Request, timeout: Option<Duration>) -> Result<Reply, Silence> {
+        let mut line = serde_json::to_vec(request).map_err(io::Error::from)?;
+        line.push(b'\n');
+        let asked = Instant::now();
+        // A worker that is gone shows as the end of the stream, below.
+        let _ = self.socket.get_ref().write_all(&line);
+        line.clear();
+        while !interrupt::requested() {
+            match self.socket.read_until(b'\n', &mut line) {
+                Ok(_) if line.ends_with(b"\n") => {
+                    return Ok(serde_json::from_slice(&line).map_err(io::Error::from)?);
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                // The socket closes a moment before the exit status is there.
+                _ => std::thread::sleep(Duration::from_millis(1)),
+            }
+            if let Some(status) = self.child.try_wait()? {
+                return Err(Silence::Died(status));
+            }
+            if timeout.is_some_and(|timeout| asked.elapsed() > timeout) {
+                return Err(Silence::TimedOut);
+            }
+        }
+        Err(Silence::Interrupted)
+    }
+
+    pub fn stdout(&self) -> io::Result<&File> {
+        rewound(&self.outputs[0])
+    }
+
+    pub fn stderr(&self) -> io::Result<&File> {
+        rewound(&self.outputs[1])
+    }
+}
+
+fn rewound(mut file: &File) -> io::Result<&File> {
+    file.rewind()?;
+    Ok(file)
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        // Both fail only if the worker is gone already.
+        let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        let _ = self.child.wait();
+        for file in &self.outputs {
+            // On closing a file that was once emptied, ext4 would write what it holds to the disk.
+            let _ = file.set_len(0);
+        }
+    }
+}

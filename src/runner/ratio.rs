@@ -1,0 +1,134 @@
+//! From estimates to the record's comparisons.
+
+use crate::record::{self, Comparison, Geomean, Metric, Role, Verdict};
+use crate::stats::{self, Estimate, Standing};
+
+/// The chance that `compare` may put any of its intervals, in all shards together, off the truth.
+const FAMILY_ERROR: f64 = 0.01;
+/// Resident memory moves by this much for no reason, so a smaller change is never a regression.
+const RESIDENT_STEP_BYTES: f64 = 64.0 * 1024.0;
+
+/// The confidence of each of so many noisy comparisons.
+pub fn confidence_among(comparisons: usize) -> f64 {
+    1.0 - FAMILY_ERROR / comparisons.max(1) as f64
+}
+
+pub fn is_noisy(metric: Metric) -> bool {
+    matches!(metric, Metric::Time | Metric::Memory)
+}
+
+/// Two variants, to be compared on one metric.
+#[derive(Clone, Copy)]
+pub struct Pairing<'a> {
+    pub metric: Metric,
+    pub subject: &'a record::Variant,
+    pub baseline: &'a record::Variant,
+    pub threshold: f64,
+}
+
+impl Pairing<'_> {
+    pub fn judged(self, estimate: Estimate, confidence: f64) -> Comparison {
+        let verdict = match estimate.standing(self.threshold) {
+            Standing::Above => Verdict::Worse,
+            Standing::Below => Verdict::Better,
+            Standing::Within => Verdict::Same,
+            Standing::Unsettled => Verdict::Inconclusive,
+        };
+        Comparison {
+            ratio: Some(estimate.value),
+            low: estimate.interval.map(|(low, _)| low),
+            high: estimate.interval.map(|(_, high)| high),
+            confidence: estimate.interval.map(|_| confidence),
+            verdict: Some(verdict),
+            message: None,
+            ..self.unjudged("")
+        }
+    }
+
+    pub fn unjudged(self, why: &str) -> Comparison {
+        Comparison {
+            metric: self.metric,
+            subject: self.subject.role(),
+            baseline: self.baseline.role(),
+            ratio: None,
+            low: None,
+            high: None,
+            confidence: None,
+            threshold: self.threshold,
+            verdict: None,
+            message: Some(why.to_owned()),
+        }
+    }
+
+    /// Compares figures that were not measured in the same rounds. `None` if a side lacks the figure.
+    pub fn unpaired(self, confidence: f64) -> Option<Comparison> {
+        let (subject, baseline) = (self.metric.of(self.subject)?, self.metric.of(self.baseline)?);
+        // Growth from nothing has no ratio, so nothing counts as one unit.
+        let least = if self.metric == Metric::Fuel { 0.01 } else { 1.0 };
+        let exact = Estimate::exact(subject.max(least) / baseline.max(least));
+        let rounds = |variant: &record::Variant| match (self.metric, &variant.time, &variant.memory)
+        {
+            (Metric::Time, Some(time), _) => time.round_figures(),
+            (Metric::Memory, _, Some(memory)) => {
+                memory.rounds.iter().map(|bytes| (*bytes as f64).max(4096.0)).collect()
+            }
+            _ => Vec::new(),
+        };
+        let (subject_rounds, baseline_rounds) = (rounds(self.subject), rounds(self.baseline));
+        let mut pairing = self;
+        if self.metric == Metric::Memory {
+            pairing.threshold = self.threshold.max(RESIDENT_STEP_BYTES / baseline.max(4096.0));
+        }
+        Some(match self.metric {
+            _ if !subject_rounds.is_empty() && !baseline_rounds.is_empty() => pairing.judged(
+                stats::unpaired_ratio(&subject_rounds, &baseline_rounds, confidence),
+                confidence,
+            ),
+            Metric::Time => pairing.judged(Estimate { interval: None, ..exact }, confidence),
+            Metric::Memory => {
+                let ratio = subject.max(4096.0) / baseline.max(4096.0);
+                Comparison { confidence: None, ..pairing.judged(Estimate::exact(ratio), 1.0) }
+            }
+            _ => pairing.judged(exact, 1.0),
+        })
+    }
+}
+
+/// What would settle an inconclusive comparison that took `spent_ns`.
+pub fn what_would_settle(comparison: &Comparison, spent_ns: f64) -> String {
+    let estimate = Estimate {
+        value: comparison.ratio.unwrap_or(1.0),
+        interval: comparison.low.zip(comparison.high),
+    };
+    match estimate.effort_to_settle(comparison.threshold) {
+        None => format!("an interval needs at least {} rounds; raise --iterations", stats::MIN_ROUNDS),
+        Some(effort) if effort < 100.0 => {
+            // The next run's ratio will differ a little, so the bare minimum would fail half the time.
+            let effort = (1.5 * effort).max(2.0);
+            format!("about {effort:.0}× as long would settle it: try --seconds {}", (effort * spent_ns / 1e9).ceil())
+        }
+        Some(_) => "the ratio is so near the threshold that over 100× as long would not settle it; change --threshold, or use --metric fuel".into(),
+    }
+}
+
+/// One mean per metric and pair of roles, over the cases that have that comparison.
+pub fn geomeans(cases: &[record::Case]) -> Vec<Geomean> {
+    type Key<'a> = (Metric, &'a Role, &'a Role);
+    let mut groups: Vec<(Key, Vec<f64>)> = Vec::new();
+    for comparison in cases.iter().flat_map(|case| &case.comparisons) {
+        let key = (comparison.metric, &comparison.subject, &comparison.baseline);
+        match (groups.iter_mut().find(|(known, _)| *known == key), comparison.ratio) {
+            (Some((_, ratios)), ratio) => ratios.extend(ratio),
+            (None, Some(ratio)) => groups.push((key, vec![ratio])),
+            (None, None) => {}
+        }
+    }
+    let geomean = |((metric, subject, baseline), ratios): (Key, Vec<f64>)| Geomean {
+        metric,
+        subject: subject.clone(),
+        baseline: baseline.clone(),
+        ratio: stats::geometric_mean(&ratios),
+        cases: ratios.len(),
+    };
+    groups.into_iter().map(geomean).collect()
+}

@@ -1,0 +1,289 @@
+//! A live worker of one variant, whose calls are judged as they come back.
+
+use super::Stop;
+use super::engine::Kind;
+use super::judge::{self, Trial};
+use super::prepare::{LAYOUT_FILLERS, Prepared};
+use super::process::{Silence, Worker};
+use crate::inspect::{Shape, rewrite};
+use crate::record::{self, Status};
+use crate::suite::expectation::Expected;
+use crate::worker::protocol::{Answer, Code, Ending, Fault, Purpose, Request, Timing, WirePath};
+use std::collections::BTreeMap;
+use std::fs;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+/// For starting an engine or compiling, which no guest controls.
+const ENGINE_TIMEOUT: Duration = Duration::from_secs(600);
+/// Added to the timeout where loading includes compiling.
+const COMPILE_TIME_PER_BYTE: Duration = Duration::from_micros(20);
+
+pub struct Session {
+    pub prepared: Rc<Prepared>,
+    pub worker: Worker,
+    compiles_on_load: bool,
+    calls: u64,
+    /// The slowest that an operation has been, for the deadline of a batch.
+    op_cost: Duration,
+}
+
+/// Which code a worker loads.
+#[derive(Debug, Clone, Copy)]
+pub enum Build {
+    /// A layout that [`compile`] has compiled.
+    Compiled(usize),
+    /// The module itself, which the worker compiles.
+    Source,
+}
+
+impl Build {
+    pub fn cheapest(prepared: &Prepared) -> Self {
+        if prepared.is_compiled.get() { Self::Compiled(0) } else { Self::Source }
+    }
+}
+
+/// Compiles the first layout and the driver in a worker of their own, unless that is done already.
+/// Returns how long it took.
+pub fn compile(prepared: &Rc<Prepared>, record: &mut record::Variant) -> Result<Duration, Stop> {
+    let started = Instant::now();
+    if let (Some((_, wasm)), false) = (prepared.wasmtime(), prepared.is_compiled.replace(true)) {
+        let modules = [&wasm.module].into_iter().chain(&wasm.driver).cloned().collect();
+        let code_bytes = compile_files(prepared, Purpose::Time, modules)?.code_bytes;
+        record.size.iter_mut().for_each(|size| size.code_bytes = code_bytes);
+    }
+    Ok(started.elapsed())
+}
+
+/// Compiles more layouts. Returns how many there are then; shifting is best effort.
+pub fn compile_layouts(prepared: &Rc<Prepared>, layouts: usize) -> usize {
+    let shift = || -> anyhow::Result<Vec<WirePath>> {
+        let binary = fs::read(prepared.layout_path(0))?;
+        let shape = Shape::of(&binary)?;
+        let write = |layout| {
+            fs::write(
+                prepared.layout_path(layout),
+                rewrite::shift_code(&binary, &shape, LAYOUT_FILLERS[layout])?,
+            )?;
+            Ok(WirePath::new(&prepared.layout_path(layout)))
+        };
+        (1..layouts).map(write).collect()
+    };
+    let can_shift = layouts > 1 && prepared.wasmtime().is_some_and(|(_, wasm)| !wasm.is_component);
+    let is_done = can_shift
+        && shift().is_ok_and(|modules| compile_files(prepared, Purpose::Time, modules).is_ok());
+    if is_done { layouts } else { 1 }
+}
+
+pub fn compile_files(
+    prepared: &Rc<Prepared>,
+    purpose: Purpose,
+    modules: Vec<WirePath>,
+) -> Result<Answer, Stop> {
+    let flags = prepared.wasmtime().map_or("", |(flags, _)| flags).to_owned();
+    Session::spawn(prepared)?.ask(
+        &Request::Compile { flags, purpose, modules },
+        Some(ENGINE_TIMEOUT),
+        0,
+    )
+}
+
+impl Session {
+    fn spawn(prepared: &Rc<Prepared>) -> Result<Self, Stop> {
+        let (job, no_variables) = (&prepared.job, BTreeMap::new());
+        let folder =
+            prepared.workspace.as_ref().map_or(prepared.case.folder(), |workspace| &workspace.root);
+        let env = if job.code.is_native() { &job.guest.env } else { &no_variables };
+        let worker = Worker::spawn(prepared.folder.path(), folder, env).map_err(|error| {
+            prepared.error(anyhow::Error::from(error).context("cannot start a worker"))
+        })?;
+        Ok(Self {
+            prepared: Rc::clone(prepared),
+            worker,
+            compiles_on_load: false,
+            calls: 0,
+            op_cost: Duration::ZERO,
+        })
+    }
+
+    /// A worker with its engine ready and nothing loaded.
+    pub fn start(prepared: &Rc<Prepared>, purpose: Purpose, build: Build) -> Result<Self, Stop> {
+        let mut job = prepared.job.clone();
+        job.purpose = purpose;
+        if let (Code::Wasmtime { is_compiled, wasm, .. }, Build::Compiled(layout)) =
+            (&mut job.code, build)
+        {
+            (*is_compiled, wasm.module) = (true, WirePath::new(&prepared.layout_path(layout)));
+        }
+        if purpose == Purpose::Fuel {
+            // Copying its own name costs a guest fuel, which must not depend on the file's name.
+            job.guest.args[0] = "module.wasm".into();
+        }
+        let mut session = Self::spawn(prepared)?;
+        session.compiles_on_load =
+            matches!(job.code, Code::Node { .. } | Code::Wasmtime { is_compiled: false, .. });
+        session.restore_files()?;
+        session.ask(&Request::Start(Box::new(job)), Some(ENGINE_TIMEOUT), 0)?;
+        Ok(session)
+    }
+
+    pub fn loaded(prepared: &Rc<Prepared>, purpose: Purpose, build: Build) -> Result<Self, Stop> {
+        let mut session = Self::start(prepared, purpose, build)?;
+        session.load(false)?;
+        Ok(session)
+    }
+
+    pub fn load(&mut self, recompile: bool) -> Result<Answer, Stop> {
+        let size =
+            self.compiles_on_load.then(|| self.prepared.layout_path(0).metadata().ok()).flatten();
+        let allowance = COMPILE_TIME_PER_BYTE * size.map_or(0, |size| size.len() as u32);
+        self.calls = 0;
+        let answer = self.ask(&Request::Load { recompile }, self.timeout(allowance), 0)?;
+        if let Some(Expected::Refusal(_)) =
+            self.prepared.expectation.as_ref().map(|expectation| &expectation.ending)
+        {
+            let message = format!(
+                "expected it to be refused, but it loads\nCorrect {} or its .result file.",
+                self.prepared.shown
+            );
+            return Err(Stop::new(Status::Wrong, message));
+        }
+        Ok(answer)
+    }
+
+    /// One operation, not yet judged.
+    pub fn bare_call(&mut self) -> Result<Answer, Stop> {
+        if self.prepared.job.drive.is_command() {
+            self.restore_files()?;
+        }
+        self.ask(&Request::Call, self.timeout(Duration::ZERO), 1)
+    }
+
+    /// One operation, judged in full. A worker's first must be made this way.
+    pub fn call(&mut self) -> Result<Answer, Stop> {
+        let answer = self.bare_call()?;
+        if let Some(ending) = &answer.ending {
+            self.trial(ending, &format!("call {}", self.calls)).judge()?;
+        }
+        self.op_cost = Duration::from_nanos(answer.timing.total_ns);
+        Ok(answer)
+    }
+
+    pub fn batch(&mut self, ops: u64, singly: bool) -> Result<Timing, Stop> {
+        let (drive, expectation) = (&self.prepared.job.drive, &self.prepared.expectation);
+        let is_one_call = drive.loops_itself() && !singly;
+        let checks_files =
+            expectation.as_ref().is_some_and(|expectation| !expectation.files.is_empty());
+        let is_harness = matches!(self.prepared.job.code, Code::Harness { .. });
+        if self.prepared.workspace.is_some()
+            && (drive.is_command() || checks_files)
+            && !is_one_call
+            && !is_harness
+        {
+            // Only we can check and restore the files.
+            let mut total = Timing::default();
+            for _ in 0..ops {
+                let timing = self.call()?.timing;
+                total.add(Timing {
+                    singles: singly.then_some(timing.ns).into_iter().collect(),
+                    ..timing
+                });
+            }
+            return Ok(total);
+        }
+        // The timeout is for one call; the others get what they usually take, with room to spare.
+        let allowance = self.op_cost.mul_f64(4.0 * (ops - 1) as f64).min(ENGINE_TIMEOUT);
+        let calls = if is_one_call { 1 } else { ops };
+        let timing =
+            self.ask(&Request::Batch { ops, singly }, self.timeout(allowance), calls)?.timing;
+        self.op_cost = Duration::from_nanos(timing.total_ns / ops + 1);
+        Ok(timing)
+    }
+
+    fn restore_files(&self) -> Result<(), Stop> {
+        self.prepared
+            .workspace
+            .iter()
+            .try_for_each(|workspace| workspace.restore())
+            .map_err(|error| self.prepared.error(error))
+    }
+
+    fn timeout(&self, allowance: Duration) -> Option<Duration> {
+        self.prepared.case.settings.call_timeout().map(|timeout| timeout + allowance)
+    }
+
+    fn trial<'a>(&'a self, ending: &'a Ending, when: &'a str) -> Trial<'a> {
+        Trial { prepared: &self.prepared, worker: &self.worker, ending, when }
+    }
+
+    /// Sends a request that makes `calls` calls.
+    fn ask(
+        &mut self,
+        request: &Request,
+        timeout: Option<Duration>,
+        calls: u64,
+    ) -> Result<Answer, Stop> {
+        let before = self.calls;
+        self.calls += calls;
+        let when = |call: Option<u64>| match (call, calls) {
+            (Some(0), _) | (None, 0) => "while loading and setting up".to_owned(),
+            (None, 2..) => format!("one of calls {} to {}", before + 1, before + calls),
+            (call, _) => format!("call {}", before + call.unwrap_or(1)),
+        };
+        let prepared = Rc::clone(&self.prepared);
+        Err(match self.worker.ask(request, timeout) {
+            Ok(Ok(answer)) => return Ok(answer),
+            Ok(Err(Fault::Deviated { ending, call })) => self.deviation(&ending, &when(Some(call))),
+            Ok(Err(Fault::Invalid(cause))) => {
+                judge::invalid(&prepared.shown, prepared.expectation.as_ref(), &cause)
+            }
+            // The default engine is the measure of what can run at all.
+            Ok(Err(Fault::Unsupported(cause)))
+                if prepared.engine.kind == Kind::Wasmtime(String::new()) =>
+            {
+                prepared.error(anyhow::anyhow!(
+                    "wasmtime cannot run it: {cause}. Rebuild it without that feature"
+                ))
+            }
+            Ok(Err(Fault::Unsupported(cause))) => {
+                Stop::new(Status::Skipped, format!("this engine cannot run it: {cause}"))
+            }
+            Ok(Err(Fault::Error(cause))) => prepared.error(anyhow::anyhow!(cause)),
+            Err(Silence::Died(status)) => match Ending::from(status) {
+                // Only a library's function can end our worker on purpose.
+                Ending::Exited(code) if !matches!(prepared.job.code, Code::Library { .. }) => {
+                    self.trial(&Ending::Exited(code), &when(None)).worker_failed(code)
+                }
+                ending => self.deviation(&ending, &when(None)),
+            },
+            Err(Silence::TimedOut) => Stop::new(
+                Status::TimedOut,
+                format!(
+                    "no result after {:.1} s ({})\nIn {}. Look for an endless loop or a sleep, or raise --timeout.",
+                    timeout.unwrap_or_default().as_secs_f64(),
+                    when(None),
+                    prepared.shown
+                ),
+            ),
+            Err(Silence::Interrupted) => Stop::new(Status::Error, "interrupted"),
+            Err(Silence::Io(error)) => {
+                prepared.error(anyhow::Error::from(error).context("lost touch with its worker"))
+            }
+        })
+    }
+
+    fn deviation(&self, ending: &Ending, when: &str) -> Stop {
+        let trial = self.trial(ending, when);
+        let changed = || {
+            trial.wrong(&format!(
+                "the result or output changed between calls, ending with {}",
+                judge::describe(ending)
+            ))
+        };
+        match trial.judge() {
+            // A trap or exit that was expected of every call came only after others had returned.
+            Err(stop) if stop.status != Status::Ok || self.op_cost.is_zero() => stop,
+            _ => changed(),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! `compare` on two records, which were not measured together.
+
+use super::ratio::{self, Pairing};
+use crate::record::{self, Metric, Record, Side, Status, Verdict};
+use crate::suite::Settings;
+
+pub const WARNING: &str = "these records were measured apart, so a machine that changed speed in between looks like a change in the code; compare the two suites themselves, or use --metric fuel";
+
+/// Compares the base and head cases of one name, of which there is at least one.
+pub fn compare(
+    records: [&Record; 2],
+    cases: [Option<&record::Case>; 2],
+    settings: &Settings,
+    confidence: f64,
+) -> record::Case {
+    let [base, head] = [(cases[0], Side::Base), (cases[1], Side::Head)].map(|(case, side)| {
+        let judged = case.into_iter().flat_map(|case| judged_variants(case, settings));
+        judged
+            .map(|variant| record::Variant { side: Some(side), ..variant.clone() })
+            .collect::<Vec<_>>()
+    });
+    let mut comparisons = Vec::new();
+    for subject in head.iter().filter(|variant| variant.status == Status::Ok) {
+        let Some(baseline) =
+            base.iter().find(|base| base.engine == subject.engine && base.status == Status::Ok)
+        else {
+            continue;
+        };
+        for metric in settings.metrics() {
+            let pairing =
+                Pairing { metric, subject, baseline, threshold: settings.threshold_fraction() };
+            let mut comparison = match obstacle(records, pairing) {
+                Some(why) => pairing.unjudged(&why),
+                None => pairing.unpaired(confidence).unwrap_or_else(|| {
+                    pairing.unjudged(&format!(
+                        "a record has no {0}; make both with `run --metric {0}`",
+                        metric.name()
+                    ))
+                }),
+            };
+            if comparison.verdict == Some(Verdict::Inconclusive) {
+                let spent_ns = head
+                    .iter()
+                    .filter_map(|variant| variant.time.as_ref())
+                    .map(|time| time.ns_per_op * time.ops as f64);
+                comparison.message = Some(ratio::what_would_settle(&comparison, spent_ns.sum()));
+            }
+            comparisons.push(comparison);
+        }
+    }
+    let only_in = match cases {
+        [Some(_), None] => Some(Side::Base),
+        [None, Some(_)] => Some(Side::Head),
+        _ => None,
+    };
+    let model = cases[1].or(cases[0]).cloned().unwrap_or_default();
+    record::Case {
+        only_in,
+        blessed: Vec::new(),
+        variants: base.into_iter().chain(head).collect(),
+        comparisons,
+        ..model
+    }
+}
+
+/// Twins are judged only if they are named. Of a record that `compare` made, the head counts.
+pub fn judged_variants<'a>(
+    case: &'a record::Case,
+    settings: &'a Settings,
+) -> impl Iterator<Item = &'a record::Variant> {
+    case.variants.iter().filter(|variant| {
+        let is_named = settings
+            .engine
+            .as_ref()
+            .map_or(variant.engine != "native", |names| names.contains(&variant.engine));
+        is_named && variant.side != Some(Side::Base)
+    })
+}
+
+/// Why these two figures say nothing about each other.
+fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
+    let (metric, machines) = (pairing.metric, [&base.machine, &head.machine]);
+    let same_hardware = machines[0].fingerprint == machines[1].fingerprint;
+    let scope = |variant: &record::Variant| variant.memory.as_ref().map(|memory| memory.scope);
+    match metric {
+        Metric::Time | Metric::Memory if !same_hardware || machines[0].name != machines[1].name => Some(format!(
+            "the records come from different machines ({} and {}); measure both on one, or use --metric fuel",
+            describe(machines[0]),
+            describe(machines[1])
+        )),
+        Metric::Fuel | Metric::CodeSize if base.tool.wasmtime != head.tool.wasmtime => Some(format!(
+            "the records come from different wasmtime versions ({} and {}); measure the base again with this one",
+            base.tool.wasmtime, head.tool.wasmtime
+        )),
+        Metric::CodeSize if machines[0].cpu != machines[1].cpu => {
+            Some("the code was compiled for different machines; measure both on one, or use --metric size".into())
+        }
+        Metric::Memory | Metric::LinearMemory if scope(pairing.subject).zip(scope(pairing.baseline)).is_some_and(|(a, b)| a != b) => {
+            Some("the records have different memory scopes; measure both with one --scope".into())
+        }
+        _ => None,
+    }
+}
+
+fn describe(machine: &record::Machine) -> String {
+    format!("{}, fingerprint {}", machine.name, machine.fingerprint)
+}

@@ -1,0 +1,196 @@
+//! Chooses batch sizes and round lengths from what the pilot saw. No I/O.
+
+use super::calibrate::{Cost, MOST_OPS};
+use crate::stats::MIN_ROUNDS;
+use crate::suite::Settings;
+
+/// Short enough that both sides meet the same noise, long enough that switching costs little.
+pub const SHORTEST_BATCH_NS: f64 = 2e6;
+/// A round lasts this many times as long as its workers take to start.
+const ROUND_PER_STARTUP: f64 = 6.0;
+const USUAL_FEWEST_ROUNDS: f64 = 8.0;
+const MOST_ROUNDS: f64 = 200.0;
+
+#[derive(Debug, Clone, Default)]
+pub struct Plan {
+    /// Batches per variant and round.
+    pub passes: u64,
+    /// Operations per variant and the rounds to spread them over, where these are fixed.
+    pub fixed: Option<(u64, usize)>,
+    /// One call outlasts the budget: a call per round, and no warm-up.
+    pub is_slow: bool,
+    pub is_threaded: bool,
+    /// The case pauses now and then, so rounds vary in length to meet the pause at every phase.
+    pub has_pauses: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct LanePlan {
+    pub cost: Cost,
+    pub batch_ops: u64,
+    pub warmup: Warmup,
+    pub layouts: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Warmup {
+    /// So many operations, the first call included.
+    Exactly(u64),
+    /// Until a batch is near the steady level that the pilot found, or `most_ops` are made.
+    UntilSteady { level_ns: Option<f64>, most_ops: u64 },
+}
+
+/// What the pilot learnt of one variant.
+#[derive(Debug, Clone)]
+pub struct Finding {
+    pub cost: Cost,
+    pub startup_ns: f64,
+    pub warmup: Warmup,
+    /// How long a worker ran before it paused.
+    pub pause_after_ns: Option<f64>,
+}
+
+impl Plan {
+    pub fn slow(settings: &Settings) -> Self {
+        // Each worker's first call is the measured one, so no batch follows it.
+        Self {
+            passes: 0,
+            fixed: settings.iterations.map(|ops| (ops, ops as usize)),
+            is_slow: true,
+            ..Self::default()
+        }
+    }
+
+    /// Also returns the operations per batch of each variant.
+    pub fn new(findings: &[Finding], batch_ns: f64, settings: &Settings) -> (Self, Vec<u64>) {
+        let share_ns = settings.budget_ns() / findings.len() as f64;
+        let costs: Vec<Cost> = findings.iter().map(|finding| finding.cost).collect();
+        let sizes = batch_sizes(&costs, batch_ns, share_ns);
+        let mean = |of: &dyn Fn(&Finding, u64) -> f64| {
+            findings.iter().zip(&sizes).map(|(f, ops)| of(f, *ops)).sum::<f64>()
+                / findings.len() as f64
+        };
+        let batch_ns = mean(&|finding, ops| finding.cost.total.at(ops));
+        let warmup_ns = mean(&|finding, _| match finding.warmup {
+            Warmup::Exactly(ops) | Warmup::UntilSteady { most_ops: ops, .. } => {
+                finding.cost.total.at(ops)
+            }
+        });
+        // What differs between workers only averages out over rounds, so rounds are as short as pays.
+        let wanted_ns = (ROUND_PER_STARTUP * mean(&|finding, _| finding.startup_ns))
+            .max(4.0 * batch_ns)
+            .max(warmup_ns);
+        let pause_ns =
+            findings.iter().filter_map(|finding| finding.pause_after_ns).reduce(f64::max);
+        let round_ns = wanted_ns.clamp(share_ns / MOST_ROUNDS, share_ns / USUAL_FEWEST_ROUNDS).max(
+            pause_ns.map_or(0.0, |pause_ns| (2.0 * pause_ns).min(share_ns / MIN_ROUNDS as f64)),
+        );
+        let passes = match (round_ns / batch_ns).round() as u64 {
+            ..=1 => 1,
+            passes => passes / 2 * 2,
+        };
+        let fixed = settings.iterations.map(|ops| {
+            let rounds = mean(&|finding, _| finding.cost.total.at(ops)) / wanted_ns.max(round_ns);
+            (ops, ((rounds.clamp(10.0, MOST_ROUNDS) as u64).next_multiple_of(2)).min(ops) as usize)
+        });
+        (Self { passes, fixed, has_pauses: pause_ns.is_some(), ..Self::default() }, sizes)
+    }
+
+    pub fn is_complete(&self, rounds: usize, is_budget_spent: bool) -> bool {
+        match self.fixed {
+            Some((_, fixed_rounds)) => rounds >= fixed_rounds,
+            // An even number, so that each order of two workers comes up equally often.
+            None => is_budget_spent && rounds >= MIN_ROUNDS && rounds.is_multiple_of(2),
+        }
+    }
+
+    /// The operations of round `round`, where they are fixed. Rounds that confirm a regression
+    /// come on top, and repeat the first ones.
+    pub fn fixed_ops(&self, round: usize) -> Option<u64> {
+        self.fixed.map(|(ops, rounds)| even_part(ops, rounds as u64, (round % rounds) as u64))
+    }
+}
+
+/// Batches of about the same duration for all variants.
+pub fn batch_sizes(costs: &[Cost], batch_ns: f64, share_ns: f64) -> Vec<u64> {
+    let slowest_ns = costs.iter().map(|cost| cost.total.at(1)).fold(0.0, f64::max);
+    let target_ns = batch_ns.max(slowest_ns).min(share_ns / USUAL_FEWEST_ROUNDS);
+    let sizes: Vec<u64> =
+        costs.iter().map(|cost| cost.ops_for(target_ns, share_ns / USUAL_FEWEST_ROUNDS)).collect();
+    // Near-equal variants get equal counts, so that whatever depends on the count cancels out.
+    let (least, most) =
+        (sizes.iter().min().copied().unwrap_or(1), sizes.iter().max().copied().unwrap_or(1));
+    if most <= 2 * least { vec![least.midpoint(most).min(MOST_OPS); sizes.len()] } else { sizes }
+}
+
+/// Part `index` of `total` split into `parts` that differ by at most one.
+pub fn even_part(total: u64, parts: u64, index: u64) -> u64 {
+    total / parts + u64::from(index < total % parts)
+}
+
+/// An order of `count` workers. Over `2 × count` rounds, each comes in every place equally often,
+/// and before and after every other.
+pub fn counterbalanced(count: usize, round: usize) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..count).map(|place| (place + round / 2) % count).collect();
+    if round % 2 == 1 {
+        order.reverse();
+    }
+    order
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::calibrate::Line;
+    use super::*;
+    use proptest::prelude::*;
+
+    fn finding(per_op_ns: f64) -> Finding {
+        let line = Line { fixed_ns: 0.0, per_op_ns };
+        Finding {
+            cost: Cost { total: line, timed: line },
+            startup_ns: 3e6,
+            warmup: Warmup::Exactly(1),
+            pause_after_ns: None,
+        }
+    }
+
+    #[test]
+    fn unequal_variants_get_equal_time_and_near_equal_ones_equal_counts() {
+        let sizes =
+            |a, b| Plan::new(&[finding(a), finding(b)], SHORTEST_BATCH_NS, &Settings::default()).1;
+        assert_eq!(sizes(1e3, 1e5), [2000, 20]);
+        assert_eq!(sizes(1e6, 2e7), [20, 1]);
+        assert_eq!(sizes(1.00e4, 1.25e4), [180, 180]);
+    }
+
+    #[test]
+    fn rounds_outlast_a_pause_that_the_pilot_met() {
+        let pausing = Finding { pause_after_ns: Some(5e7), ..finding(1e6) };
+        let (plan, sizes) =
+            Plan::new(&[finding(1e6), pausing], SHORTEST_BATCH_NS, &Settings::default());
+        assert_eq!(plan.passes * sizes[1], 100);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases())]
+
+        #[test]
+        fn fixed_rounds_add_up_to_the_iterations(iterations in 1u64..10_000_000, per_op_ns in 1.0..1e8) {
+            let settings = Settings { iterations: Some(iterations), ..Settings::default() };
+            let (plan, _) = Plan::new(&[finding(per_op_ns)], SHORTEST_BATCH_NS, &settings);
+            let rounds = (0..).take_while(|round| !plan.is_complete(*round, true));
+            let parts: Vec<u64> = rounds.filter_map(|round| plan.fixed_ops(round)).collect();
+            prop_assert_eq!(parts.iter().sum::<u64>(), iterations);
+            prop_assert!(!parts.contains(&0));
+        }
+
+        #[test]
+        fn every_worker_takes_every_place_equally_often(count in 1usize..7) {
+            for place in 0..count {
+                let mut holders: Vec<usize> = (0..2 * count).map(|round| counterbalanced(count, round)[place]).collect();
+                holders.sort_unstable();
+                prop_assert_eq!(holders, (0..2 * count).map(|i| i / 2).collect::<Vec<_>>());
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! One round: a fresh worker per variant, warmed up, their batches interleaved on one core.
+
+use super::pilot::NEAR_STEADY;
+use super::plan::{Warmup, counterbalanced, even_part};
+use super::{Lane, Measurement};
+use crate::os::Pin;
+use crate::runner::memory::{self, Sampler};
+use crate::runner::prepare::Prepared;
+use crate::runner::session::{Build, Session};
+use crate::runner::{Stop, Variant};
+use crate::worker::protocol::{Purpose, Timing};
+use rand::seq::SliceRandom;
+use std::rc::Rc;
+use std::time::Instant;
+
+/// From here up, the spread is of single calls.
+pub const SINGLE_CALL_NS: f64 = 10_000.0;
+/// From here up, reading the clock around each measured call changes it by under 0.05%.
+const ALWAYS_SINGLY_NS: f64 = 100_000.0;
+/// Single calls per round for those in between, which are made apart from the measured batches.
+const EXTRA_SINGLES: u64 = 16;
+
+impl Measurement {
+    pub fn run_round(&mut self, variants: &mut [Variant]) {
+        let started = Instant::now();
+        let (round, plan) = (self.rounds, self.plan.clone());
+        // A slow call has no batches to interleave, and is better left to find a free core.
+        let _pin = (!plan.is_threaded && !plan.is_slow).then(Pin::to_current_core);
+        self.lanes.retain(|lane| variants[lane.variant].prepared.is_some());
+        let total_ns =
+            |lanes: &[Lane]| lanes.iter().map(|lane| lane.measured.total_ns as f64).sum::<f64>();
+        let before_ns = total_ns(&self.lanes);
+        let order = counterbalanced(self.lanes.len(), round);
+        let mut sessions: Vec<Option<Session>> = self.lanes.iter().map(|_| None).collect();
+        for &index in &order {
+            let lane = &mut self.lanes[index];
+            lane.rounds.push(Vec::new());
+            sessions[index] = variants[lane.variant]
+                .attempt(|prepared, _| lane.begin(prepared, round, plan.is_threaded));
+        }
+        let mut step =
+            |lanes: &mut [Lane],
+             index: usize,
+             step: &dyn Fn(&mut Lane, &mut Session) -> Result<(), Stop>| {
+                let lane = &mut lanes[index];
+                if let Some(session) = &mut sessions[index] {
+                    variants[lane.variant].attempt(|_, _| step(lane, session));
+                }
+            };
+        for &index in &order {
+            step(&mut self.lanes, index, &Lane::warm_up);
+        }
+        let schedule = self.schedule(round);
+        for (index, ops) in schedule {
+            step(&mut self.lanes, index, &|lane, session| {
+                let timing = session.batch(ops, lane.times_singly(session))?;
+                lane.add(timing, plan.is_threaded);
+                Ok(())
+            });
+        }
+        for &index in &order {
+            step(&mut self.lanes, index, &Lane::add_single_calls);
+        }
+        drop(sessions);
+        self.measured_ns += total_ns(&self.lanes) - before_ns;
+        self.wall_ns += started.elapsed().as_nanos() as f64;
+        self.rounds += 1;
+    }
+
+    /// The lane and size of each batch. A random order is followed by its mirror image, so that a
+    /// steady drift hits all lanes alike and a periodic one cannot lock on to any.
+    fn schedule(&self, round: usize) -> Vec<(usize, u64)> {
+        let made = |lane: &Lane| {
+            lane.rounds.last().into_iter().flatten().map(|batch| batch.ops).sum::<u64>()
+        };
+        let fixed = self.plan.fixed_ops(round);
+        let passes = match fixed {
+            Some(ops) => {
+                self.lanes.iter().map(|lane| ops.div_ceil(lane.plan.batch_ops)).max().unwrap_or(0)
+            }
+            None if self.plan.has_pauses => {
+                rand::random_range(self.plan.passes.div_ceil(2)..=self.plan.passes * 3 / 2)
+            }
+            None => self.plan.passes,
+        };
+        let size = |lane: &Lane, pass| match fixed {
+            Some(ops) => {
+                let left = ops.saturating_sub(made(lane));
+                let batches = left.div_ceil(lane.plan.batch_ops);
+                // A lane with fewer batches than passes spreads them over the round.
+                let (from, to) = (pass * batches / passes, (pass + 1) * batches / passes);
+                if to > from { even_part(left, batches, from) } else { 0 }
+            }
+            None => lane.plan.batch_ops,
+        };
+        let mut order = counterbalanced(self.lanes.len(), round);
+        let mut schedule = Vec::new();
+        for pass in 0..passes {
+            match pass % 2 {
+                0 if passes > 1 => order.shuffle(&mut rand::rng()),
+                0 => {}
+                _ => order.reverse(),
+            }
+            schedule.extend(
+                order
+                    .iter()
+                    .map(|&index| (index, size(&self.lanes[index], pass)))
+                    .filter(|(_, ops)| *ops > 0),
+            );
+        }
+        schedule
+    }
+}
+
+impl Lane {
+    /// Starts the round's worker and makes its first call.
+    fn begin(
+        &mut self,
+        prepared: &Rc<Prepared>,
+        round: usize,
+        is_threaded: bool,
+    ) -> Result<Session, Stop> {
+        // Two rounds per layout, one in each order.
+        let build = Build::Compiled(round / 2 % self.plan.layouts);
+        let (first, session) = if self.memory.is_empty() {
+            let mut session = Session::loaded(prepared, Purpose::Time, build)?;
+            (session.call()?.timing, session)
+        } else {
+            let mut sampler = Sampler::start(prepared, build, memory::natural_scope(prepared))?;
+            let first = sampler.iterate(false)?.timing;
+            self.memory.append(&mut sampler.samples);
+            (first, sampler.session)
+        };
+        self.cold_ns.push(first.ns as f64);
+        if self.plan.warmup == Warmup::Exactly(0) {
+            let singles = self.times_singly(&session).then_some(first.ns).into_iter().collect();
+            self.add(Timing { singles, ..first }, is_threaded);
+        } else {
+            self.warmup.add(first);
+        }
+        Ok(session)
+    }
+
+    fn warm_up(&mut self, session: &mut Session) -> Result<(), Stop> {
+        let size = self.plan.batch_ops;
+        let (level_ns, mut left) = match self.plan.warmup {
+            Warmup::Exactly(ops) => (None, ops.saturating_sub(1)),
+            // At least one batch, since the first also brings in the driver.
+            Warmup::UntilSteady { level_ns, most_ops } => {
+                (level_ns, most_ops.max(size.div_ceil(2)))
+            }
+        };
+        while left > 0 {
+            let ops = size.min(left);
+            let timing = session.batch(ops, false)?;
+            let is_steady = level_ns.is_some_and(|level| timing.ns_per_op() <= level * NEAR_STEADY);
+            left = if is_steady { 0 } else { left - ops };
+            self.warmup.add(timing);
+        }
+        Ok(())
+    }
+
+    fn times_singly(&self, session: &Session) -> bool {
+        let is_one_call = session.prepared.job.drive.loops_itself() && self.plan.batch_ops > 1;
+        self.plan.cost.timed.per_op_ns >= ALWAYS_SINGLY_NS && !is_one_call
+    }
+
+    fn add_single_calls(&mut self, session: &mut Session) -> Result<(), Stop> {
+        let timed = self.plan.cost.timed;
+        // A single call of `bench_*(n)` would mostly show its fixed cost, if it has one.
+        let is_worth_it =
+            timed.per_op_ns > SINGLE_CALL_NS && timed.fixed_ns < timed.per_op_ns / 4.0;
+        if is_worth_it && !self.times_singly(session) && self.measured.singles.len() < 200 {
+            let ops: u64 = self.rounds.last().into_iter().flatten().map(|batch| batch.ops).sum();
+            let affordable = (2e6 / self.plan.cost.total.at(1)).max(ops as f64 / 4.0).ceil() as u64;
+            self.measured.singles.extend(
+                session.batch(EXTRA_SINGLES.min(affordable).min(ops.max(1)), true)?.singles,
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,13 @@
+//! Statistics as pure functions: no clock, no I/O.
+
+mod interval;
+mod sequential;
+mod shape;
+mod spread;
+#[cfg(test)]
+mod tests;
+
+pub use interval::{Estimate, MIN_ROUNDS, Standing, geometric_mean, unpaired_ratio};
+pub use sequential::{Gate, Looks};
+pub use shape::{first_pause, steady_level, two_modes};
+pub use spread::{Spread, mean, median, slope};

@@ -1,0 +1,63 @@
+//! Descriptive statistics of a non-empty sample.
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Spread {
+    pub mean: f64,
+    pub min: f64,
+    pub max: f64,
+    pub stddev: Option<f64>,
+    pub p50: f64,
+    pub p90: f64,
+}
+
+impl Spread {
+    pub fn of(samples: &[f64]) -> Option<Self> {
+        let sorted = sorted(samples);
+        Some(Self {
+            min: *sorted.first()?,
+            max: *sorted.last()?,
+            mean: mean(samples),
+            stddev: (samples.len() > 1).then(|| variance(samples).sqrt()),
+            p50: percentile(&sorted, 50),
+            p90: percentile(&sorted, 90),
+        })
+    }
+}
+
+/// The sorted sample at index ⌈(n − 1)·p⌉, so that a percentile is always a measured value.
+fn percentile(sorted: &[f64], percent: usize) -> f64 {
+    sorted[((sorted.len() - 1) * percent).div_ceil(100)]
+}
+
+pub fn mean(samples: &[f64]) -> f64 {
+    samples.iter().sum::<f64>() / samples.len() as f64
+}
+
+pub fn median(samples: &[f64]) -> f64 {
+    match sorted(samples).as_slice() {
+        [] => f64::NAN,
+        sorted => sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2]),
+    }
+}
+
+/// The least-squares change per step, given at least two samples.
+pub fn slope(series: &[f64]) -> Option<f64> {
+    let middle = (series.len() as f64 - 1.0) / 2.0;
+    let level = mean(series);
+    let (rise, run) = series.iter().enumerate().fold((0.0, 0.0), |(rise, run), (i, y)| {
+        let x = i as f64 - middle;
+        (rise + x * (y - level), run + x * x)
+    });
+    (series.len() > 1).then(|| rise / run)
+}
+
+pub(super) fn variance(samples: &[f64]) -> f64 {
+    let level = mean(samples);
+    samples.iter().map(|x| (x - level).powi(2)).sum::<f64>() / (samples.len() as f64 - 1.0)
+}
+
+pub(super) fn sorted(samples: &[f64]) -> Vec<f64> {
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted
+}

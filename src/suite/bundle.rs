@@ -1,0 +1,193 @@
+//! Zip and jar bundles.
+//!
+//! Links are resolved inside the archive and extracted as copies, so no link ever reaches the disk.
+
+use crate::{text, units};
+use anyhow::{Context, Result, bail, ensure};
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use zip::ZipArchive;
+
+const MOST_ENTRIES: usize = 200_000;
+const DEEPEST_LINK_CHAIN: usize = 8;
+
+pub trait Archive: Read + Seek {}
+impl<T: Read + Seek> Archive for T {}
+
+pub struct Bundle {
+    archive: ZipArchive<Box<dyn Archive>>,
+    files: BTreeMap<PathBuf, Stored>,
+}
+
+#[derive(Clone, Copy)]
+struct Stored {
+    index: usize,
+    size: u64,
+}
+
+impl Bundle {
+    pub fn open(source: Box<dyn Archive>, most_bytes: u64) -> Result<Self> {
+        let archive = ZipArchive::new(source).context("it is damaged or not a zip archive")?;
+        ensure!(archive.len() <= MOST_ENTRIES, "it has more than {MOST_ENTRIES} entries");
+        let mut bundle = Self { archive, files: BTreeMap::new() };
+        let mut links = Vec::new();
+        for index in 0..bundle.archive.len() {
+            let entry = bundle.archive.by_index_raw(index)?;
+            // Archivers often write UTF-8 names without saying so.
+            let name = match str::from_utf8(entry.name_raw()) {
+                Ok(name) => name.to_owned(),
+                Err(_) => entry.name()?.into_owned(),
+            };
+            let path = within(Path::new(""), &name)
+                .with_context(|| format!("its entry `{name}` leaves the bundle"))?;
+            let stored = Stored { index, size: entry.size() };
+            if name.ends_with(['/', '\\'])
+                || path.as_os_str().is_empty()
+                || is_archiver_litter(&path)
+            {
+                continue;
+            } else if entry.is_symlink() {
+                links.push((path, stored));
+            } else {
+                bundle.files.insert(path, stored);
+            }
+        }
+        bundle.resolve_links(links)?;
+        let total = bundle.files.values().fold(0u64, |total, file| total.saturating_add(file.size));
+        ensure!(
+            total <= most_bytes,
+            "it unpacks to {}, past the limit of {}; raise it with --max-unpacked",
+            units::bytes(total as f64),
+            units::bytes(most_bytes as f64)
+        );
+        Ok(bundle)
+    }
+
+    fn resolve_links(&mut self, links: Vec<(PathBuf, Stored)>) -> Result<()> {
+        let mut targets = Vec::new();
+        for (path, stored) in links {
+            let mut target = Vec::new();
+            self.copy(Stored { size: stored.size.min(4096), ..stored }, &mut target)?;
+            let target = String::from_utf8_lossy(&target);
+            let resolved =
+                within(path.parent().unwrap_or(Path::new("")), &target).with_context(|| {
+                    format!("its link `{}` to `{target}` leaves the bundle", path.display())
+                })?;
+            // A link to a folder above itself would never end.
+            if !path.starts_with(&resolved) {
+                targets.push((path, resolved));
+            }
+        }
+        for _ in 0..DEEPEST_LINK_CHAIN {
+            let known = self.files.len();
+            for (link, target) in &targets {
+                let aliases: Vec<_> = self
+                    .files
+                    .range(target.clone()..)
+                    .map_while(|(path, stored)| Some((path.strip_prefix(target).ok()?, *stored)))
+                    .map(|(below, stored)| (link.iter().chain(below).collect::<PathBuf>(), stored))
+                    .collect();
+                self.files.extend(aliases);
+                ensure!(
+                    self.files.len() <= MOST_ENTRIES,
+                    "its links make more than {MOST_ENTRIES} entries"
+                );
+            }
+            if self.files.len() == known {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.files.keys().map(PathBuf::as_path)
+    }
+
+    /// The folder that case names start from: GraalWasm's `bench`, or one that wraps everything.
+    pub fn root(&self) -> PathBuf {
+        let mut tops = self
+            .files()
+            .filter(|path| !path.starts_with("META-INF"))
+            .map(|path| path.iter().next().filter(|_| path.iter().count() > 1));
+        let first = tops.next().flatten();
+        let wrapper =
+            first.filter(|_| tops.all(|top| top == first)).map(PathBuf::from).unwrap_or_default();
+        let holds_modules = |folder: &PathBuf| {
+            self.files().any(|path| path.starts_with(folder) && super::is_module(path))
+        };
+        [PathBuf::from("bench"), wrapper.join("bench")]
+            .into_iter()
+            .find(holds_modules)
+            .unwrap_or(wrapper)
+    }
+
+    pub fn read(&mut self, path: &Path) -> Result<Vec<u8>> {
+        let stored = *self.files.get(path).context("the bundle has no such file")?;
+        ensure!(stored.size <= text::MAX_FILE_BYTES, "it is larger than the limit of 1 GiB");
+        let mut bytes = Vec::new();
+        self.copy(stored, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Every file gets the run bit, since archivers lose it and the folder is private.
+    pub fn extract(&mut self, path: &Path, folder: &Path) -> Result<()> {
+        let stored = *self.files.get(path).context("the bundle has no such file")?;
+        let target = folder.join(path);
+        fs::create_dir_all(target.parent().unwrap_or(folder))?;
+        let mut file =
+            fs::File::options().write(true).create_new(true).mode(0o700).open(&target)?;
+        self.copy(stored, &mut file)
+    }
+
+    fn copy(&mut self, stored: Stored, target: &mut impl Write) -> Result<()> {
+        let entry = self.archive.by_index(stored.index)?;
+        if io::copy(&mut entry.take(stored.size + 1), target)? > stored.size {
+            bail!("an entry is larger than the archive declares");
+        }
+        Ok(())
+    }
+}
+
+/// Resolves `name` against `folder` by its text alone; `None` if it leads outside.
+pub fn within(folder: &Path, name: &str) -> Option<PathBuf> {
+    let has_drive = matches!(name.as_bytes(), [_, b':', b'/' | b'\\', ..]);
+    if name.starts_with(['/', '\\']) || has_drive || name.contains('\0') {
+        return None;
+    }
+    let mut path = folder.to_owned();
+    for part in name.split(['/', '\\']) {
+        match part {
+            "" | "." => {}
+            ".." => path.pop().then_some(())?,
+            _ => path.push(part),
+        }
+    }
+    Some(path)
+}
+
+fn is_archiver_litter(path: &Path) -> bool {
+    path.iter().any(|part| {
+        part == "__MACOSX" || part == ".DS_Store" || part.as_encoded_bytes().starts_with(b"._")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use std::path::Component;
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases())]
+
+        #[test]
+        fn an_accepted_name_stays_inside(name in r"(\.\.|\.|/|\\|a|C:){0,10}") {
+            let path = within(Path::new("top"), &name).unwrap_or_default();
+            prop_assert!(path.components().all(|part| matches!(part, Component::Normal(_))));
+        }
+    }
+}

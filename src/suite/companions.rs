@@ -1,0 +1,132 @@
+//! The files that belong to a module: expectations, twin and script.
+
+use super::expectation::{Expectation, Expected, Output};
+use crate::{os, text};
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, Clone, Default)]
+pub struct Companions {
+    pub result: Option<PathBuf>,
+    pub stdout: Option<PathBuf>,
+    pub stderr: Option<PathBuf>,
+    /// Where `--bless` writes a `.result` for this case alone.
+    pub own_result: PathBuf,
+    pub twin: Option<PathBuf>,
+    pub script: Option<PathBuf>,
+}
+
+impl Companions {
+    pub fn expectation_file(&self) -> Option<&PathBuf> {
+        self.result.as_ref().or(self.stdout.as_ref()).or(self.stderr.as_ref())
+    }
+
+    /// On failure, the file at fault and what is wrong with it.
+    pub fn expectation(&self) -> Result<Option<Expectation>, (&Path, String)> {
+        fn read(path: &Path) -> Result<Vec<u8>, (&Path, String)> {
+            text::read_file(path).map_err(|error| (path, format!("cannot read it: {error}")))
+        }
+        let mut expectation = match &self.result {
+            Some(path) => Expectation::parse(&read(path)?).map_err(|cause| {
+                let next = "Write a line such as `int 42`, or run `wasmbench check --bless`";
+                (path.as_path(), format!("{}. {next}", cause.trim_end_matches('?')))
+            })?,
+            None if self.expectation_file().is_none() => return Ok(None),
+            None => Expectation { ending: Expected::Success, ..Expectation::default() },
+        };
+        let streams =
+            [(&self.stdout, &mut expectation.stdout), (&self.stderr, &mut expectation.stderr)];
+        for (path, output) in streams {
+            if let (Some(path), None) = (path, &output) {
+                *output = Some(Output::Text(read(path)?));
+            }
+        }
+        Ok(Some(expectation))
+    }
+}
+
+/// Finds companions. It lists each folder once, to match suffixes in any letter case.
+#[derive(Default)]
+pub struct Finder {
+    folders: HashMap<PathBuf, Listing>,
+}
+
+#[derive(Default)]
+struct Listing {
+    by_lowercase: HashMap<OsString, Vec<OsString>>,
+    modules: usize,
+}
+
+pub struct Wanted<'a> {
+    pub export: Option<&'a str>,
+    pub shares_expectation: bool,
+    pub is_command: bool,
+}
+
+impl Finder {
+    pub fn companions(&mut self, module: &Path, wanted: &Wanted) -> Companions {
+        let folder = module.parent().unwrap_or(Path::new(""));
+        let stem = module.file_stem().unwrap_or_default();
+        let own_suffix = match wanted.export {
+            Some(export) => format!(".{}.result", export.replace(['/', '\\', ':', '\0'], "_")),
+            None => ".result".to_owned(),
+        };
+        let own = self.find(folder, stem, &own_suffix);
+        let shared = self.find(folder, stem, ".result").filter(|_| wanted.shares_expectation);
+        let [stdout, stderr] = [".stdout.expected", ".stderr.expected"].map(|suffix| {
+            let fallback =
+                self.find(folder, "default".as_ref(), suffix).filter(|_| wanted.is_command);
+            self.find(folder, stem, suffix).filter(|_| wanted.shares_expectation).or(fallback)
+        });
+        Companions {
+            own_result: own.clone().unwrap_or_else(|| folder.join(joined(stem, &own_suffix))),
+            result: own.or(shared),
+            stdout,
+            stderr,
+            twin: self.twin(folder, stem, wanted.is_command),
+            script: self.find(folder, stem, ".js"),
+        }
+    }
+
+    fn twin(&mut self, folder: &Path, stem: &OsStr, is_command: bool) -> Option<PathBuf> {
+        let native = folder.join("native");
+        let library = format!(".{}", os::LIBRARY_EXTENSION);
+        // Sightglass has one native build per folder, which cannot stand for several modules.
+        let is_main = is_command && (stem == "benchmark" || self.listing(folder).modules == 1);
+        let sightglass = self.find(folder, "benchmark".as_ref(), &library).filter(|_| is_main);
+        self.find(&native, stem, &library).or_else(|| self.find(&native, stem, "")).or(sightglass)
+    }
+
+    fn find(&mut self, folder: &Path, stem: &OsStr, suffix: &str) -> Option<PathBuf> {
+        let wanted = joined(stem, suffix);
+        let names = self.listing(folder).by_lowercase.get(&wanted.to_ascii_lowercase())?;
+        // Only the last extension may differ: `a.Run.result` is for another export than `a.run.result`.
+        let same_stem = |name: &&OsString| {
+            !suffix.is_empty() && Path::new(name).file_stem() == Path::new(&wanted).file_stem()
+        };
+        let name =
+            names.iter().find(|name| **name == wanted).or_else(|| names.iter().find(same_stem))?;
+        Some(folder.join(name))
+    }
+
+    fn listing(&mut self, folder: &Path) -> &Listing {
+        self.folders.entry(folder.to_owned()).or_insert_with(|| {
+            let mut listing = Listing::default();
+            for entry in folder.read_dir().into_iter().flatten().flatten() {
+                if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    let name = entry.file_name();
+                    listing.modules += usize::from(super::has_extension(name.as_ref(), &["wasm"]));
+                    listing.by_lowercase.entry(name.to_ascii_lowercase()).or_default().push(name);
+                }
+            }
+            listing
+        })
+    }
+}
+
+fn joined(stem: &OsStr, suffix: &str) -> OsString {
+    let mut name = stem.to_owned();
+    name.push(suffix);
+    name
+}

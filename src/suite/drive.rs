@@ -1,0 +1,208 @@
+//! Chooses how a module is driven, from its imports and exports.
+
+use crate::inspect::{Function, Shape};
+use crate::text;
+use crate::value::{Number, Type};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+const RUN: &str = "benchmarkRun";
+const BENCH_PREFIX: &str = "bench_";
+pub const COMPONENT_RUN_PREFIX: &str = "wasi:cli/run@0.2";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "drive", rename_all = "snake_case")]
+pub enum Drive {
+    /// One instance serves many calls of one export.
+    Export(Box<Export>),
+    /// The same for a component; `call` is in WAVE.
+    ComponentExport { call: String },
+    /// A fresh instance per call. With `span`, only `bench.start` to `bench.end` is timed.
+    Command { span: bool },
+    /// Instantiate, and call nothing.
+    Load,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Export {
+    pub name: String,
+    pub args: Vec<Number>,
+    /// The type of `n`, if the export is a `bench_*(n)` that loops by itself.
+    pub count_type: Option<Type>,
+    pub results: Vec<Type>,
+    /// The module's constructors. A twin's are run by the dynamic loader.
+    pub initialize: Option<Hook>,
+    pub setup_once: Option<Hook>,
+    pub setup_each: Option<Hook>,
+    pub teardown_each: Option<Hook>,
+}
+
+/// An export that is called with zeroes, outside the timed span.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Hook {
+    pub name: String,
+    pub params: Vec<Type>,
+    pub results: Vec<Type>,
+}
+
+/// One case of a module.
+pub struct Entry {
+    /// What follows the colon in the case's name.
+    pub export: Option<String>,
+    /// Whether `<stem>.result` may speak for this case.
+    pub shares_expectation: bool,
+    pub drive: Result<Drive, String>,
+}
+
+impl Drive {
+    pub fn export(&self) -> Option<&Export> {
+        match self {
+            Self::Export(export) => Some(export),
+            _ => None,
+        }
+    }
+
+    pub fn is_command(&self) -> bool {
+        matches!(self, Self::Command { .. })
+    }
+
+    pub fn loops_itself(&self) -> bool {
+        self.export().is_some_and(|export| export.count_type.is_some())
+    }
+
+    pub fn is_benchmark_run(&self) -> bool {
+        self.export().is_some_and(|export| export.name == RUN)
+    }
+}
+
+impl Export {
+    pub fn has_hooks_per_call(&self) -> bool {
+        self.setup_each.is_some() || self.teardown_each.is_some()
+    }
+}
+
+impl fmt::Display for Drive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Export(export) if export.count_type.is_some() => write!(f, "{}(n)", export.name),
+            Self::Export(export) => {
+                let args: Vec<String> = export.args.iter().map(|arg| arg.spelling()).collect();
+                let hooks = if export.has_hooks_per_call() { " with set-up" } else { "" };
+                write!(f, "{}({}){hooks}", export.name, args.join(", "))
+            }
+            Self::ComponentExport { call } => f.write_str(call),
+            Self::Command { span: true } => f.write_str("WASI command, bench.start to bench.end"),
+            Self::Command { span: false } => f.write_str("WASI command"),
+            Self::Load => f.write_str("load only"),
+        }
+    }
+}
+
+pub fn entries(shape: &Shape, invoke: Option<&str>) -> Vec<Entry> {
+    let natural = natural_entries(shape);
+    if let Some(call) = invoke {
+        let name = call.split('(').next().unwrap_or(call).trim();
+        let shares_expectation = natural.is_empty() || name == RUN;
+        let drive = invoked(shape, name, call.trim());
+        return vec![Entry { export: Some(name.to_owned()), shares_expectation, drive }];
+    }
+    if natural.is_empty() {
+        return vec![Entry::whole_module(Err(format!(
+            "nothing to call: it exports no benchmarkRun, bench_* or _start. Choose one of its \
+             exports with --invoke 'name(1, 2)'; they are: {}",
+            text::some_of(&export_names(shape))
+        )))];
+    }
+    natural
+}
+
+impl Entry {
+    pub fn whole_module(drive: Result<Drive, String>) -> Self {
+        Self { export: None, shares_expectation: true, drive }
+    }
+}
+
+fn natural_entries(shape: &Shape) -> Vec<Entry> {
+    if let Some(run) = shape.functions.get(RUN) {
+        let drive = match run.params.as_slice() {
+            [] => Ok(export(shape, RUN, run, Vec::new(), None)),
+            _ => Err(format!("{RUN} takes arguments; remove them, or use --invoke '{RUN}(…)'")),
+        };
+        return vec![Entry::whole_module(drive)];
+    }
+    let benches = shape.functions.iter().filter(|(name, _)| name.starts_with(BENCH_PREFIX));
+    let mut entries: Vec<Entry> =
+        benches.map(|(name, function)| bench(shape, name, function)).collect();
+    let is_command = shape.functions.contains_key("_start")
+        || shape.component_exports.iter().any(|name| name.starts_with(COMPONENT_RUN_PREFIX));
+    if entries.is_empty() && is_command {
+        entries.push(Entry::whole_module(Ok(Drive::Command { span: shape.imports_from("bench") })));
+    }
+    entries
+}
+
+fn bench(shape: &Shape, name: &str, function: &Function) -> Entry {
+    let drive = match function.params.as_slice() {
+        [] => Ok(export(shape, name, function, Vec::new(), None)),
+        [count @ (Type::I32 | Type::I64)] => {
+            Ok(export(shape, name, function, Vec::new(), Some(*count)))
+        }
+        _ => Err(format!(
+            "{name} must take nothing, or one integer n to loop over; to pass other arguments, \
+             use --invoke '{name}(…)'"
+        )),
+    };
+    Entry { export: Some(name.to_owned()), shares_expectation: true, drive }
+}
+
+fn invoked(shape: &Shape, name: &str, call: &str) -> Result<Drive, String> {
+    if shape.is_component {
+        let call = if call.contains('(') { call.to_owned() } else { format!("{call}()") };
+        return Ok(Drive::ComponentExport { call });
+    }
+    let Some(function) = shape.functions.get(name) else {
+        let names = export_names(shape);
+        let hint = text::nearest(name, names.iter().map(String::as_str));
+        return Err(format!("no export named `{name}` (it has: {}){hint}", text::some_of(&names)));
+    };
+    let list = call.split_once('(').map_or(Some(""), |(_, rest)| rest.strip_suffix(')'));
+    let list = list.ok_or("--invoke lacks its closing parenthesis")?.trim();
+    let words: Vec<&str> = list.split_terminator(',').map(str::trim).collect();
+    if words.len() != function.params.len() {
+        let types: Vec<&str> = function.params.iter().map(|ty| ty.word()).collect();
+        let given = text::count(words.len(), "argument");
+        return Err(format!("{name} takes ({}), but --invoke gives {given}", types.join(", ")));
+    }
+    let args = function.params.iter().zip(words).map(|(ty, word)| Number::parse(*ty, word));
+    let args = args.collect::<Result<_, _>>().map_err(|cause| format!("in --invoke, {cause}"))?;
+    Ok(export(shape, name, function, args, None))
+}
+
+fn export(
+    shape: &Shape,
+    name: &str,
+    function: &Function,
+    args: Vec<Number>,
+    count_type: Option<Type>,
+) -> Drive {
+    let hook = |hook: &str| {
+        let function = shape.functions.get(hook).filter(|function| !function.is_empty)?;
+        let (params, results) = (function.params.clone(), function.results.clone());
+        Some(Hook { name: hook.to_owned(), params, results })
+    };
+    let harness_hook = |hook_name| hook(hook_name).filter(|_| name == RUN);
+    Drive::Export(Box::new(Export {
+        name: name.to_owned(),
+        args,
+        count_type,
+        results: function.results.clone(),
+        initialize: hook("_initialize").or_else(|| hook("__wasm_call_ctors")),
+        setup_once: harness_hook("benchmarkSetupOnce"),
+        setup_each: harness_hook("benchmarkSetupEach"),
+        teardown_each: harness_hook("benchmarkTeardownEach"),
+    }))
+}
+
+fn export_names(shape: &Shape) -> Vec<String> {
+    shape.functions.keys().chain(&shape.component_exports).cloned().collect()
+}

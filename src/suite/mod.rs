@@ -1,0 +1,285 @@
+//! From folders, bundles, lists and manifests to cases.
+
+mod bundle;
+mod companions;
+mod drive;
+pub mod expectation;
+mod layers;
+mod manifest;
+mod select;
+mod settings;
+mod source;
+
+pub use drive::{COMPONENT_RUN_PREFIX, Drive, Export, Hook};
+pub use layers::Layers;
+pub use manifest::{MANIFEST_NAME, Manifest};
+pub use select::Selection;
+pub use settings::{Grant, Settings, Stub};
+pub use source::Location;
+
+use crate::inspect::{self, Shape, imports};
+use crate::record::Scope;
+use crate::text;
+use anyhow::{Result, bail};
+use companions::{Companions, Finder, Wanted};
+use drive::Entry;
+use source::Source;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// One entry point of one module.
+#[derive(Debug, Clone)]
+pub struct Case {
+    pub name: String,
+    pub module: PathBuf,
+    pub drive: Result<Drive, Problem>,
+    pub companions: Companions,
+    pub settings: Arc<Settings>,
+    pub origin: Arc<Origin>,
+}
+
+/// Why a module cannot be driven.
+#[derive(Debug, Clone)]
+pub enum Problem {
+    /// It is not WebAssembly, which a `validation` expectation asks for.
+    Malformed(String),
+    Other(String),
+}
+
+#[derive(Debug)]
+pub struct Origin {
+    folder: PathBuf,
+    label: PathBuf,
+    pub is_bundle: bool,
+    /// Whether its native code and scripts may run.
+    pub is_trusted: bool,
+}
+
+impl Case {
+    /// A path as the user knows it: as typed, or inside its bundle.
+    pub fn shown(&self, path: &Path) -> String {
+        let below = path.strip_prefix(&self.origin.folder);
+        below
+            .map_or_else(|_| path.to_owned(), |below| self.origin.label.join(below))
+            .display()
+            .to_string()
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.module.parent().unwrap_or(Path::new("/"))
+    }
+
+    /// Lets the guest write to a private copy of its own folder.
+    pub fn own_folder_grant(&self) -> Grant {
+        Grant { host: self.folder().to_owned(), guest: ".".into() }
+    }
+
+    pub fn twin(&self) -> Option<&PathBuf> {
+        self.settings.twin.as_ref().or(self.companions.twin.as_ref())
+    }
+}
+
+/// How to open a suite.
+pub struct Request<'a> {
+    pub locations: &'a [Location],
+    pub manifest: &'a Manifest,
+    pub config: Option<&'a str>,
+    pub flags: &'a Settings,
+    pub case_thresholds: BTreeMap<&'a str, f64>,
+    /// Whether scope `load` makes a module one case that calls nothing, as in `memory`.
+    pub heeds_scope: bool,
+    pub trust: bool,
+    pub most_unpacked: u64,
+    /// Where bundles are extracted.
+    pub private_folder: PathBuf,
+}
+
+/// The cases that a suite holds. Nothing is extracted until some are taken.
+pub struct Suite {
+    sources: Vec<(Source, Arc<Origin>)>,
+    found: BTreeMap<String, Found>,
+    pub warnings: Vec<String>,
+}
+
+struct Found {
+    source: usize,
+    path: PathBuf,
+    export: Option<String>,
+    shares_expectation: bool,
+    opens_files: bool,
+    drive: Result<Drive, Problem>,
+    settings: Arc<Settings>,
+}
+
+impl Suite {
+    pub fn open(request: &Request) -> Result<Self> {
+        let mut suite = Self { sources: Vec::new(), found: BTreeMap::new(), warnings: Vec::new() };
+        let layers = Layers::new(
+            request.manifest,
+            request.config,
+            request.flags,
+            request.case_thresholds.clone(),
+        )?;
+        let mut module_names = BTreeSet::new();
+        for (index, location) in request.locations.iter().enumerate() {
+            let private_folder = request.private_folder.join(index.to_string());
+            let mut source = Source::open(location, private_folder, request.most_unpacked)?;
+            if source.modules.is_empty() {
+                bail!(
+                    "{} holds no .wasm or .wat module; build one first",
+                    Path::new(".").join(&source.label).display()
+                );
+            }
+            let is_builtin = matches!(location, Location::Builtin);
+            let origin = Origin {
+                folder: source.folder.clone(),
+                label: source.label.clone(),
+                is_bundle: source.is_bundle(),
+                is_trusted: !source.is_bundle() || is_builtin || request.trust,
+            };
+            suite.warnings.append(&mut source.warnings);
+            let modules = std::mem::take(&mut source.modules);
+            suite.sources.push((source, Arc::new(origin)));
+            for (name, path) in modules {
+                suite.add_module(index, &name, &path, &layers, request.heeds_scope)?;
+                module_names.insert(name);
+            }
+        }
+        let is_known =
+            |name: &&str| module_names.contains(*name) || suite.found.contains_key(*name);
+        let unknown = request
+            .manifest
+            .case_names()
+            .filter(|name| !is_known(name) && !request.manifest.is_borrowed);
+        let warnings: Vec<String> = unknown
+            .map(|name| {
+                let hint = text::nearest(name, suite.names());
+                format!(
+                    "{}: [case.\"{name}\"] matches no case{hint}",
+                    request.manifest.path.display()
+                )
+            })
+            .collect();
+        suite.warnings.extend(warnings);
+        Ok(suite)
+    }
+
+    fn add_module(
+        &mut self,
+        source: usize,
+        name: &str,
+        path: &Path,
+        layers: &Layers,
+        heeds_scope: bool,
+    ) -> Result<()> {
+        let shape = self.sources[source].0.read(path).map_err(|error| {
+            Problem::Other(format!("cannot read it: {error:#}. Check the path, or build it first"))
+        });
+        let shape = shape.and_then(|bytes| {
+            let shape = inspect::to_binary(path, bytes).and_then(|binary| Shape::of(&binary));
+            shape.map_err(|error| Problem::Malformed(format!("{error:#}")))
+        });
+        let module_settings = layers.settings(&[name]);
+        let entries = match &shape {
+            Ok(shape) if !(heeds_scope && module_settings.scope == Some(Scope::Load)) => {
+                drive::entries(shape, module_settings.invoke.as_deref())
+            }
+            _ => vec![Entry::whole_module(Ok(Drive::Load))],
+        };
+        for Entry { export, shares_expectation, drive } in entries {
+            let case_name =
+                export.as_ref().map_or(name.to_owned(), |export| format!("{name}:{export}"));
+            let settings = layers.settings(&[&case_name, name]);
+            let is_stubbed = settings.stub_imports.is_some() || matches!(drive, Ok(Drive::Load));
+            let drive = shape.as_ref().map_err(Problem::clone).and_then(|shape| {
+                imports::unsupplied(shape)
+                    .filter(|_| !is_stubbed)
+                    .map_or(drive, Err)
+                    .map_err(Problem::Other)
+            });
+            let opens_files = shape.as_ref().is_ok_and(Shape::opens_files);
+            let path = path.to_owned();
+            let found =
+                Found { source, path, export, shares_expectation, opens_files, drive, settings };
+            if let Some(earlier) = self.found.get(&case_name) {
+                let shown = |found: &Found| self.sources[found.source].0.label.join(&found.path);
+                bail!(
+                    "two cases are named `{case_name}`: {} and {}. Rename one, or give a folder that holds both",
+                    shown(earlier).display(),
+                    shown(&found).display()
+                );
+            }
+            self.found.insert(case_name, found);
+        }
+        Ok(())
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.found.keys().map(String::as_str)
+    }
+
+    pub fn has_problems(&self) -> bool {
+        self.found.values().any(|found| found.drive.is_err())
+    }
+
+    pub fn is_lone_module(&self) -> bool {
+        matches!(self.sources.as_slice(), [(source, _)] if source.is_lone_module)
+    }
+
+    /// The name and settings of every case, taken or not.
+    pub fn settings(&self) -> impl Iterator<Item = (&str, &Settings)> {
+        self.found.iter().map(|(name, found)| (name.as_str(), &*found.settings))
+    }
+
+    /// Gives a lone module's cases the names that they would have in `other`, another lone module.
+    pub fn rename_after(&mut self, other: &Self) {
+        let Some(model) = other.found.values().next() else { return };
+        let stem = model.path.file_stem().unwrap_or_default().to_string_lossy();
+        let renamed = std::mem::take(&mut self.found).into_values().map(|found| {
+            (
+                found.export.as_ref().map_or(stem.to_string(), |export| format!("{stem}:{export}")),
+                found,
+            )
+        });
+        self.found = renamed.collect();
+    }
+
+    /// The named cases, with their files on disk.
+    pub fn take(mut self, names: &BTreeSet<String>) -> Result<Vec<Case>> {
+        let (taken, left): (Vec<_>, Vec<_>) =
+            self.found.into_iter().partition(|(name, _)| names.contains(name));
+        for (index, (source, _)) in self.sources.iter_mut().enumerate() {
+            let chosen = taken.iter().map(|(_, found)| found).filter(|found| found.source == index);
+            let chosen = chosen.map(|found| (found.path.clone(), found.opens_files)).collect();
+            // A module with nothing to call may be another case's input.
+            let others = left
+                .iter()
+                .map(|(_, found)| found)
+                .filter(|f| f.source == index && f.drive.is_ok());
+            source.extract(&chosen, &others.map(|found| found.path.clone()).collect::<Vec<_>>())?;
+        }
+        let mut finder = Finder::default();
+        let cases = taken.into_iter().map(|(name, found)| {
+            let origin = Arc::clone(&self.sources[found.source].1);
+            let module = origin.folder.join(&found.path);
+            let wanted = Wanted {
+                export: found.export.as_deref(),
+                shares_expectation: found.shares_expectation,
+                is_command: found.drive.as_ref().is_ok_and(Drive::is_command),
+            };
+            let companions = finder.companions(&module, &wanted);
+            Case { name, module, drive: found.drive, companions, settings: found.settings, origin }
+        });
+        Ok(cases.collect())
+    }
+}
+
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension()
+        .is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
+}
+
+fn is_module(path: &Path) -> bool {
+    has_extension(path, &["wasm", "wat"])
+}

@@ -1,0 +1,164 @@
+//! What flags and `wasmbench.toml` can both say.
+
+use crate::record::{Metric, Scope};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+/// A year. Longer budgets and timeouts are mistakes, and would overflow the clocks.
+const MOST_SECONDS: f64 = 3.2e7;
+
+/// One layer of settings. What it leaves open falls to the next layer, and at last to the defaults
+/// in the methods below.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    pub engine: Option<Vec<String>>,
+    pub seconds: Option<f64>,
+    pub iterations: Option<u64>,
+    pub precision: Option<f64>,
+    pub warmup_iterations: Option<u64>,
+    pub result_iterations: Option<u64>,
+    pub timeout: Option<f64>,
+    pub scope: Option<Scope>,
+    pub metric: Option<Vec<Metric>>,
+    pub threshold: Option<f64>,
+    pub strict: Option<bool>,
+    pub invoke: Option<String>,
+    pub stub_imports: Option<Stub>,
+    pub args: Option<Vec<String>>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    pub stdin: Option<PathBuf>,
+    pub dirs: Option<Vec<Grant>>,
+    pub twin: Option<PathBuf>,
+    pub skip_machines: Option<Vec<String>>,
+    pub skip_engines: Option<Vec<String>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Stub {
+    /// Unknown imports trap when they are called
+    Trap,
+    /// Unknown imports do nothing and return zero
+    Zero,
+}
+
+/// A host folder that the guest sees under another name: `HOST[::GUEST]`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Grant {
+    pub host: PathBuf,
+    pub guest: String,
+}
+
+impl FromStr for Grant {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (host, guest) = text.split_once("::").unwrap_or((text, text));
+        if host.is_empty() || guest.is_empty() {
+            return Err("write HOST or HOST::GUEST".into());
+        }
+        if Path::new(guest).components().any(|part| part == Component::ParentDir) {
+            return Err(format!("a guest's path cannot hold `..`; name it, as in {host}::data"));
+        }
+        Ok(Self { host: host.into(), guest: guest.into() })
+    }
+}
+
+impl TryFrom<String> for Grant {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl Settings {
+    /// This layer over a weaker one.
+    pub fn over(mut self, weaker: &Self) -> Self {
+        macro_rules! inherit {
+            ($($field:ident),*) => { $(self.$field = self.$field.or_else(|| weaker.$field.clone());)* };
+        }
+        // A count excludes a time and a precision, so the stronger layer's choice stands whole.
+        if self.seconds.is_none() && self.precision.is_none() {
+            inherit!(iterations);
+        }
+        if self.iterations.is_none() {
+            inherit!(seconds, precision);
+        }
+        inherit!(engine, warmup_iterations, result_iterations, timeout, scope, metric, threshold);
+        inherit!(
+            strict,
+            invoke,
+            stub_imports,
+            args,
+            stdin,
+            dirs,
+            twin,
+            skip_machines,
+            skip_engines
+        );
+        self.env = weaker.env.clone().into_iter().chain(self.env).collect();
+        self
+    }
+
+    /// Makes relative paths mean what they did where they were written.
+    pub fn anchor(&mut self, folder: &Path) {
+        let grants = self.dirs.iter_mut().flatten().map(|grant| &mut grant.host);
+        for path in self.stdin.iter_mut().chain(&mut self.twin).chain(grants) {
+            *path = folder.join(&*path);
+        }
+    }
+
+    pub fn validate(&self) -> Result<(), String> {
+        let within =
+            |value: Option<f64>, least| value.is_none_or(|v| (least..=MOST_SECONDS).contains(&v));
+        let problem = if self.iterations.is_some() && self.seconds.or(self.precision).is_some() {
+            "iterations cannot be combined with seconds or precision; keep one"
+        } else if !within(self.seconds, f64::MIN_POSITIVE) {
+            "seconds must be above 0 and below a year"
+        } else if !within(self.timeout, 0.0) {
+            "timeout must be a number of seconds, or 0 for none"
+        } else if !within(self.precision, f64::MIN_POSITIVE) {
+            "precision must be a percentage above 0"
+        } else if !within(self.threshold, 0.0) {
+            "threshold must be a percentage of 0 or more"
+        } else if self.iterations == Some(0) || self.result_iterations == Some(0) {
+            "iterations and result-iterations must be at least 1"
+        } else if self.engine.as_ref().is_some_and(Vec::is_empty) {
+            "engine must name at least one engine"
+        } else if self.metric.as_ref().is_some_and(Vec::is_empty) {
+            "metric must name at least one metric"
+        } else {
+            return Ok(());
+        };
+        Err(problem.to_owned())
+    }
+
+    pub fn budget_ns(&self) -> f64 {
+        self.seconds.unwrap_or(1.0) * 1e9
+    }
+
+    pub fn call_timeout(&self) -> Option<Duration> {
+        Some(Duration::from_secs_f64(self.timeout.unwrap_or(60.0))).filter(|limit| !limit.is_zero())
+    }
+
+    pub fn threshold_fraction(&self) -> f64 {
+        self.threshold.unwrap_or(2.0) / 100.0
+    }
+
+    pub fn metrics(&self) -> Vec<Metric> {
+        let mut metrics = Vec::new();
+        for &metric in self.metric.as_deref().unwrap_or(&[Metric::Time]) {
+            if !metrics.contains(&metric) {
+                metrics.push(metric);
+            }
+        }
+        metrics
+    }
+}

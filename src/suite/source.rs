@@ -1,0 +1,238 @@
+//! Where a suite's modules come from: a folder, a bundle, a list file or one module.
+
+use super::bundle::{self, Archive, Bundle};
+use super::{has_extension, is_module};
+use crate::text;
+use anyhow::{Context, Result, bail};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{BufReader, Cursor};
+use std::path::{Component, Path, PathBuf};
+use walkdir::WalkDir;
+
+const INDEX_NAME: &str = "wasm_test_index";
+static BUILTIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/builtin.zip"));
+
+/// What the user pointed at.
+#[derive(Debug, Clone)]
+pub enum Location {
+    Path(PathBuf),
+    Builtin,
+}
+
+pub struct Source {
+    /// What stands for `folder` in messages.
+    pub label: PathBuf,
+    /// Where the files are, or will be once they are extracted.
+    pub folder: PathBuf,
+    /// Each module's name, and its path from `folder`.
+    pub modules: Vec<(String, PathBuf)>,
+    pub is_lone_module: bool,
+    pub warnings: Vec<String>,
+    bundle: Option<Bundle>,
+}
+
+impl Source {
+    /// A bundle will be extracted to `private_folder`.
+    pub fn open(location: &Location, private_folder: PathBuf, most_unpacked: u64) -> Result<Self> {
+        let path = match location {
+            Location::Path(path) => path,
+            Location::Builtin => {
+                let archive = Box::new(Cursor::new(BUILTIN));
+                return Self::from_bundle("built-in".as_ref(), archive, private_folder, u64::MAX);
+            }
+        };
+        let metadata =
+            path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+        if metadata.is_dir() {
+            return Self::from_folder(path);
+        }
+        if metadata.is_file() && has_extension(path, &["zip", "jar"]) {
+            let file =
+                File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+            return Self::from_bundle(
+                path,
+                Box::new(BufReader::new(file)),
+                private_folder,
+                most_unpacked,
+            )
+            .with_context(|| format!("cannot use the bundle {}", path.display()));
+        }
+        let mut source = Self::on_disk(path.parent().unwrap_or(Path::new("")))?;
+        let file = PathBuf::from(path.file_name().unwrap_or_default());
+        if is_module(path) {
+            source.is_lone_module = true;
+            source.modules.push((module_name(&file), file));
+        } else if has_extension(path, &["suite"]) {
+            let list = text::read_text(path)?;
+            let paths =
+                text::list_entries(&list).map(|entry| PathBuf::from(entry.replace('\\', "/")));
+            let unique: BTreeSet<PathBuf> = paths.collect();
+            source.modules = unique.into_iter().map(|path| (module_name(&path), path)).collect();
+        } else {
+            bail!(
+                "{} is not a suite; give a folder, or a .wasm, .wat, .zip, .jar or .suite file",
+                path.display()
+            );
+        }
+        Ok(source)
+    }
+
+    fn on_disk(label: &Path) -> Result<Self> {
+        Ok(Self {
+            label: label.to_owned(),
+            folder: std::path::absolute(Path::new(".").join(label))?,
+            modules: Vec::new(),
+            is_lone_module: false,
+            warnings: Vec::new(),
+            bundle: None,
+        })
+    }
+
+    fn from_folder(folder: &Path) -> Result<Self> {
+        let mut source = Self::on_disk(folder)?;
+        let mut files = Vec::new();
+        let walk = WalkDir::new(folder).follow_links(true).into_iter();
+        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_ignored(entry.file_name()))
+        {
+            let path = match &entry {
+                Ok(entry) if entry.file_type().is_dir() => continue,
+                Ok(entry) => entry.path(),
+                Err(error) if error.loop_ancestor().is_some() => continue,
+                // A dangling link fails as a case if it is a module, and is otherwise not our concern.
+                Err(error) => match error.path().filter(|path| path.is_symlink()) {
+                    Some(link) => link,
+                    None => bail!("cannot read the suite {}: {error}", folder.display()),
+                },
+            };
+            files.push(path.strip_prefix(folder)?.to_owned());
+        }
+        source.choose_modules(Path::new(""), &files)?;
+        Ok(source)
+    }
+
+    fn from_bundle(
+        label: &Path,
+        archive: Box<dyn Archive>,
+        folder: PathBuf,
+        most_bytes: u64,
+    ) -> Result<Self> {
+        let bundle = Bundle::open(archive, most_bytes)?;
+        let root = bundle.root();
+        let is_wanted = |path: &&Path| {
+            path.strip_prefix(&root).is_ok_and(|below| !below.iter().any(is_ignored))
+        };
+        let files: Vec<PathBuf> = bundle.files().filter(is_wanted).map(Path::to_owned).collect();
+        let mut source = Self { folder, bundle: Some(bundle), ..Self::on_disk(label)? };
+        source.choose_modules(&root, &files)?;
+        Ok(source)
+    }
+
+    fn choose_modules(&mut self, root: &Path, files: &[PathBuf]) -> Result<()> {
+        let mut by_stem: BTreeMap<PathBuf, PathBuf> = BTreeMap::new();
+        for path in files.iter().filter(|path| is_module(path)) {
+            let chosen = by_stem.entry(path.with_extension("")).or_insert_with(|| path.clone());
+            if chosen != path {
+                let other = chosen.clone();
+                let (wasm, wat) =
+                    if has_extension(path, &["wasm"]) { (path, &other) } else { (&other, path) };
+                self.warn_if_stale(wasm, wat);
+                chosen.clone_from(wasm);
+            }
+        }
+        for index in files.iter().filter(|path| path.ends_with(INDEX_NAME)) {
+            let folder = index.parent().unwrap_or(root);
+            let bytes =
+                self.read(index).with_context(|| format!("cannot read {}", self.shown(index)))?;
+            let list = String::from_utf8_lossy(&text::decode(&bytes)).into_owned();
+            let listed: HashSet<PathBuf> =
+                text::list_entries(&list).filter_map(|name| bundle::within(folder, name)).collect();
+            by_stem.retain(|stem, _| stem.parent() != Some(folder) || listed.contains(stem));
+            for stem in listed {
+                // A listed case without a module must fail, not vanish.
+                by_stem.entry(stem).or_insert_with_key(|stem| stem.with_added_extension("wasm"));
+            }
+        }
+        let name = |path: &Path| module_name(path.strip_prefix(root).unwrap_or(path));
+        self.modules = by_stem.into_values().map(|path| (name(&path), path)).collect();
+        Ok(())
+    }
+
+    fn warn_if_stale(&mut self, wasm: &Path, wat: &Path) {
+        let modified =
+            |path: &Path| self.folder.join(path).metadata().and_then(|m| m.modified()).ok();
+        if modified(wat) > modified(wasm) {
+            let (wasm, wat) = (self.shown(wasm), self.shown(wat));
+            self.warnings.push(format!("{wasm} is used, but {wat} is newer; rebuild or remove it"));
+        }
+    }
+
+    fn shown(&self, path: &Path) -> String {
+        self.label.join(path).display().to_string()
+    }
+
+    pub fn is_bundle(&self) -> bool {
+        self.bundle.is_some()
+    }
+
+    pub fn read(&mut self, path: &Path) -> Result<Vec<u8>> {
+        match &mut self.bundle {
+            Some(bundle) => bundle.read(path),
+            None => Ok(text::read_file(&self.folder.join(path))?),
+        }
+    }
+
+    /// Extracts from a bundle what the `chosen` modules need, and nothing of the `others`. Each
+    /// chosen module comes with whether it can open files.
+    pub fn extract(&mut self, chosen: &BTreeMap<PathBuf, bool>, others: &[PathBuf]) -> Result<()> {
+        let Some(bundle) = &mut self.bundle else { return Ok(()) };
+        let stem = |path: &PathBuf| path.with_extension("");
+        let chosen_stems: HashSet<PathBuf> = chosen.keys().map(stem).collect();
+        let other_stems: HashSet<PathBuf> = others.iter().map(stem).collect();
+        let folders: HashSet<&Path> = chosen.keys().filter_map(|path| path.parent()).collect();
+        let readers = chosen.iter().filter(|(_, opens_files)| **opens_files);
+        let read_folders: HashSet<&Path> = readers.filter_map(|(path, _)| path.parent()).collect();
+        let is_needed = |path: &&Path| {
+            let mut folder = path.parent().unwrap_or(Path::new(""));
+            let is_native = folder.ends_with("native");
+            if is_native {
+                folder = folder.parent().unwrap_or(folder);
+            }
+            let mut owner = folder.join(path.file_name().unwrap_or_default());
+            loop {
+                if chosen_stems.contains(&owner) || other_stems.contains(&owner) {
+                    return chosen_stems.contains(&owner);
+                } else if owner.extension().is_none() {
+                    break;
+                }
+                owner.set_extension("");
+            }
+            let is_shared = is_native || owner.ends_with("default") || owner.ends_with("benchmark");
+            is_shared && folders.contains(folder)
+                || path.ancestors().any(|above| read_folders.contains(above))
+        };
+        for path in bundle.files().filter(is_needed).map(Path::to_owned).collect::<Vec<_>>() {
+            let extracted = bundle.extract(&path, &self.folder);
+            // A module that cannot be read has already failed as a case of its own.
+            if !chosen.contains_key(&path) {
+                extracted.with_context(|| {
+                    format!("cannot extract {}", self.label.join(&path).display())
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Build output, dependencies and hidden files hold modules that are nobody's cases.
+fn is_ignored(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
+        || ["target", "node_modules", "__MACOSX"].iter().any(|n| name == *n)
+}
+
+fn module_name(path: &Path) -> String {
+    let stem = path.with_extension("");
+    let parts = stem.components().filter(|part| matches!(part, Component::Normal(_)));
+    parts.map(|part| part.as_os_str().to_string_lossy()).collect::<Vec<_>>().join("/")
+}

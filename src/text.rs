@@ -1,0 +1,139 @@
+//! Text that comes from users or modules: reading it as people save it, and printing it safely.
+
+use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
+use std::borrow::Cow;
+use std::io::{self, Read};
+use std::path::Path;
+
+/// No module, expectation, manifest or record may be larger.
+pub const MAX_FILE_BYTES: u64 = 1 << 30;
+
+/// Reads a regular file. A pipe or device could block for ever or never end.
+pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let metadata = std::fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    if metadata.len() > MAX_FILE_BYTES {
+        return Err(io::Error::other("it is larger than the limit of 1 GiB"));
+    }
+    std::fs::read(path)
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = read_file(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(String::from_utf8_lossy(&decode(&bytes)).into_owned())
+}
+
+/// Drops a byte-order mark, and turns UTF-16 with one into UTF-8. Other bytes pass unchanged.
+pub fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let utf16 = |body: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = body.as_chunks().0.iter().copied().map(unit).collect();
+        Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
+    };
+    match bytes {
+        [0xef, 0xbb, 0xbf, body @ ..] => Cow::Borrowed(body),
+        [0xff, 0xfe, body @ ..] => utf16(body, u16::from_le_bytes),
+        [0xfe, 0xff, body @ ..] => utf16(body, u16::from_be_bytes),
+        _ => Cow::Borrowed(bytes),
+    }
+}
+
+/// The entries of a list file: one a line, without blank lines and `#` comments.
+pub fn list_entries(text: &str) -> impl Iterator<Item = &str> {
+    text.split(['\n', '\r'])
+        .map(|line| line.split(" #").next().unwrap_or(line).trim())
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+}
+
+/// Escapes whatever a terminal would act on instead of showing, line breaks included.
+pub fn printable(text: &str) -> String {
+    let reorders_text = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || reorders_text(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// Like [`printable`], but keeps line breaks and indents after them, so that no later line can
+/// pass for one of ours.
+pub fn printable_lines(text: &str, indent: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join(&format!("\n{indent}"))
+}
+
+/// The start of some bytes, quoted, for a message.
+pub fn excerpt(bytes: &[u8]) -> String {
+    const LONGEST: usize = 100;
+    let more = if bytes.len() > LONGEST { "…" } else { "" };
+    let start = &bytes[..bytes.len().min(LONGEST)];
+    match str::from_utf8(start) {
+        Ok(text) => format!("{text:?}{more}"),
+        Err(_) => format!("\"{}\"{more}", start.escape_ascii()),
+    }
+}
+
+/// A hint that names the candidate closest to a mistyped word.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    candidates
+        .into_iter()
+        .min_by_key(|candidate| strsim::damerau_levenshtein(&word.to_lowercase(), candidate))
+        .map_or_else(String::new, |candidate| format!("; did you mean `{candidate}`?"))
+}
+
+/// Up to eight names, and how many were left out.
+pub fn some_of(names: &[String]) -> String {
+    const MOST: usize = 8;
+    match names.len() {
+        0 => "none".to_owned(),
+        count if count <= MOST => names.join(", "),
+        count => format!("{} and {} more", names[..MOST].join(", "), count - MOST),
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn sha256(mut source: impl Read) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    io::copy(&mut source, &mut hasher)?;
+    Ok(format!("{:x}", hasher.finalize()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn lists_ignore_comments_blank_lines_and_line_endings() {
+        let entries: Vec<&str> =
+            list_entries("# all\r\n a.wasm \r\n\r\nb#1.wasm # slow\n").collect();
+        assert_eq!(entries, ["a.wasm", "b#1.wasm"]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases())]
+
+        #[test]
+        fn marked_text_decodes_to_itself(text in "\\PC*") {
+            let marked = format!("\u{feff}{text}");
+            let little: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            let big: Vec<u8> = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+            for saved in [marked.as_bytes(), &little, &big] {
+                prop_assert_eq!(decode(saved), text.as_bytes());
+            }
+        }
+
+        #[test]
+        fn printable_text_has_no_control_codes(text in ".*") {
+            prop_assert!(!printable(&text).contains(char::is_control));
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! An executable as the twin of a WASI command: a process per call, timed from entry to exit.
+
+use super::protocol::{Answer, Fault, Job, Purpose, Reply, Span, Timing};
+use super::{Program, open_stdin};
+use crate::os::{self, Observed};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+/// What resuming and stopping the traced process adds to its time.
+const TRACING_FLOOR_NS: u64 = 5_000;
+
+pub struct Executable {
+    job: Job,
+    path: PathBuf,
+}
+
+impl Executable {
+    pub fn new(job: &Job, path: PathBuf) -> Self {
+        Self { job: job.clone(), path }
+    }
+}
+
+impl Program for Executable {
+    fn load(&mut self, _recompile: bool) -> Reply {
+        Ok(Answer::default())
+    }
+
+    fn call(&mut self, ops: u64) -> Reply {
+        let mut command = Command::new(&self.path);
+        if let [name, args @ ..] = self.job.guest.args.as_slice() {
+            command.arg0(name).args(args);
+        }
+        let observed = observe(&mut command, &self.job)?;
+        let whole_ns = observed.whole_ns;
+        let timing = match observed.program {
+            Some(usage) => {
+                let timing = Timing::of(ops, Span::new(usage.wall_ns, usage.cpu_ns), &[], usage);
+                let startup_ns = whole_ns.saturating_sub(usage.wall_ns);
+                Timing {
+                    startup_ns,
+                    total_ns: timing.total_ns + startup_ns,
+                    floor_ns: TRACING_FLOOR_NS,
+                    ..timing
+                }
+            }
+            None => Timing {
+                ops,
+                ns: whole_ns,
+                wall_ns: whole_ns,
+                cpu_ns: whole_ns,
+                total_ns: whole_ns,
+                includes_startup: true,
+                ..Timing::default()
+            },
+        };
+        Ok(Answer {
+            ending: Some(observed.status.into()),
+            timing,
+            footprint: observed.footprint,
+            ..Answer::default()
+        })
+    }
+}
+
+/// Runs a command with the job's input. It inherits the worker's output, folder and environment.
+pub fn observe(command: &mut Command, job: &Job) -> Result<Observed, Fault> {
+    os::run_observed(command.stdin(open_stdin(job)?), job.purpose == Purpose::Memory).map_err(
+        |error| {
+            Fault::Error(format!(
+                "cannot run it: {error}. Check that it was built for this machine"
+            ))
+        },
+    )
+}

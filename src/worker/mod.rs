@@ -1,0 +1,126 @@
+//! The child process that holds one variant.
+
+mod batch;
+mod executable;
+mod harness;
+mod native;
+mod node;
+mod output;
+pub mod protocol;
+mod timer;
+mod wasm;
+
+pub use wasm::check_flags;
+
+use crate::os;
+use anyhow::{Result, anyhow};
+use batch::Holder;
+use output::Outputs;
+use protocol::{Answer, Code, Fault, Job, PADDING_VARIABLE, Purpose, Reply, Request, Timing};
+use std::fs::File;
+use std::hint::black_box;
+use std::io::{BufRead, BufReader, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+
+/// What one turn of a checking loop and its indirect call cost, in wasm or native code.
+const LOOP_FLOOR_NS: u64 = 2;
+
+/// Code on an engine. A new engine, or a new way of driving a module, implements this and gets a
+/// line in [`program`].
+trait Program {
+    fn load(&mut self, recompile: bool) -> Reply;
+
+    /// One call of `ops` operations, which is 1 unless the export loops by itself.
+    fn call(&mut self, ops: u64) -> Reply;
+
+    /// Makes many calls in a loop that checks each result, if this program has such a loop.
+    fn repeat(&mut self, _calls: u64, _pace: Pace) -> Option<Result<Timing, Fault>> {
+        None
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Pace {
+    /// All calls in one span.
+    Together,
+    /// A span per call, with the hooks outside.
+    Singly { keep_each: bool },
+}
+
+impl Pace {
+    /// How many single times a loop of `calls` has to keep.
+    fn singles(self, calls: u64) -> u64 {
+        if self == (Self::Singly { keep_each: true }) { calls } else { 0 }
+    }
+}
+
+fn program(job: &Job, outputs: &Outputs) -> Result<Box<dyn Program>, Fault> {
+    match &job.code {
+        Code::Wasmtime { flags, is_compiled, wasm } => {
+            wasm::program(job, flags, *is_compiled, wasm, outputs)
+        }
+        Code::Node { node, .. } => Err(node::replace_this_process(&node.path(), job)),
+        Code::Library { path, shim } => native::program(job, path.path(), &shim.path()),
+        Code::Executable { path } => Ok(Box::new(executable::Executable::new(job, path.path()))),
+        Code::Harness { command } => Ok(Box::new(harness::Harness::new(job, command, outputs))),
+    }
+}
+
+pub fn main() -> Result<()> {
+    os::die_with_parent();
+    os::limit_files(protocol::LARGEST_FILE_BYTES);
+    let padding = std::env::var_os(PADDING_VARIABLE).map_or(0, |padding| padding.len());
+    // SAFETY: no other thread exists yet.
+    unsafe { std::env::remove_var(PADDING_VARIABLE) };
+    let _shifted_heap = black_box(Vec::<u8>::with_capacity(padding * 16));
+    with_shifted_stack(padding % 128, &mut serve)
+}
+
+#[inline(never)]
+fn with_shifted_stack(frames: usize, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+    let result = if frames == 0 { run() } else { with_shifted_stack(frames - 1, run) };
+    black_box(result)
+}
+
+fn serve() -> Result<()> {
+    // The copy is closed on exec, so a twin's children cannot keep the socket open.
+    let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    let outputs = Outputs::new()?;
+    let mut holder = None;
+    for line in BufReader::new(&socket).lines() {
+        let reply = handle(serde_json::from_str(&line?)?, &mut holder, &outputs);
+        if reply.is_err() {
+            outputs.publish()?;
+        }
+        let mut message = serde_json::to_vec(&reply)?;
+        message.push(b'\n');
+        (&socket).write_all(&message)?;
+    }
+    Ok(())
+}
+
+fn handle(request: Request, holder: &mut Option<Holder>, outputs: &Outputs) -> Reply {
+    match (request, holder) {
+        (Request::Compile { flags, purpose, modules }, _) => {
+            wasm::compile(&flags, purpose, &modules)
+        }
+        (Request::Start(job), holder) => {
+            let program = program(&job, outputs)?;
+            rustix::stdio::dup2_stdin(open_stdin(&job)?)?;
+            if job.purpose == Purpose::Memory {
+                os::settle_memory();
+            }
+            *holder = Some(Holder::new(*job, program, outputs.clone()));
+            Ok(Answer::default())
+        }
+        (Request::Load { recompile }, Some(holder)) => holder.load(recompile),
+        (Request::Call, Some(holder)) => holder.call(),
+        (Request::Batch { ops, singly }, Some(holder)) => holder.batch(ops, singly),
+        (_, None) => Err(anyhow!("the worker has not been started").into()),
+    }
+}
+
+fn open_stdin(job: &Job) -> std::io::Result<File> {
+    File::open(job.guest.stdin.as_ref().map_or("/dev/null".into(), protocol::WirePath::path))
+}

@@ -1,0 +1,73 @@
+//! Twins that are shared libraries.
+
+mod command;
+mod export;
+mod ffi;
+
+use super::Program;
+use super::protocol::{Fault, Job};
+use super::timer::{self, Control};
+use crate::suite::Drive;
+use anyhow::{Context, Result};
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
+use std::ffi::c_uint;
+use std::path::{Path, PathBuf};
+
+pub(super) fn program(job: &Job, path: PathBuf, shim: &Path) -> Result<Box<dyn Program>, Fault> {
+    install_shim(shim).context(
+        "cannot load wasmbench's timer library; point TMPDIR at a folder that allows programs",
+    )?;
+    Ok(match &job.drive {
+        Drive::Export(export) => Box::new(export::ExportTwin::new(job, export, path)),
+        Drive::ComponentExport { .. } => {
+            return Err(Fault::Unsupported(
+                "a component's export has no native calling convention".into(),
+            ));
+        }
+        _ => Box::new(command::CommandTwin::new(job, path)),
+    })
+}
+
+fn install_shim(path: &Path) -> Result<()> {
+    extern "C" fn control(number: c_uint) {
+        if let Some((.., control)) = Control::IMPORTS.get(number as usize) {
+            timer::control(*control, 0);
+        }
+    }
+    // SAFETY: the shim is our own `shim.c`. It has no constructors, `wasmbench_control` has this
+    // type there, and it is never unloaded.
+    unsafe {
+        let shim = Library::open(Some(path), RTLD_NOW | RTLD_GLOBAL)?;
+        **shim.get::<*mut extern "C" fn(c_uint)>("wasmbench_control")? = control;
+        std::mem::forget(shim);
+    }
+    Ok(())
+}
+
+/// The library stays loaded until the process ends.
+fn open(path: &Path) -> Result<&'static Library, Fault> {
+    #[allow(unused_mut, reason = "only glibc has the flag")]
+    let mut flags = RTLD_NOW;
+    // As in a program or a module, the twin's own `step` or `random` must win over libc's. A
+    // preloaded allocator, though, must win over libc's too.
+    #[cfg(target_env = "gnu")]
+    if std::env::var_os("LD_PRELOAD").is_none() {
+        flags |= libc::RTLD_DEEPBIND;
+    }
+    // SAFETY: running the twin's code is what the user asked for, and this process is expendable.
+    let library = unsafe { Library::open(Some(path), flags) }.map_err(|error| {
+        let cause = anyhow::Error::from(error).root_cause().to_string();
+        Fault::Error(format!(
+            "cannot load it: {cause}. Build it for this machine with `cc -O2 -shared -fPIC`"
+        ))
+    })?;
+    Ok(Box::leak(Box::new(library)))
+}
+
+fn symbol(library: &Library, name: &str) -> Option<*const ()> {
+    // SAFETY: the address is only read here; its type matters when it is called.
+    unsafe { library.get::<*const ()>(name) }
+        .ok()
+        .map(|symbol| *symbol)
+        .filter(|address| !address.is_null())
+}

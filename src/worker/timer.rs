@@ -1,0 +1,210 @@
+//! The timer that brackets each call, and that a guest can stop and start.
+//!
+//! It is global because native code reaches it through plain C functions.
+
+use super::protocol::{Fault, Span, Timing};
+use crate::os::{self, ThreadProbe, Usage};
+use crate::suite::Drive;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Control {
+    Start,
+    Stop,
+    Restart,
+    SpanStart,
+    SpanEnd,
+}
+
+impl Control {
+    /// The imports behind each control. `native/shim.c` numbers them in this order.
+    pub const IMPORTS: [(&str, &str, Self); 5] = [
+        ("wasmbench", "start", Self::Start),
+        ("wasmbench", "stop", Self::Stop),
+        ("wasmbench", "restart", Self::Restart),
+        ("bench", "start", Self::SpanStart),
+        ("bench", "end", Self::SpanEnd),
+    ];
+}
+
+/// What lies between [`begin`] and [`end`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Bracket {
+    /// One call, timed from its entry.
+    Call,
+    /// One call, timed from `bench.start`.
+    CallWithSpan,
+    /// Many calls. If one uses the timer, they have to be timed again, singly.
+    Calls,
+}
+
+impl Bracket {
+    pub fn of(drive: &Drive) -> Self {
+        if matches!(drive, Drive::Command { span: true }) { Self::CallWithSpan } else { Self::Call }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Reading {
+    cpu_ns: u64,
+    wall_ns: u64,
+    fuel: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Tally {
+    span: Span,
+    stretches: u64,
+    fuel: u64,
+}
+
+const NOTHING: Tally = Tally { span: Span { wall_ns: 0, running_ns: 0 }, stretches: 0, fuel: 0 };
+
+struct Timer {
+    bracket: Option<Bracket>,
+    running_since: Option<Reading>,
+    call: Tally,
+    total: Tally,
+    singles: Option<Vec<Span>>,
+    was_controlled: bool,
+    misuse: Option<&'static str>,
+}
+
+static TIMER: Mutex<Timer> = Mutex::new(Timer {
+    bracket: None,
+    running_since: None,
+    call: NOTHING,
+    total: NOTHING,
+    singles: None,
+    was_controlled: false,
+    misuse: None,
+});
+
+fn timer() -> MutexGuard<'static, Timer> {
+    TIMER.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Timer {
+    fn start(&mut self, fuel: u64) {
+        // The CPU clock is a system call, so it is read outside the wall clock on both ends.
+        self.running_since =
+            Some(Reading { fuel, cpu_ns: os::thread_cpu_ns(), wall_ns: os::wall_ns() });
+    }
+
+    fn stop(&mut self, wall_ns: u64, fuel: u64) -> bool {
+        let Some(since) = self.running_since.take() else { return false };
+        let cpu_ns = os::thread_cpu_ns().saturating_sub(since.cpu_ns);
+        self.call.span.add(Span::new(wall_ns.saturating_sub(since.wall_ns), cpu_ns));
+        self.call.stretches += 1;
+        self.call.fuel += fuel - since.fuel;
+        true
+    }
+
+    fn complain(&mut self, misuse: &'static str) {
+        self.misuse.get_or_insert(misuse);
+    }
+}
+
+/// `fuel`, here and below, is what the store has used so far, or 0 where none is counted.
+pub fn begin(bracket: Bracket, fuel: u64) {
+    let mut timer = timer();
+    (timer.bracket, timer.call, timer.running_since) = (Some(bracket), NOTHING, None);
+    if bracket != Bracket::CallWithSpan {
+        timer.start(fuel);
+    }
+}
+
+pub fn end(fuel: u64) {
+    let wall_ns = os::wall_ns();
+    let timer = &mut *timer();
+    timer.stop(wall_ns, fuel);
+    let Some(bracket) = timer.bracket.take() else { return };
+    if bracket == Bracket::CallWithSpan && timer.call.stretches == 0 {
+        timer.complain("it never called bench.start, so there is nothing to time");
+    }
+    timer.total.span.add(timer.call.span);
+    timer.total.stretches += timer.call.stretches;
+    timer.total.fuel += timer.call.fuel;
+    if let Some(singles) = &mut timer.singles {
+        singles.push(timer.call.span);
+    }
+}
+
+pub fn control(control: Control, fuel: u64) {
+    let wall_ns = os::wall_ns();
+    let mut timer = timer();
+    let is_span = matches!(control, Control::SpanStart | Control::SpanEnd);
+    match timer.bracket {
+        None => return,
+        Some(bracket) if is_span && bracket != Bracket::CallWithSpan => return,
+        Some(_) => timer.was_controlled = true,
+    }
+    let is_running = timer.running_since.is_some();
+    match control {
+        _ if timer.bracket == Some(Bracket::Calls) => {}
+        Control::Start if is_running => timer.complain(
+            "wasmbench.start was called while the timer was running. The timer runs on entry: \
+             call stop first, or restart to discard the time so far",
+        ),
+        Control::SpanStart if is_running => {
+            timer.complain("bench.start was called twice without bench.end")
+        }
+        Control::Stop if !is_running => timer.complain(
+            "wasmbench.stop was called while the timer was stopped. Pair each stop with a start",
+        ),
+        Control::SpanEnd if !is_running => {
+            timer.complain("bench.end was called without bench.start")
+        }
+        Control::Start | Control::SpanStart => timer.start(fuel),
+        Control::Stop | Control::SpanEnd => drop(timer.stop(wall_ns, fuel)),
+        Control::Restart => {
+            timer.call = NOTHING;
+            timer.start(fuel);
+        }
+    }
+}
+
+/// Whether the guest has ever used the timer during a call.
+pub fn was_controlled() -> bool {
+    timer().was_controlled
+}
+
+/// Turns the brackets between its `start` and `finish` into a [`Timing`].
+pub struct Meter {
+    probe: ThreadProbe,
+    before: Usage,
+    clock_read_ns: u64,
+}
+
+impl Meter {
+    pub fn new() -> Self {
+        let one_read = |_| {
+            let before = os::wall_ns();
+            os::wall_ns() - before
+        };
+        let clock_read_ns = (0..16).map(one_read).min().unwrap_or(0);
+        Self { probe: ThreadProbe::new(), before: Usage::default(), clock_read_ns }
+    }
+
+    /// Keeps the time of each of `singles` calls, if that is not 0.
+    pub fn start(&mut self, singles: u64) {
+        let mut timer = timer();
+        (timer.bracket, timer.total, timer.misuse) = (None, NOTHING, None);
+        timer.singles = (singles > 0).then(|| Vec::with_capacity(singles as usize));
+        self.before = self.probe.read();
+    }
+
+    pub fn finish(&self, ops: u64) -> Result<Timing, Fault> {
+        let usage = self.probe.read().since(self.before);
+        let timer = timer();
+        if let Some(misuse) = timer.misuse {
+            return Err(Fault::Error(misuse.to_owned()));
+        }
+        let singles = timer.singles.as_deref().unwrap_or_default();
+        Ok(Timing {
+            floor_ns: timer.total.stretches * self.clock_read_ns,
+            fuel: timer.total.fuel,
+            ..Timing::of(ops, timer.total.span, singles, usage)
+        })
+    }
+}

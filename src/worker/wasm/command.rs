@@ -1,0 +1,56 @@
+//! Drives a core module as a WASI command: a fresh instance for every call of `_start`.
+
+use super::host::fuel_used;
+use super::link::{Core, Live};
+use super::{answer, ending_of};
+use crate::suite::Drive;
+use crate::worker::Program;
+use crate::worker::protocol::{Answer, Ending, Reply};
+use crate::worker::timer::{self, Bracket, Meter};
+
+pub struct CommandProgram {
+    core: Core,
+    /// `None` where the module is only to be loaded.
+    bracket: Option<Bracket>,
+    meter: Meter,
+    /// Kept until the next call, so that the parent can sample its memory.
+    last: Option<Live>,
+}
+
+impl CommandProgram {
+    pub fn new(core: Core, drive: &Drive) -> Self {
+        let bracket = drive.is_command().then(|| Bracket::of(drive));
+        Self { core, bracket, meter: Meter::new(), last: None }
+    }
+}
+
+impl Program for CommandProgram {
+    fn load(&mut self, recompile: bool) -> Reply {
+        self.last = None;
+        if self.bracket.is_some() {
+            self.core.module(recompile)?;
+            return Ok(Answer::default());
+        }
+        let live = self.last.insert(self.core.instantiate(recompile)?);
+        Ok(Answer { linear_bytes: Some(self.core.linear_bytes(live)), ..Answer::default() })
+    }
+
+    fn call(&mut self, ops: u64) -> Reply {
+        self.meter.start(0);
+        self.last = None;
+        let live = self.last.insert(self.core.instantiate(false)?);
+        let start = live.function("_start")?;
+        // Some toolchains let `_start` return the exit code.
+        let (plain, with_code) =
+            (start.typed::<(), ()>(&live.store), start.typed::<(), i32>(&live.store));
+        timer::begin(self.bracket.unwrap_or(Bracket::Call), fuel_used(&live.store));
+        let result = match (plain, with_code) {
+            (Ok(start), _) => start.call(&mut live.store, ()).map(|()| 0),
+            (_, Ok(start)) => start.call(&mut live.store, ()),
+            (Err(error), _) => return Err(error.context("`_start` must take no arguments").into()),
+        };
+        timer::end(fuel_used(&live.store));
+        let ending = result.map_or_else(|error| ending_of(&error), Ending::Exited);
+        answer(&self.meter, ops, ending, self.core.linear_bytes(live))
+    }
+}

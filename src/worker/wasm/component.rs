@@ -1,0 +1,242 @@
+//! Drives a component, as a command or through one export. Every call comes from the host.
+
+use super::engine::Loader;
+use super::host::{self, Host, World, fuel_used};
+use super::{answer, component_link, ending_of, load_fault};
+use crate::suite::{COMPONENT_RUN_PREFIX, Drive, Stub};
+use crate::text;
+use crate::value::{Number, Rule, Type, Value};
+use crate::worker::batch::obeys;
+use crate::worker::protocol::{Answer, Ending, Fault, Job, Reply, Timing, Wasm, WirePath};
+use crate::worker::timer::{self, Bracket, Meter};
+use crate::worker::{Pace, Program};
+use anyhow::{Context, anyhow};
+use wasmtime::Store;
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::wasm_wave::{self, untyped::UntypedFuncCall};
+use wasmtime::component::{Component, Func, Instance, InstancePre, Linker, Val};
+
+/// What a call through the component model costs before any argument is copied.
+const CALL_FLOOR_NS: u64 = 250;
+
+pub struct ComponentProgram {
+    module: WirePath,
+    stub: Option<Stub>,
+    drive: Drive,
+    rules: Option<Vec<Rule>>,
+    loader: Loader,
+    world: World,
+    linker: Linker<Host>,
+    meter: Meter,
+    linked: Option<InstancePre<Host>>,
+    live: Option<Live>,
+}
+
+struct Live {
+    store: Store<Host>,
+    function: Option<Func>,
+    args: Vec<Val>,
+    /// Those of the last single call.
+    results: Vec<Val>,
+}
+
+impl ComponentProgram {
+    pub fn new(job: &Job, wasm: &Wasm, loader: Loader, world: World) -> Result<Self, Fault> {
+        host::enter_runtime()?;
+        Ok(Self {
+            module: wasm.module.clone(),
+            stub: wasm.stub,
+            drive: job.drive.clone(),
+            rules: job.rules.clone(),
+            linker: component_link::base_linker(&loader.engine)?,
+            loader,
+            world,
+            meter: Meter::new(),
+            linked: None,
+            live: None,
+        })
+    }
+
+    fn instantiate(&mut self) -> Result<u64, Fault> {
+        self.live = None;
+        let linked = self.linked.as_ref().context("nothing is loaded")?;
+        let mut store = self.world.store(&self.loader.engine)?;
+        let instance = linked.instantiate(&mut store).map_err(load_fault)?;
+        let mut lookup = Lookup { store: &mut store, instance, component: linked.component() };
+        let (function, args) = match &self.drive {
+            Drive::ComponentExport { call } => {
+                lookup.invocation(call).map(|(function, args)| (Some(function), args))?
+            }
+            Drive::Command { .. } => {
+                let is_run = |interface: &str| interface.starts_with(COMPONENT_RUN_PREFIX);
+                (Some(lookup.function("run", is_run)?), Vec::new())
+            }
+            _ => (None, Vec::new()),
+        };
+        let results = vec![
+            Val::Bool(false);
+            function.map_or(0, |function| function.ty(&store).results().len())
+        ];
+        let linear_bytes = store.data().grown_bytes;
+        self.live = Some(Live { store, function, args, results });
+        Ok(linear_bytes)
+    }
+
+    fn run_loop(&mut self, calls: u64) -> Result<Timing, Fault> {
+        let Some(Live { store, function: Some(function), args, results: judged }) = &mut self.live
+        else {
+            return Err(anyhow!("nothing is loaded").into());
+        };
+        let (mut results, judged_ending) = (judged.clone(), returned(judged));
+        self.meter.start(0);
+        timer::begin(Bracket::Calls, fuel_used(&*store));
+        for call in 1..=calls {
+            let ending = match function.call(&mut *store, args, &mut results) {
+                Ok(()) if results == *judged || self.rules.as_ref().is_some_and(Vec::is_empty) => {
+                    continue;
+                }
+                Ok(()) => returned(&results),
+                Err(error) => ending_of(&error),
+            };
+            if !obeys(&ending, self.rules.as_deref(), Some(&judged_ending)) {
+                return Err(Fault::Deviated { ending, call });
+            }
+        }
+        timer::end(fuel_used(&*store));
+        Ok(Timing { floor_ns: calls * CALL_FLOOR_NS, ..self.meter.finish(calls)? })
+    }
+}
+
+impl Program for ComponentProgram {
+    fn load(&mut self, recompile: bool) -> Reply {
+        self.live = None;
+        if self.linked.take_if(|_| recompile).is_some() || self.linked.is_none() {
+            let component: Component = self.loader.load(&self.module)?;
+            self.linked = Some(component_link::link(&self.linker, &component, self.stub)?);
+        }
+        let linear_bytes = (!self.drive.is_command()).then(|| self.instantiate()).transpose()?;
+        Ok(Answer { linear_bytes, ..Answer::default() })
+    }
+
+    fn call(&mut self, ops: u64) -> Reply {
+        self.meter.start(0);
+        if self.drive.is_command() {
+            self.instantiate()?;
+        }
+        let Some(Live { store, function: Some(function), args, results }) = &mut self.live else {
+            return Err(anyhow!("nothing is loaded").into());
+        };
+        timer::begin(Bracket::of(&self.drive), fuel_used(&*store));
+        let result = function.call(&mut *store, args, results);
+        timer::end(fuel_used(&*store));
+        let ending = match result {
+            Ok(()) if self.drive.is_command() => {
+                Ending::Exited(i32::from(!matches!(results[..], [Val::Result(Ok(_))])))
+            }
+            Ok(()) => returned(results),
+            Err(error) => ending_of(&error),
+        };
+        let mut answer = answer(&self.meter, ops, ending, store.data().grown_bytes)?;
+        answer.timing.floor_ns += CALL_FLOOR_NS;
+        Ok(answer)
+    }
+
+    fn repeat(&mut self, calls: u64, pace: Pace) -> Option<Result<Timing, Fault>> {
+        (pace == Pace::Together && !self.drive.is_command()).then(|| self.run_loop(calls))
+    }
+}
+
+struct Lookup<'a> {
+    store: &'a mut Store<Host>,
+    instance: Instance,
+    component: &'a Component,
+}
+
+impl Lookup<'_> {
+    fn invocation(&mut self, call: &str) -> anyhow::Result<(Func, Vec<Val>)> {
+        let call = UntypedFuncCall::parse(call)
+            .context("--invoke is not a call in WAVE, such as 'greet(\"you\", 2)'")?;
+        let item = call.item_name()?;
+        let wanted = item.instance_name();
+        let is_wanted = |interface: &str| {
+            let unversioned = interface.split('@').next().unwrap_or(interface);
+            let names = [Some(interface), Some(unversioned), unversioned.rsplit('/').next()];
+            wanted.is_none() || names.contains(&wanted.as_deref())
+        };
+        let function = self.function(&item.name, is_wanted)?;
+        let types: Vec<_> = function.ty(&*self.store).params().map(|(_, ty)| ty).collect();
+        let args = call
+            .to_wasm_params(&types)
+            .context("the arguments in --invoke do not fit the export")?;
+        Ok((function, args))
+    }
+
+    /// The one function called `name`, at the top (interface "") or in an exported interface.
+    fn function(&mut self, name: &str, is_wanted: impl Fn(&str) -> bool) -> anyhow::Result<Func> {
+        let (engine, ty) = (self.component.engine(), self.component.component_type());
+        let mut all = Vec::new();
+        for (outer, export) in ty.exports(engine) {
+            match export.ty {
+                ComponentItem::ComponentFunc(_) => all.push(("", outer.to_owned())),
+                ComponentItem::ComponentInstance(interface) => {
+                    all.extend(
+                        interface.exports(engine).map(|(inner, _)| (outer, inner.to_owned())),
+                    );
+                }
+                _ => {}
+            }
+        }
+        let matches: Vec<_> =
+            all.iter().filter(|(interface, own)| own == name && is_wanted(interface)).collect();
+        let (([(interface, _)], _) | (_, Some((interface, _)))) =
+            (matches.as_slice(), matches.iter().find(|(interface, _)| interface.is_empty()))
+        else {
+            let names: Vec<String> =
+                all.iter().map(|(interface, own)| spelling(interface, own)).collect();
+            let problem = if matches.is_empty() { "no export is" } else { "several exports are" };
+            return Err(anyhow!(
+                "{problem} named `{name}`; choose from: {}",
+                text::some_of(&names)
+            ));
+        };
+        let outer = self.component.get_export_index(None, *interface);
+        let index = self.component.get_export_index(outer.as_ref(), name);
+        index
+            .and_then(|index| self.instance.get_func(&mut *self.store, index))
+            .context("the export is not a function")
+    }
+}
+
+/// A function's full name as WAVE writes it, with the version last.
+fn spelling(interface: &str, function: &str) -> String {
+    match interface.split_once('@') {
+        Some((unversioned, version)) => format!("{unversioned}.{function}@{version}"),
+        None if interface.is_empty() => function.to_owned(),
+        None => format!("{interface}.{function}"),
+    }
+}
+
+fn returned(results: &[Val]) -> Ending {
+    let value = |result: &Val| {
+        let (ty, bits) = match *result {
+            Val::S32(value) => (Type::I32, value as u64),
+            Val::U32(value) => (Type::I32, value.into()),
+            Val::S16(value) => (Type::I32, value as u64),
+            Val::U16(value) => (Type::I32, value.into()),
+            Val::S8(value) => (Type::I32, value as u64),
+            Val::U8(value) => (Type::I32, value.into()),
+            Val::S64(value) => (Type::I64, value as u64),
+            Val::U64(value) => (Type::I64, value),
+            Val::Float32(value) => (Type::F32, value.to_bits().into()),
+            Val::Float64(value) => (Type::F64, value.to_bits()),
+            Val::Resource(_) => (Type::Other, 0),
+            _ => {
+                return Value::Wave(
+                    wasm_wave::to_string(result).unwrap_or_else(|_| format!("{result:?}")),
+                );
+            }
+        };
+        Value::Number(Number::new(ty, bits))
+    };
+    Ending::Returned(results.iter().map(value).collect())
+}

@@ -1,0 +1,153 @@
+//! From flags to an engine, and from a file to compiled code.
+
+use crate::worker::protocol::{Answer, Fault, Purpose, Reply, WirePath, compiled_path};
+use anyhow::{Context, Result, anyhow, bail};
+use clap::Parser;
+use std::fs;
+use std::path::Path;
+use wasmtime::component::Component;
+use wasmtime::{Config, Engine, Module};
+use wasmtime_cli_flags::CommonOptions;
+
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_flag = true)]
+struct Flags {
+    #[command(flatten)]
+    options: CommonOptions,
+}
+
+fn config(flags: &str, purpose: Purpose) -> Result<Config> {
+    let words = shlex::split(flags).context("a quote is not closed")?;
+    let mut options = Flags::try_parse_from(words)
+        .map_err(|error| {
+            let message = error.to_string();
+            anyhow!("{}", message.lines().next().unwrap_or_default().trim_start_matches("error: "))
+        })?
+        .options;
+    let mut config = options.config(None)?;
+    if options.wasi != Default::default() {
+        bail!("-S has no effect here; use --env, --dir and --stdin");
+    }
+    let wasm = &options.wasm;
+    let limits = [
+        wasm.max_memory_size,
+        wasm.max_table_elements,
+        wasm.max_instances,
+        wasm.max_tables,
+        wasm.max_memories,
+    ];
+    let policies =
+        [wasm.unknown_imports_trap, wasm.unknown_imports_default, wasm.trap_on_grow_failure];
+    if limits.iter().any(Option::is_some)
+        || policies.iter().any(Option::is_some)
+        || wasm.timeout.is_some()
+    {
+        bail!(
+            "-W limits, timeout and unknown-imports have no effect here; see --timeout and --stub-imports"
+        );
+    }
+    config.shared_memory(wasm.shared_memory.unwrap_or(true));
+    if purpose == Purpose::Fuel {
+        config
+            .consume_fuel(true)
+            .cranelift_nan_canonicalization(true)
+            .relaxed_simd_deterministic(true);
+    }
+    Ok(config)
+}
+
+/// Says what is wrong with a configuration before any case runs on it.
+pub fn check_flags(flags: &str) -> Result<()> {
+    Engine::new(&config(flags, Purpose::Time)?)?;
+    Ok(())
+}
+
+pub fn compile(flags: &str, purpose: Purpose, modules: &[WirePath]) -> Reply {
+    let engine = Engine::new(&config(flags, purpose)?)?;
+    let mut code_bytes = None;
+    for path in modules.iter().map(WirePath::path) {
+        let binary = fs::read(&path)?;
+        let (artefact, text_bytes) = if wasmparser::Parser::is_component(&binary) {
+            let component = build::<Component>(&engine, &binary)?;
+            (component.serialize()?, component.text().len())
+        } else {
+            let module = build::<Module>(&engine, &binary)?;
+            (module.serialize()?, module.functions().map(|function| function.len).sum())
+        };
+        fs::write(compiled_path(&path, purpose), artefact)?;
+        code_bytes.get_or_insert(text_bytes as u64);
+    }
+    Ok(Answer { code_bytes, ..Answer::default() })
+}
+
+/// Tells an invalid module from a valid one that this configuration cannot compile.
+fn build<A: Artefact>(engine: &Engine, binary: &[u8]) -> Result<A, Fault> {
+    A::compile(engine, binary).map_err(|error| match crate::inspect::validate(binary) {
+        Err(cause) => Fault::Invalid(cause),
+        Ok(()) => Fault::Unsupported(error.root_cause().to_string()),
+    })
+}
+
+pub trait Artefact: Sized {
+    fn compile(engine: &Engine, binary: &[u8]) -> wasmtime::Result<Self>;
+
+    /// # Safety
+    /// The file must be what [`compile`] wrote, and must not change.
+    unsafe fn restore(engine: &Engine, path: &Path, mapped: bool) -> wasmtime::Result<Self>;
+}
+
+macro_rules! artefact {
+    ($type:ty) => {
+        impl Artefact for $type {
+            fn compile(engine: &Engine, binary: &[u8]) -> wasmtime::Result<Self> {
+                Self::from_binary(engine, binary)
+            }
+
+            unsafe fn restore(
+                engine: &Engine,
+                path: &Path,
+                mapped: bool,
+            ) -> wasmtime::Result<Self> {
+                // SAFETY: the caller vouches for the file.
+                unsafe {
+                    match mapped {
+                        true => Self::deserialize_file(engine, path),
+                        false => Self::deserialize(engine, fs::read(path)?),
+                    }
+                }
+            }
+        }
+    };
+}
+artefact!(Module);
+artefact!(Component);
+
+pub struct Loader {
+    pub engine: Engine,
+    purpose: Purpose,
+    is_compiled: bool,
+}
+
+impl Loader {
+    pub fn new(flags: &str, purpose: Purpose, is_compiled: bool) -> Result<Self> {
+        let mut config = config(flags, purpose)?;
+        if purpose == Purpose::Memory {
+            // Each compiler thread would keep a heap of its own.
+            config.parallel_compilation(false);
+        }
+        Ok(Self { engine: Engine::new(&config)?, purpose, is_compiled })
+    }
+
+    pub fn load<A: Artefact>(&self, module: &WirePath) -> Result<A, Fault> {
+        if !self.is_compiled {
+            return build(&self.engine, &fs::read(module.path())?);
+        }
+        // A mapped file has the same physical pages in every round, which would bias the time; a
+        // copy leaves its buffer behind, which would bias the memory.
+        let mapped = self.purpose == Purpose::Memory;
+        // SAFETY: our compile worker wrote this file into a folder that only we can write to.
+        Ok(unsafe {
+            A::restore(&self.engine, &compiled_path(&module.path(), self.purpose), mapped)
+        }?)
+    }
+}

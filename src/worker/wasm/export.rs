@@ -1,0 +1,157 @@
+//! Drives an export of a core module: single calls from the host, batches from the driver module.
+
+use super::host::{Host, fuel_used};
+use super::link::{Core, Live};
+use super::{answer, ending_of, load_fault};
+use crate::suite::{Export, Hook};
+use crate::value::{Number, Type, Value};
+use crate::worker::protocol::{Answer, Ending, Fault, Reply, Timing};
+use crate::worker::timer::{self, Bracket, Meter};
+use crate::worker::{LOOP_FLOOR_NS, Pace, Program};
+use anyhow::Context;
+use wasmtime::{Extern, Func, Instance, Module, Store, Val};
+
+/// What a dynamically typed call from the host costs.
+const HOST_CALL_FLOOR_NS: u64 = 150;
+
+pub struct ExportProgram {
+    core: Core,
+    export: Export,
+    meter: Meter,
+    live: Option<Live>,
+    driver: Option<Instance>,
+}
+
+impl ExportProgram {
+    pub fn new(core: Core, export: &Export) -> Self {
+        Self { core, export: export.clone(), meter: Meter::new(), live: None, driver: None }
+    }
+
+    /// Made on first use, so that it is no part of the memory figures.
+    fn driver(&mut self) -> Result<Option<Instance>, Fault> {
+        if let (None, Some(path), Some(live)) =
+            (self.driver, &self.core.wasm.driver, &mut self.live)
+        {
+            let module: Module = self.core.loader.load(path)?;
+            let mut imports: Vec<Extern> = vec![live.function(&self.export.name)?.into()];
+            for hook in self.export.setup_each.iter().chain(&self.export.teardown_each) {
+                imports.push(live.function(&hook.name)?.into());
+            }
+            imports.push(Func::wrap(&mut live.store, || timer::begin(Bracket::Call, 0)).into());
+            imports.push(Func::wrap(&mut live.store, || timer::end(0)).into());
+            self.driver = Some(Instance::new(&mut live.store, &module, &imports)?);
+        }
+        Ok(self.driver)
+    }
+
+    fn run_driver(&mut self, driver: Instance, calls: u64, pace: Pace) -> Result<Timing, Fault> {
+        let store = &mut self.live.as_mut().context("nothing is loaded")?.store;
+        let name = if pace == Pace::Together { "together" } else { "singly" };
+        let run = driver.get_typed_func::<u32, ()>(&mut *store, name)?;
+        self.meter.start(pace.singles(calls));
+        if pace == Pace::Together {
+            timer::begin(Bracket::Calls, 0);
+        }
+        let result = run.call(&mut *store, calls as u32);
+        timer::end(0);
+        let timing = self.meter.finish(calls);
+
+        let mut global = |name: &str| {
+            let global = driver.get_global(&mut *store, name);
+            global.map_or(0, |global| number(&global.get(&mut *store)).bits)
+        };
+        let left = global("left");
+        let ending = match result {
+            Ok(()) if left == 0 => {
+                return timing.map(|timing| Timing {
+                    floor_ns: timing.floor_ns + calls * LOOP_FLOOR_NS,
+                    ..timing
+                });
+            }
+            Ok(()) => {
+                let results = self.export.results.iter().enumerate();
+                let result = |(i, ty): (usize, &Type)| {
+                    Value::Number(Number::new(*ty, global(&format!("result{i}"))))
+                };
+                Ending::Returned(results.map(result).collect())
+            }
+            Err(error) => ending_of(&error),
+        };
+        Err(Fault::Deviated { ending, call: calls - left + 1 })
+    }
+}
+
+impl Program for ExportProgram {
+    fn load(&mut self, recompile: bool) -> Reply {
+        (self.live, self.driver) = (None, None);
+        let live = self.live.insert(self.core.instantiate(recompile)?);
+        for hook in [&self.export.initialize, &self.export.setup_once] {
+            call_hook(live, hook.as_ref()).map_err(load_fault)?;
+        }
+        Ok(Answer::default())
+    }
+
+    fn call(&mut self, ops: u64) -> Reply {
+        let (export, live) = (&self.export, self.live.as_mut().context("nothing is loaded")?);
+        let function = live.function(&export.name)?;
+        let count = export.count_type.map(|ty| Number::new(ty, ops));
+        let args: Vec<Val> = export.args.iter().copied().chain(count).map(val).collect();
+        let mut results = vec![Val::I32(0); export.results.len()];
+        self.meter.start(0);
+        let result = call_hook(live, export.setup_each.as_ref())
+            .and_then(|()| timed_call(&mut live.store, function, &args, &mut results))
+            .and_then(|()| call_hook(live, export.teardown_each.as_ref()));
+        let ending = match result {
+            Ok(()) => Ending::Returned(
+                results.iter().map(|result| Value::Number(number(result))).collect(),
+            ),
+            Err(error) => ending_of(&error),
+        };
+        let mut answer = answer(&self.meter, ops, ending, self.core.linear_bytes(live))?;
+        answer.timing.floor_ns += HOST_CALL_FLOOR_NS;
+        Ok(answer)
+    }
+
+    fn repeat(&mut self, calls: u64, pace: Pace) -> Option<Result<Timing, Fault>> {
+        self.driver().transpose().map(|driver| self.run_driver(driver?, calls, pace))
+    }
+}
+
+fn timed_call(
+    store: &mut Store<Host>,
+    function: Func,
+    args: &[Val],
+    results: &mut [Val],
+) -> wasmtime::Result<()> {
+    timer::begin(Bracket::Call, fuel_used(&*store));
+    let result = function.call(&mut *store, args, results);
+    timer::end(fuel_used(&*store));
+    result
+}
+
+fn call_hook(live: &mut Live, hook: Option<&Hook>) -> wasmtime::Result<()> {
+    let Some(hook) = hook else { return Ok(()) };
+    let function = live.instance.get_func(&mut live.store, &hook.name);
+    let function = function.ok_or_else(|| wasmtime::format_err!("no export `{}`", hook.name))?;
+    let zeroes: Vec<Val> = hook.params.iter().map(|ty| val(Number::new(*ty, 0))).collect();
+    function.call(&mut live.store, &zeroes, &mut vec![Val::I32(0); hook.results.len()])
+}
+
+fn val(number: Number) -> Val {
+    match number.ty {
+        Type::I32 => Val::I32(number.bits as i32),
+        Type::F32 => Val::F32(number.bits as u32),
+        Type::F64 => Val::F64(number.bits),
+        Type::I64 | Type::Other => Val::I64(number.bits as i64),
+    }
+}
+
+fn number(val: &Val) -> Number {
+    match *val {
+        Val::I32(value) => Number::new(Type::I32, value as u64),
+        Val::I64(value) => Number::new(Type::I64, value as u64),
+        Val::F32(bits) => Number::new(Type::F32, bits.into()),
+        Val::F64(bits) => Number::new(Type::F64, bits),
+        _ => Number::new(Type::Other, 0),
+    }
+}

@@ -1,0 +1,200 @@
+//! What a guest sees of the world: WASI with captured output, and for fuel a world that never varies.
+
+use crate::worker::output::{Capture, Outputs};
+use crate::worker::protocol::{Guest, Job, Purpose, Wasm};
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use std::io;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{self, Poll};
+use std::time::Duration;
+use tokio::io::AsyncWrite;
+use wasmtime::{AsContext, Engine, ResourceLimiter, Store};
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p1::WasiP1Ctx;
+use wasmtime_wasi::p2::pipe::MemoryInputPipe;
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
+use wasmtime_wasi::{
+    FsPerms, HostMonotonicClock, HostWallClock, WasiCtxBuilder, WasiCtxView, WasiView,
+};
+
+/// More than any guest can burn, with room for wasmtime's signed arithmetic.
+const ALL_FUEL: u64 = 1 << 62;
+
+pub struct Host {
+    pub wasi: WasiP1Ctx,
+    counts_fuel: bool,
+    /// The memories of a component cannot be reached, so their growth is added up instead.
+    pub grown_bytes: u64,
+}
+
+pub struct World {
+    guest: Guest,
+    stdin: Bytes,
+    outputs: Outputs,
+    counts_fuel: bool,
+    is_component: bool,
+}
+
+impl World {
+    pub fn new(job: &Job, wasm: &Wasm, outputs: &Outputs) -> Result<Self> {
+        let stdin = job.guest.stdin.as_ref().map(|path| std::fs::read(path.path())).transpose()?;
+        Ok(Self {
+            guest: job.guest.clone(),
+            stdin: stdin.unwrap_or_default().into(),
+            outputs: outputs.clone(),
+            counts_fuel: job.purpose == Purpose::Fuel,
+            is_component: wasm.is_component,
+        })
+    }
+
+    pub fn store(&self, engine: &Engine) -> Result<Store<Host>> {
+        let mut wasi = WasiCtxBuilder::new();
+        let [stdout, stderr] = self.outputs.0.clone();
+        wasi.allow_blocking_current_thread(true).allow_tcp(false).allow_udp(false);
+        wasi.args(&self.guest.args).envs(&self.guest.env.iter().collect::<Vec<_>>());
+        wasi.stdin(MemoryInputPipe::new(self.stdin.clone())).stdout(stdout).stderr(stderr);
+        for dir in &self.guest.dirs {
+            let access = if dir.writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
+            let opened = wasi
+                .preopened_dir(dir.host.path(), &dir.guest, access)
+                .map_err(anyhow::Error::from);
+            opened.with_context(|| format!("cannot open {}", dir.host.path().display()))?;
+        }
+        if self.counts_fuel {
+            wasi.wall_clock(SteppingClock::default()).monotonic_clock(SteppingClock::default());
+            let random = Xoshiro256PlusPlus::seed_from_u64;
+            wasi.secure_random(random(1)).insecure_random(random(2)).insecure_random_seed(3);
+        }
+        let host = Host { wasi: wasi.build_p1(), counts_fuel: self.counts_fuel, grown_bytes: 0 };
+        let mut store = Store::new(engine, host);
+        if self.is_component {
+            store.limiter(|host| host);
+        }
+        // A configuration may turn these on to show what they cost; neither should stop the guest.
+        if store.get_fuel().is_ok() {
+            store.set_fuel(ALL_FUEL)?;
+        }
+        store.set_epoch_deadline(1);
+        Ok(store)
+    }
+}
+
+/// Left to itself, WASI would start a thread per core in the middle of the first timed call.
+pub fn enter_runtime() -> Result<()> {
+    // Sleeping needs a thread that drives the timers, so a current-thread runtime will not do.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    std::mem::forget(Box::leak(Box::new(runtime)).enter());
+    Ok(())
+}
+
+pub fn fuel_used(store: impl AsContext<Data = Host>) -> u64 {
+    let store = store.as_context();
+    if store.data().counts_fuel { ALL_FUEL - store.get_fuel().unwrap_or(ALL_FUEL) } else { 0 }
+}
+
+impl WasiView for Host {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        self.wasi.ctx()
+    }
+}
+
+impl ResourceLimiter for Host {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        most: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        let fits = most.is_none_or(|most| desired <= most);
+        self.grown_bytes += if fits { (desired - current) as u64 } else { 0 };
+        Ok(fits)
+    }
+
+    fn table_growing(&mut self, _: usize, _: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(true)
+    }
+}
+
+/// Advances a millisecond per reading, so that a guest that waits for it still ends.
+#[derive(Default)]
+struct SteppingClock(AtomicU64);
+
+impl HostMonotonicClock for SteppingClock {
+    fn resolution(&self) -> u64 {
+        1
+    }
+
+    fn now(&self) -> u64 {
+        (self.0.fetch_add(1, Ordering::Relaxed) + 1) * 1_000_000
+    }
+}
+
+impl HostWallClock for SteppingClock {
+    fn resolution(&self) -> Duration {
+        Duration::from_nanos(1)
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_secs(1_700_000_000) + Duration::from_nanos(HostMonotonicClock::now(self))
+    }
+}
+
+impl IsTerminal for Capture {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Capture {
+    fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
+        Box::new(self.clone())
+    }
+
+    // The default would hand every write to another thread.
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+}
+
+impl OutputStream for Capture {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        self.append(&bytes)
+            .map_err(|error| StreamError::trap(&format!("cannot capture the output: {error}")))
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(1 << 20)
+    }
+}
+
+#[wasmtime_wasi::async_trait]
+impl Pollable for Capture {
+    async fn ready(&mut self) {}
+}
+
+impl AsyncWrite for Capture {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        _: &mut task::Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Poll::Ready(self.append(bytes).map(|()| bytes.len()))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut task::Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut task::Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}

@@ -1,0 +1,80 @@
+//! wasmtime, in any configuration.
+
+mod command;
+mod component;
+mod component_link;
+mod engine;
+mod export;
+mod host;
+mod link;
+
+pub use engine::{check_flags, compile};
+
+use super::Program;
+use super::output::Outputs;
+use super::protocol::{Answer, Ending, Fault, Job, Wasm};
+use crate::suite::Drive;
+use wasmtime::WasmBacktrace;
+use wasmtime_wasi::I32Exit;
+
+pub(super) fn program(
+    job: &Job,
+    flags: &str,
+    is_compiled: bool,
+    wasm: &Wasm,
+    outputs: &Outputs,
+) -> Result<Box<dyn Program>, Fault> {
+    let loader = engine::Loader::new(flags, job.purpose, is_compiled)?;
+    let world = host::World::new(job, wasm, outputs)?;
+    if wasm.is_component {
+        return Ok(Box::new(component::ComponentProgram::new(job, wasm, loader, world)?));
+    }
+    let core = link::Core::new(wasm, loader, world)?;
+    Ok(match &job.drive {
+        Drive::Export(export) => Box::new(export::ExportProgram::new(core, export)),
+        drive => Box::new(command::CommandProgram::new(core, drive)),
+    })
+}
+
+/// What an error from running wasm means.
+fn ending_of(error: &wasmtime::Error) -> Ending {
+    if let Some(I32Exit(code)) = error.downcast_ref() {
+        return Ending::Exited(*code);
+    }
+    let cause = error.root_cause().to_string();
+    let backtrace =
+        error.downcast_ref::<WasmBacktrace>().map(ToString::to_string).unwrap_or_default();
+    let frames = backtrace.lines().skip(1).map(str::trim);
+    let frames =
+        frames.filter(|line| !line.contains("wasmbench-driver") && !line.starts_with("note:"));
+    let lines: Vec<&str> =
+        [cause.trim_start_matches("wasm trap: ")].into_iter().chain(frames).collect();
+    Ending::Trapped(lines.join("\n"))
+}
+
+/// What an error from instantiating or from one-time set-up means.
+fn load_fault(error: wasmtime::Error) -> Fault {
+    if error.is::<wasmtime::Trap>() || error.is::<WasmBacktrace>() || error.is::<I32Exit>() {
+        return Fault::Deviated { ending: ending_of(&error), call: 0 };
+    }
+    Fault::Error(format!("cannot instantiate it: {error:#}"))
+}
+
+/// A trap says more than the timer that it left in disorder.
+fn answer(
+    meter: &super::timer::Meter,
+    ops: u64,
+    ending: Ending,
+    linear_bytes: u64,
+) -> Result<Answer, Fault> {
+    let timing = match (meter.finish(ops), &ending) {
+        (Err(_), Ending::Trapped(_) | Ending::Exited(1..)) => Default::default(),
+        (timing, _) => timing?,
+    };
+    Ok(Answer {
+        ending: Some(ending),
+        timing,
+        linear_bytes: Some(linear_bytes),
+        ..Answer::default()
+    })
+}

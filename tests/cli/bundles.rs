@@ -1,0 +1,134 @@
+//! Zip and jar bundles.
+
+use crate::commands::harness;
+use crate::support::*;
+use std::io::Write;
+use zip::write::SimpleFileOptions;
+
+/// An entry whose content starts with `->` is a link.
+fn bundle(folder: &Folder, name: &str, entries: &[(&str, &[u8])]) {
+    let mut zip = zip::ZipWriter::new(std::fs::File::create(folder.path(name)).unwrap());
+    let options = SimpleFileOptions::default().unix_permissions(0o644).large_file(true);
+    for (path, content) in entries {
+        match content.strip_prefix(b"->") {
+            Some(target) => {
+                zip.add_symlink(*path, str::from_utf8(target).unwrap(), options).unwrap()
+            }
+            None => {
+                zip.start_file(*path, options).map(|()| zip.write_all(content).unwrap()).unwrap()
+            }
+        }
+    }
+    zip.finish().unwrap();
+}
+
+#[test]
+fn every_common_layout_gives_the_same_names() {
+    let folder = Folder::new();
+    let module = returning(1);
+    for (prefix, separator) in [
+        ("bench/", "/"),
+        ("suite-1.0/bench/", "/"),
+        ("wrapper/", "/"),
+        ("./", "/"),
+        ("bench\\", "\\"),
+    ] {
+        let path = |name: &str| format!("{prefix}{}", name.replace('/', separator));
+        let entries: [(&str, &[u8]); 7] = [
+            (&path("c/micro/a.wat"), module.as_bytes()),
+            (&path("c/micro/a.result"), b"int 1"),
+            (&path("b.wat"), b"->c/micro/a.wat"),
+            (&path("b.result"), b"int 1"),
+            (&path("c/._litter.wat"), b""),
+            ("__MACOSX/c/x.wasm", b""),
+            ("META-INF/MANIFEST.MF", b""),
+        ];
+        bundle(&folder, "suite.JAR", &entries);
+        assert_eq!(folder.record("check suite.JAR", 0).names(), ["b", "c/micro/a"], "{prefix}");
+    }
+}
+
+#[test]
+fn an_index_lists_the_cases_of_its_folder() {
+    let folder = Folder::new();
+    let module = returning(1);
+    let index = b"# cases\r\na\r\n\r\ngone\r\n";
+    bundle(
+        &folder,
+        "s.zip",
+        &[
+            ("bench/s/wasm_test_index", index),
+            ("bench/s/a.wat", module.as_bytes()),
+            ("bench/s/a.result", b"1"),
+            ("bench/s/helper.wat", b""),
+        ],
+    );
+    let record = folder.record("check s.zip", 1);
+    assert_eq!(record.names(), ["s/a", "s/gone"]);
+    record.assert_status("s/gone", "wasmtime", "error", &["s.zip/bench/s/gone.wasm"]);
+}
+
+#[test]
+fn native_code_runs_only_with_trust() {
+    let folder = Folder::new();
+    let twin = std::fs::read(folder.native("twin", &harness("1")).path("twin")).unwrap();
+    bundle(
+        &folder,
+        "s.zip",
+        &[
+            ("bench/s/a.wat", returning(1).as_bytes()),
+            ("bench/s/a.result", b"1"),
+            ("bench/s/native/a", &twin),
+        ],
+    );
+    folder.record("check s.zip", 0).assert_status("s/a", "native", "skipped", &["--trust"]);
+    folder.record("check s.zip --trust", 0).assert_status("s/a", "native", "ok", &[]);
+    folder.assert_refused("check s.zip --bless", &["cannot write into a bundle"]);
+}
+
+#[test]
+fn only_what_the_filter_needs_is_extracted() {
+    let folder = Folder::new();
+    let (module, twin) = (
+        hello(""),
+        format!(
+            "#!/bin/sh\nfind .. -type f | sort > '{}'\necho hello",
+            folder.path("seen").display()
+        ),
+    );
+    let module = module.as_bytes();
+    let entries: [(&str, &[u8]); 7] = [
+        ("x/a.wat", module),
+        ("x/a.result", b"stdout hello"),
+        ("x/native/a", twin.as_bytes()),
+        ("x/b.wat", module),
+        ("x/b.result", b""),
+        ("x/native/b", b""),
+        ("y/c.wat", module),
+    ];
+    bundle(&folder, "s.zip", &entries);
+    folder.record("check s.zip --trust --case x/a", 0);
+    assert_eq!(folder.read("seen"), "../x/a.result\n../x/a.wat\n../x/native/a\n");
+}
+
+#[test]
+fn escapes_bombs_and_damage_are_refused() {
+    let folder = Folder::new();
+    let module = returning(1);
+    for entry in [
+        ("../evil", &b""[..]),
+        ("/tmp/evil", b""),
+        ("a\\..\\..\\evil", b""),
+        ("link", b"->../outside"),
+        ("link", b"->/etc"),
+    ] {
+        bundle(&folder, "s.zip", &[("a.wat", module.as_bytes()), entry]);
+        folder.assert_refused("check s.zip", &["s.zip", "leaves the bundle"]);
+    }
+    bundle(&folder, "s.zip", &[("a.wat", module.as_bytes()), ("zeroes", &vec![0; 2 << 20])]);
+    folder.assert_refused(
+        "check s.zip --max-unpacked 1MiB",
+        &["limit of 1.00 MiB", "--max-unpacked"],
+    );
+    folder.write("s.zip", "PK\x03\x04").assert_refused("check s.zip", &["not a zip archive"]);
+}

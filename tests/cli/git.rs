@@ -1,0 +1,60 @@
+//! `compare --git`.
+
+use crate::support::*;
+
+const COMMIT: &str = "git add -A; git -c user.name=t -c user.email=t@example.com -c commit.gpgsign=false commit -qm c";
+const BUILD: &str =
+    "--build 'mkdir -p out && cp a.txt out/a.wat && echo 1 > out/a.result && echo built'";
+
+/// Branch `work` left `main` at 1,000 turns; `main` then went on to 9,000.
+fn repository() -> Folder {
+    let folder = Folder::new();
+    folder.write(".gitignore", "out\n.tmp\nclone\n").write("a.txt", spinning(1000));
+    folder.shell(&format!("git init -qb main; {COMMIT}; git branch work"));
+    folder.write("a.txt", spinning(9000)).shell(&format!("{COMMIT}; git checkout -q work"));
+    folder
+}
+
+#[test]
+#[ignore = "needs git"]
+fn the_merge_base_is_built_aside_and_compared_with_the_working_tree() {
+    let folder = repository();
+    folder.write("a.txt", spinning(2000));
+    let state = || {
+        folder
+            .shell("git status --porcelain --branch; git worktree list; git stash list; cat a.txt")
+    };
+    let before = state();
+    let record = folder.record(&format!("compare --git main {BUILD} out --metric fuel"), 3);
+    assert!((number(&record.case("a")["comparisons"][0]["ratio"]) - 2.0).abs() < 0.01);
+    let [head, base] = items(&record.0["commits"]) else { panic!("two commits") };
+    assert_eq!(base["hash"], folder.shell("git rev-parse work").trim());
+    assert_eq!(head["dirty"], true);
+    folder.assert_refused("compare --git main out", &["--build COMMAND"]);
+    folder.assert_refused(
+        "compare --git main --build 'grep -q 2000 a.txt' out",
+        &["on the base side", "failed"],
+    );
+    assert_eq!(state(), before);
+}
+
+#[test]
+#[ignore = "needs git"]
+fn a_shallow_clone_is_told_a_fetch_that_works() {
+    let folder = repository();
+    folder
+        .write("note", "")
+        .shell(&format!("{COMMIT}; git clone -q --depth 1 \"file://$PWD\" clone"));
+    let compare = || {
+        let mut command =
+            folder.command(&format!("compare --git origin/main {BUILD} out --metric fuel"));
+        folder.run_command(command.current_dir(folder.path("clone")))
+    };
+    let refused = compare();
+    assert_eq!(refused.code, 2);
+    folder.shell(&format!(
+        "cd clone; {}",
+        refused.stderr.lines().find(|line| line.contains("git fetch --unshallow")).unwrap()
+    ));
+    assert_mentions(&compare().stdout, &["1 same"]);
+}

@@ -1,0 +1,17 @@
+//! The real binary on small modules. Nothing here asserts a speed; `cargo bench` measures those.
+
+mod bad_input;
+mod bundles;
+mod commands;
+mod compare;
+mod components;
+mod engines;
+mod git;
+mod manifest;
+mod memory;
+mod process;
+mod results;
+mod support;
+mod timing;
+mod toolchains;
+mod usage;
