@@ -74,6 +74,8 @@ impl Outputs {
             stream.buffer.clear();
             if stream.file.metadata()?.len() > 0 {
                 stream.file.set_len(0)?;
+                // A twin may have turned append mode off.
+                stream.file.rewind()?;
             }
         }
         Ok(())

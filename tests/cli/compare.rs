@@ -119,7 +119,7 @@ fn confidence_counts_the_cases_of_all_shards_and_twins_need_naming() {
             folder.case(&format!("{side}/{name}"), returning(1), "int 1");
         }
     }
-    let flags = "--iterations 4 --threshold 1e9 --shard 1/4";
+    let flags = "--iterations 4 --threshold 1e6 --shard 1/4";
     let record = folder.record(&format!("compare base head {flags}"), 0);
     assert_eq!(
         (record.verdicts("a").len(), number(&record.case("a")["comparisons"][0]["confidence"])),

@@ -44,7 +44,7 @@ fn exports_take_wave_arguments_and_imports_can_be_stubbed() {
         &[r#"got wave "a,b""#],
     );
     let record = folder.record("check p.wat --stub-imports trap --invoke 'ecco()'", 1);
-    record.assert_status("p:ecco", "wasmtime", "error", &["add, demo:plugin/text.echo@1.0.0"]);
+    record.assert_status("p:ecco", "wasmtime", "error", &["add", "demo:plugin/text.echo@1.0.0"]);
     folder.record(
         r#"check p.wat --stub-imports trap --bless --invoke 'demo:plugin/text.echo@1.0.0("x")'"#,
         0,

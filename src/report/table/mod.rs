@@ -104,9 +104,14 @@ fn builders(record: &Record) -> Vec<String> {
             }
         }
     }
+    // A long list of flags gets a line of its own.
+    let fitted = |built_by: &str| match text::printable(built_by) {
+        long if long.len() > WIDTH / 2 => long.replacen(" -", " with\n-", 1),
+        short => short,
+    };
     let line = |((kind, built_by), cases): ((&str, &str), Vec<&str>)| match cases[..] {
-        [name] => text::printable(&format!("{name}'s {kind} built by {built_by}")),
-        _ => text::printable(&format!("{} built by {built_by}", text::count(cases.len(), kind))),
+        [name] => format!("{kind} of {} built by {}", text::printable(name), fitted(built_by)),
+        _ => format!("{} built by {}", text::count(cases.len(), kind), fitted(built_by)),
     };
     groups.into_iter().map(line).collect()
 }

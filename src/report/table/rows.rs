@@ -95,16 +95,21 @@ pub fn run(record: &Record) -> Grid {
             "geomean".to_owned()
         };
         let figure =
-            format!("{}× over {}", units::significant(*ratio), text::count(*cases, "case"));
+            format!("{ratio:.*}× over {}", ratio_decimals(*ratio), text::count(*cases, "case"));
         grid.row([name.as_str(), &subject.engine, "", "", "", "", &figure].map(cell));
     }
     grid
 }
 
-fn ratio(comparison: &Comparison) -> Option<String> {
-    let ratio = comparison.ratio?;
+fn ratio_decimals(ratio: f64) -> usize {
     let decimals =
         units::significant(ratio).split_once('.').map_or(0, |(_, decimals)| decimals.len());
+    if ratio >= 0.1 { decimals.min(2) } else { decimals }
+}
+
+fn ratio(comparison: &Comparison) -> Option<String> {
+    let ratio = comparison.ratio?;
+    let decimals = ratio_decimals(ratio);
     let step = 10f64.powi(decimals as i32);
     // Rounding outwards never makes an interval look narrower than it is.
     let interval = comparison

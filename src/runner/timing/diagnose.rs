@@ -40,7 +40,7 @@ pub fn lane(lane: &Lane, samples: &[f64]) -> Vec<String> {
     let startup = lane.measured.includes_startup.then(|| {
         "its time includes starting the process, because this system does not let us trace it; allow ptrace, or build the twin as a library".into()
     });
-    [unsteady(lane), two_modes, near_floor(lane), fixed_cost(lane), startup]
+    [unsteady(lane), layout_effect(lane).or(two_modes), near_floor(lane), fixed_cost(lane), startup]
         .into_iter()
         .flatten()
         .collect()
@@ -68,6 +68,25 @@ fn unsteady(lane: &Lane) -> Option<String> {
         _ => return None,
     };
     Some(format!("no steady state: calls get {:.0}% {remedy}", (drift.value - 1.0).abs() * 100.0))
+}
+
+fn layout_effect(lane: &Lane) -> Option<String> {
+    let figures = |layout| -> Vec<f64> {
+        let rounds = lane
+            .rounds
+            .iter()
+            .enumerate()
+            .filter(|(round, _)| lane.plan.layout_of(*round) % 2 == layout);
+        rounds.map(|(_, batches)| Batch::ns_per_op(batches)).collect()
+    };
+    let (even, odd) = (figures(0), figures(1));
+    let ratios: Vec<f64> = even.iter().zip(&odd).map(|(even, odd)| odd / even).collect();
+    matches!(Estimate::of(&ratios, 0.99).standing(0.03), Standing::Above | Standing::Below).then(|| {
+        let [one, other] = [even, odd].map(|figures| units::duration(stats::geometric_mean(&figures)));
+        format!(
+            "times fall into two modes, {one} and {other}, by where the code lies within a cache line. The figure is their mix, and any rebuild may get either; --metric fuel does not depend on it"
+        )
+    })
 }
 
 fn near_floor(lane: &Lane) -> Option<String> {

@@ -303,6 +303,21 @@ impl Flight {
         has_seen_enough && stats::steady_level(&self.interleaved()).is_some()
     }
 
+    /// Whether a fresh worker is slow at the same point. Noise is not; the case's own pause is.
+    fn pauses_again(&self, index: usize, level_ns: f64) -> bool {
+        let replay = || {
+            let mut session =
+                Session::loaded(&self.probe.session.prepared, Purpose::Time, Build::Compiled(0))?;
+            let mut last = session.call()?.timing;
+            for timing in &self.probe.history[1..=index] {
+                last = session.batch(timing.ops, false)?;
+            }
+            Ok::<_, Stop>(last.ns_per_op())
+        };
+        let midway_ns = level_ns.midpoint(self.probe.history[index].ns_per_op());
+        replay().is_ok_and(|ns| ns > midway_ns)
+    }
+
     fn finding(&self, settings: &Settings) -> Finding {
         let (history, series) = (&self.probe.history, self.interleaved());
         let level_ns = stats::steady_level(&series);
@@ -318,9 +333,12 @@ impl Flight {
             }
             None => Warmup::UntilSteady { level_ns, most_ops: self.ops_before(steady_from) },
         };
-        let pause = stats::first_pause(&series)
-            .map(|index| self.interleaved_from + index)
-            .filter(|index| *index > steady_from);
+        let pause = stats::first_pause(&series).map(|index| self.interleaved_from + index).filter(
+            |index| {
+                *index > steady_from
+                    && level_ns.is_some_and(|level| self.pauses_again(*index, level))
+            },
+        );
         let pause_after_ns = pause.map(|index| self.cost.total.at(self.ops_before(index + 1)));
         Finding { cost: self.cost, startup_ns: self.startup_ns, warmup, pause_after_ns }
     }

@@ -32,6 +32,14 @@ pub struct LanePlan {
     pub layouts: usize,
 }
 
+impl LanePlan {
+    /// Odd and even layouts lie half a cache line apart, which matters most, so every two rounds
+    /// have one of each. Every layout meets both orders of the workers.
+    pub fn layout_of(&self, round: usize) -> usize {
+        [0, 1, 3, 2, 1, 0, 2, 3][round % 8] % self.layouts
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Warmup {
     /// So many operations, the first call included.

@@ -120,8 +120,7 @@ impl Lane {
         round: usize,
         is_threaded: bool,
     ) -> Result<Session, Stop> {
-        // Two rounds per layout, one in each order.
-        let build = Build::Compiled(round / 2 % self.plan.layouts);
+        let build = Build::Compiled(self.plan.layout_of(round));
         let (first, session) = if self.memory.is_empty() {
             let mut session = Session::loaded(prepared, Purpose::Time, build)?;
             (session.call()?.timing, session)

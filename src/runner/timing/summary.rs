@@ -78,7 +78,7 @@ impl Lane {
             p50_ns: spread.p50,
             p90_ns: spread.p90,
             threaded,
-            layouts: self.plan.layouts.min(self.rounds.len().div_ceil(2)),
+            layouts: self.plan.layouts.min(self.rounds.len()),
             rounds: self.rounds,
         })
     }

@@ -11,6 +11,8 @@ pub fn replace_this_process(node: &Path, job: &Job) -> Fault {
     let mut command = Command::new(node);
     // V8 would tier up on another thread at a time of its own choosing; this starts at the top.
     command.args(["--no-liftoff", "--no-wasm-lazy-compilation", "--no-warnings", "--expose-gc"]);
+    // A WASI call that takes the fast path and sets off a collection crashes Node 20 and 22.
+    command.arg("--no-turbo-fast-api-calls");
     let error = command.args(["-e", include_str!("worker.js"), &job]).exec();
     Fault::Error(format!("cannot run {}: {error}", node.display()))
 }

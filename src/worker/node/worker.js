@@ -236,8 +236,10 @@ function guardFiles(calls, stdin) {
     if (!errno) isWritable.set(new DataView(live.memory.buffer).getUint32(args[8], true), writable);
     return errno;
   };
-  // Our own output files must outlive the guest.
-  guarded.fd_close = (/** @type {number} */ fd) => (fd < 3 ? 0 : calls.fd_close(fd));
+  // Our own output files must outlive the guest, in append mode.
+  for (const name of ["fd_close", "fd_fdstat_set_flags"]) {
+    guarded[name] = (/** @type {number[]} */ ...args) => (args[0] < 3 ? 0 : calls[name](...args));
+  }
   guarded.proc_exit = (/** @type {number} */ code) => {
     throw new Exit(code & 0xff);
   };
