@@ -2,14 +2,15 @@
 
 use super::agreement::Evidence;
 use super::ratio::{self, Pairing};
-use super::timing::{Goal, Measurement};
+use super::timing::{Goal, Measurement, SHORT_ROUNDS};
 use super::{Runner, Variant, case_record, check, fuel, memory, session};
 use crate::os::interrupt;
 use crate::record::{self, Comparison, Metric, Side, Status, Verdict};
 use crate::stats::{Gate, MIN_ROUNDS};
 use crate::suite::Case;
 
-const GOAL: Goal = Goal { samples_memory: false, layout_allowance: 2.0 };
+const GOAL: Goal =
+    Goal { samples_memory: false, layout_allowance: 2.0, round_per_startup: SHORT_ROUNDS };
 /// A doubtful case takes at most this many times its own budget.
 const MOST_BUDGETS: f64 = 10.0;
 

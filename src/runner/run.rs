@@ -1,19 +1,21 @@
 //! `run` for one case: every engine against the twin, or against the first engine.
 
 use super::ratio::Pairing;
-use super::timing::{CONFIDENCE, Goal, Measurement};
+use super::timing::{CONFIDENCE, Goal, Measurement, SHORT_ROUNDS};
 use super::{Runner, Variant, case_record, fuel};
 use crate::record::{self, Metric, Status};
 use crate::stats::{Estimate, Looks};
 use crate::suite::{Case, Settings};
 
-const GOAL: Goal = Goal { samples_memory: true, layout_allowance: 0.1 };
+const GOAL: Goal = Goal { samples_memory: true, layout_allowance: 0.1, round_per_startup: 8.0 };
 
 /// With `needs_fuel`, fuel is counted even where that takes long.
 pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
     let settings = &*case.settings;
     let mut variants = runner.variants(case, None, true);
-    let mut measurement = Measurement::start(runner, &case.name, &mut variants, settings, GOAL);
+    let goal =
+        settings.precision.map_or(GOAL, |_| Goal { round_per_startup: SHORT_ROUNDS, ..GOAL });
+    let mut measurement = Measurement::start(runner, &case.name, &mut variants, settings, goal);
     let baseline =
         variants.iter().position(|variant| variant.record.status != Status::Skipped).unwrap_or(0);
     let estimates = measure(&mut measurement, &mut variants, baseline, settings);

@@ -2,21 +2,52 @@
 
 use super::spread::{median, sorted};
 
-/// The level of a series' last third, or `None` while its middle third is still clearly slower.
-pub fn steady_level(series: &[f64]) -> Option<f64> {
+/// Whether a series has stopped falling: its middle third is not clearly slower than its last.
+pub fn is_steady(series: &[f64]) -> bool {
     const TOLERANCE: f64 = 1.05;
     let third = series.len() / 3;
     let (earlier, last) = series.split_at(series.len() - third);
-    let level = median(last);
-    (median(&earlier[earlier.len() - third..]) <= level * TOLERANCE).then_some(level)
+    median(&earlier[earlier.len() - third..]) <= median(last) * TOLERANCE
 }
 
-/// The index of the first batch that stands out as a pause: far slower than the rest, and a
-/// noticeable part of the total.
-pub fn first_pause(series: &[f64]) -> Option<usize> {
-    let usual = median(series);
-    let total: f64 = series.iter().sum();
-    series.iter().position(|&time| time > usual * 1.75 && time - usual > total * 0.02)
+/// Consecutive operations, timed together.
+#[derive(Debug, Clone, Copy)]
+pub struct Stretch {
+    pub ops: u64,
+    pub ns: f64,
+}
+
+/// What a worker went through from its first call on.
+#[derive(Debug, PartialEq)]
+pub struct Course {
+    /// The operations before the time first came near the level that it ended on.
+    pub cold_ops: u64,
+    /// After how many operations each later pause was over. A pause is far slower than that level,
+    /// and a noticeable part of the total.
+    pub pauses: Vec<u64>,
+}
+
+impl Course {
+    pub fn of(stretches: &[Stretch]) -> Self {
+        let per_op = |stretch: &Stretch| stretch.ns / stretch.ops as f64;
+        let last_third = &stretches[stretches.len() * 2 / 3..];
+        let level_ns = median(&last_third.iter().map(per_op).collect::<Vec<_>>());
+        let cold = stretches.iter().take_while(|stretch| per_op(stretch) > 1.1 * level_ns).count();
+        let (cold, warm) = stretches.split_at(cold);
+        let cold_ops = cold.iter().map(|stretch| stretch.ops).sum();
+        let total_ns: f64 = warm.iter().map(|stretch| stretch.ns).sum();
+        let (mut pauses, mut ops) = (Vec::new(), cold_ops);
+        for stretch in warm {
+            let usual_ns = level_ns * stretch.ops as f64;
+            if stretch.ns > 1.75 * usual_ns && stretch.ns - usual_ns > 0.01 * total_ns {
+                // Slow stretches in a row are one pause.
+                pauses.pop_if(|end| *end == ops);
+                pauses.push(ops + stretch.ops);
+            }
+            ops += stretch.ops;
+        }
+        Self { cold_ops, pauses }
+    }
 }
 
 /// The two levels of a sample that falls into two well-separated groups of a fair size.

@@ -202,17 +202,22 @@ fn spread_of_one_to_ten() {
 
 #[test]
 fn warm_up_ends_where_the_series_levels_off() {
-    assert_eq!(steady_level(&[9.0, 4.0, 2.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0]), Some(1.0));
-    assert_eq!(steady_level(&[9.0, 8.0, 7.0, 6.0, 5.0, 4.0]), None);
+    let settling = [9.0, 4.0, 2.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0];
+    assert!(is_steady(&settling) && !is_steady(&[9.0, 8.0, 7.0, 6.0, 5.0, 4.0]));
+    assert_eq!(course(&settling), Course { cold_ops: 3, pauses: vec![] });
+}
+
+fn course(calls: &[f64]) -> Course {
+    Course::of(&calls.iter().map(|ns| Stretch { ops: 1, ns: *ns }).collect::<Vec<_>>())
 }
 
 #[test]
 fn pauses_and_modes_are_told_from_noise() {
     let mut rng = StdRng::seed_from_u64(7);
     let mut series: Vec<f64> = (0..60).map(|_| (0.1 * normal(&mut rng)).exp()).collect();
-    assert_eq!((first_pause(&series), two_modes(&series)), (None, None));
-    series[40] = 6.0;
-    assert_eq!((first_pause(&series), two_modes(&series)), (Some(40), None));
+    assert_eq!((course(&series).pauses, two_modes(&series)), (vec![], None));
+    (series[19], series[38], series[39]) = (6.0, 3.0, 3.0);
+    assert_eq!((course(&series).pauses, two_modes(&series)), (vec![20, 40], None));
     let alternating: Vec<f64> = (0..60).map(|i| [1.0, 1.5][i % 2]).collect();
     assert_eq!(two_modes(&alternating), Some((1.0, 1.5)));
 }

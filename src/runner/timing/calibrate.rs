@@ -1,5 +1,6 @@
 //! Finds what an operation costs, and so how many make a batch.
 
+use super::round::SINGLE_CALL_NS;
 use crate::record::Status;
 use crate::runner::Stop;
 use crate::runner::prepare::Prepared;
@@ -70,10 +71,20 @@ pub struct Probe {
 }
 
 impl Probe {
+    /// Keeps single calls where they are long enough, since a batch would dilute a pause.
     pub fn batch(&mut self, ops: u64) -> Result<Timing, Stop> {
-        let timing = self.session.batch(ops, false)?;
+        let is_long = self.history.last().is_some_and(|last| last.ns_per_op() > SINGLE_CALL_NS);
+        self.batch_as(ops, is_long && !self.session.prepared.job.drive.loops_itself())
+    }
+
+    pub fn batch_as(&mut self, ops: u64, singly: bool) -> Result<Timing, Stop> {
+        let timing = self.session.batch(ops, singly)?;
         self.history.push(timing.clone());
         Ok(timing)
+    }
+
+    pub fn ops(&self) -> u64 {
+        self.history.iter().map(|timing| timing.ops).sum()
     }
 
     /// The quicker of two batches where they are short, since noise only adds.

@@ -1,6 +1,5 @@
 //! Reasons to doubt a time, each with its cause and a remedy.
 
-use super::plan::Warmup;
 use super::{Lane, Measurement};
 use crate::record::Batch;
 use crate::stats::{self, Estimate, MIN_ROUNDS, Standing};
@@ -17,6 +16,7 @@ pub fn case(measurement: &Measurement) -> Vec<String> {
         }),
         plan.is_slow.then(|| "one call outlasts the time budget, so there was no warm-up; raise --seconds or pass --warmup-iterations 1".into()),
         plan.is_threaded.then(|| "it uses several threads, so it was timed by the wall clock, unpinned; keep other work off the machine".into()),
+        plan.starts_cold.then(|| "taking turns on one core empties its caches, so it reads slower than it would alone; for its time alone, name a single --engine".into()),
         (waiting > 0.15).then(|| {
             format!(
                 "the machine is busy: {:.0}% of the time went on waiting for a core. That is taken out, but shared caches still widen the interval; stop other work or raise --seconds",
@@ -47,6 +47,11 @@ pub fn lane(lane: &Lane, samples: &[f64]) -> Vec<String> {
 }
 
 fn unsteady(lane: &Lane) -> Option<String> {
+    if let Some(period) = lane.plan.period_ops {
+        return Some(format!(
+            "it pauses about every {period} operations, and the time includes that; --verbose shows the longest call"
+        ));
+    }
     let halves = lane
         .rounds
         .iter()
@@ -60,11 +65,6 @@ fn unsteady(lane: &Lane) -> Option<String> {
             "slower as a worker goes on. Look for state that grows from call to call"
         }
         Standing::Below => "faster as a worker goes on. Raise --warmup-iterations or --seconds",
-        _ if matches!(lane.plan.warmup, Warmup::UntilSteady { level_ns: None, .. })
-            && drift.value < 0.98 =>
-        {
-            "faster as a worker goes on. Raise --warmup-iterations or --seconds"
-        }
         _ => return None,
     };
     Some(format!("no steady state: calls get {:.0}% {remedy}", (drift.value - 1.0).abs() * 100.0))

@@ -4,6 +4,7 @@ mod calibrate;
 mod diagnose;
 mod pilot;
 mod plan;
+mod review;
 mod round;
 mod summary;
 
@@ -17,12 +18,18 @@ use crate::suite::Settings;
 use crate::worker::protocol::Timing;
 use plan::{LanePlan, Plan};
 
+/// The [`Goal::round_per_startup`] that gives the narrowest interval per second of wall time.
+pub const SHORT_ROUNDS: f64 = 1.5;
+
 /// What the caller wants besides the time.
 #[derive(Debug, Clone, Copy)]
 pub struct Goal {
     pub samples_memory: bool,
     /// The share of the budget that may go into compiling more code layouts.
     pub layout_allowance: f64,
+    /// How many times as long a round lasts as its workers take to start. What differs between
+    /// workers only averages out over rounds, so short ones buy precision with overhead.
+    pub round_per_startup: f64,
 }
 
 #[derive(Clone)]
@@ -46,6 +53,7 @@ struct Lane {
     /// The sum of the measured batches, with the single calls that were kept.
     measured: Timing,
     warmup: Timing,
+    lead_in_ops: u64,
     cold_ns: Vec<f64>,
     /// From the measured calls themselves, where calls are too slow to make others.
     memory: Vec<MemorySample>,
@@ -109,6 +117,7 @@ impl Lane {
             rounds: Vec::new(),
             measured,
             warmup,
+            lead_in_ops: 0,
             cold_ns: Vec::new(),
             memory: Vec::new(),
         }

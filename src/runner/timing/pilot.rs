@@ -2,7 +2,8 @@
 //! Unless calls are too slow to waste one, none of its times count.
 
 use super::calibrate::{Cost, Probe};
-use super::plan::{self, Finding, LanePlan, Plan, SHORTEST_BATCH_NS, Warmup};
+use super::plan::{self, Finding, LanePlan, Plan, SHORTEST_BATCH_NS, Turn};
+use super::review::{self, Habits};
 use super::{Goal, Lane, Measurement};
 use crate::os::{self, Pin};
 use crate::record::MemorySample;
@@ -16,12 +17,14 @@ use crate::worker::protocol::{Purpose, Timing};
 use crate::{stats, units};
 use std::time::Instant;
 
-const LONGEST_BATCH_NS: f64 = 8e6;
+const BATCHES_PER_TURN: usize = 3;
+/// Turns in a row that must all start cold before that counts as a fact.
+const TURNS_TO_JUDGE: usize = 3;
+/// However small the budget, the pilot and the memory pass may plan with this much.
+const LEAST_SHARE_NS: f64 = 1e8;
 /// Operations that the pilot tries to see, so that a pause every hundredth call cannot hide behind
 /// workers that each make fewer.
 const PAUSE_HORIZON: u64 = 128;
-/// A warm-up batch this near the steady level ends the warm-up.
-pub const NEAR_STEADY: f64 = 1.1;
 
 /// A variant whose first call went well.
 struct First {
@@ -44,6 +47,8 @@ struct Flight {
     startup_ns: f64,
     /// Where the interleaved batches start in the probe's history.
     interleaved_from: usize,
+    /// Per turn, the time of its first batch over that of its last.
+    penalties: Vec<f64>,
 }
 
 pub fn fly(
@@ -139,7 +144,8 @@ impl Measurement {
             let plan = LanePlan {
                 cost: Cost::proportional(&timing),
                 batch_ops: 1,
-                warmup: Warmup::Exactly(0),
+                warmup_ops: 0,
+                period_ops: None,
                 layouts: 1,
             };
             let mut lane = Lane::new(variant, plan);
@@ -173,82 +179,83 @@ impl Measurement {
         let mut flights: Vec<Flight> = firsts.into_iter().filter_map(board).collect();
         let is_threaded =
             flights.iter().any(|flight| flight.probe.history.iter().any(|timing| timing.threaded));
-        let batch_ns = interleave(&mut flights, variants, share_ns, is_threaded);
-        if flights.is_empty() {
+        let turn = interleave(&mut flights, variants, share_ns, is_threaded);
+        let starts_cold = flights.len() > 1 && flights.iter().any(Flight::starts_cold);
+        let conclude = |flight: Flight| {
+            let index = flight.variant;
+            Some((index, variants[index].attempt(|_, _| flight.finding(settings))?))
+        };
+        let (indices, findings): (Vec<usize>, Vec<Finding>) =
+            flights.into_iter().filter_map(conclude).unzip();
+        if findings.is_empty() {
             return;
         }
-        let findings: Vec<Finding> =
-            flights.iter().map(|flight| flight.finding(settings)).collect();
-        let indices: Vec<usize> = flights.into_iter().map(|flight| flight.variant).collect();
-        let (plan, sizes) = Plan::new(&findings, batch_ns, settings);
-        self.plan = Plan { is_threaded, ..plan };
+        // Unmeasured calls between the batches would swallow some of the pauses.
+        let turn = if findings.iter().any(|finding| finding.period_ops.is_some()) {
+            Turn { lead_in_ns: 0.0, ..turn }
+        } else {
+            turn
+        };
+        let (plan, sizes) = Plan::new(&findings, turn, goal.round_per_startup, settings);
+        self.plan = Plan { is_threaded, starts_cold, ..plan };
         let affordable = goal.layout_allowance * settings.budget_ns().max(1e9) / compile_ns;
         let layouts = [LAYOUT_FILLERS.len(), 2]
             .into_iter()
             .find(|layouts| affordable >= (layouts - 1) as f64)
             .unwrap_or(1);
-        for ((variant, Finding { cost, warmup, .. }), batch_ops) in
+        for ((variant, Finding { cost, warmup_ops, period_ops, .. }), batch_ops) in
             indices.into_iter().zip(findings).zip(sizes)
         {
             let layouts = variants[variant]
                 .prepared
                 .as_ref()
                 .map_or(1, |prepared| session::compile_layouts(prepared, layouts));
-            self.lanes.push(Lane::new(variant, LanePlan { cost, batch_ops, warmup, layouts }));
+            self.lanes.push(Lane::new(
+                variant,
+                LanePlan { cost, batch_ops, warmup_ops, period_ops, layouts },
+            ));
         }
     }
 }
 
-/// Runs pairs of batches in turn until all variants are steady. Returns the batch length at which
-/// coming after another worker no longer shows in the time.
+/// Lets the variants take turns until all are steady, and until a batch takes as long at the start
+/// of a turn as at its end. Until then, each turn gets a longer lead-in and a longer batch.
 fn interleave(
     flights: &mut Vec<Flight>,
     variants: &mut [Variant],
     share_ns: f64,
     is_threaded: bool,
-) -> f64 {
+) -> Turn {
     let pin = (!is_threaded).then(Pin::to_current_core).flatten();
-    pin.iter().for_each(|pin| {
-        flights.iter().for_each(|flight| pin.bring(flight.probe.session.worker.pid()))
-    });
-    let (mut batch_ns, mut spent_ns, mut penalties) =
-        (SHORTEST_BATCH_NS, 0.0, vec![Vec::<f64>::new(); variants.len()]);
-    loop {
+    for (pin, flight) in pin.iter().cycle().zip(&*flights) {
+        pin.bring(flight.probe.session.worker.pid());
+    }
+    let (mut turn, mut spent_ns) = (Turn::SHORTEST, 0.0);
+    while !flights.iter().all(|flight| flight.is_settled(share_ns)) {
         let costs: Vec<Cost> = flights.iter().map(|flight| flight.cost).collect();
-        let sizes = plan::batch_sizes(&costs, batch_ns, share_ns);
-        let pass_ns = costs
+        let sizes = plan::batch_sizes(&costs, SHORTEST_BATCH_NS, share_ns);
+        let turns_ns = costs
             .iter()
             .zip(&sizes)
-            .map(|(cost, ops)| 2.0 * cost.total.at(*ops))
-            .fold(0.0, f64::max);
-        let is_settled =
-            |flight: &Flight| penalties[flight.variant].len() >= 3 && flight.is_settled(share_ns);
-        if flights.iter().all(is_settled) || spent_ns + pass_ns > share_ns / 2.0 {
+            .map(|(cost, ops)| BATCHES_PER_TURN as f64 * cost.total.at(*ops));
+        spent_ns += turn.lead_in_ns + turns_ns.fold(0.0, f64::max);
+        if spent_ns > share_ns.max(LEAST_SHARE_NS) / 2.0 {
             break;
         }
-        spent_ns += pass_ns;
         let mut sizes = sizes.into_iter();
         flights.retain_mut(|flight| {
             let ops = sizes.next().unwrap_or(1);
-            let pair = variants[flight.variant]
-                .attempt(|_, _| Ok((flight.probe.batch(ops)?, flight.probe.batch(ops)?)));
-            pair.inspect(|(after_switch, warm)| {
-                flight
-                    .cost
-                    .update(std::cmp::min_by_key(after_switch, warm, |timing| timing.total_ns));
-                penalties[flight.variant].push(after_switch.ns_per_op() / warm.ns_per_op());
-            })
-            .is_some()
+            variants[flight.variant].attempt(|_, _| flight.take_turn(turn, ops)).is_some()
         });
-        let is_penalised = |penalties: &Vec<f64>| {
-            penalties.len() >= 3 && penalties.iter().rev().take(3).all(|penalty| *penalty > 1.01)
-        };
-        if batch_ns < LONGEST_BATCH_NS && flights.len() > 1 && penalties.iter().any(is_penalised) {
-            batch_ns *= 2.0;
-            penalties.iter_mut().for_each(Vec::clear);
+        if flights.len() > 1
+            && flights.iter().any(Flight::starts_cold)
+            && let Some(longer) = turn.longer()
+        {
+            turn = longer;
+            flights.iter_mut().for_each(|flight| flight.penalties.clear());
         }
     }
-    batch_ns
+    turn
 }
 
 impl Flight {
@@ -264,8 +271,9 @@ impl Flight {
             FirstWorker::Sampled(mut sampler) => {
                 // The second call shows what an iteration costs; the first may have been slow only once.
                 history.push(sampler.iterate(true)?.timing);
-                let Iterations { warmup, result } =
-                    Iterations::within(share_ns.max(2e8) / 4.0 / history[1].total_ns.max(1) as f64);
+                let Iterations { warmup, result } = Iterations::within(
+                    share_ns.max(2.0 * LEAST_SHARE_NS) / 4.0 / history[1].total_ns.max(1) as f64,
+                );
                 sampler.samples[1].warmup = warmup > 1;
                 for iteration in 2..warmup + result {
                     history.push(sampler.iterate(iteration < warmup)?.timing);
@@ -286,60 +294,55 @@ impl Flight {
             cost,
             startup_ns: first.startup_ns,
             interleaved_from,
+            penalties: Vec::new(),
         })
+    }
+
+    fn take_turn(&mut self, turn: Turn, ops: u64) -> Result<(), Stop> {
+        if turn.lead_in_ns > 0.0 {
+            self.probe.batch(self.cost.ops_for(turn.lead_in_ns, 0.0))?;
+        }
+        let batches =
+            (0..BATCHES_PER_TURN).map(|_| self.probe.batch(ops)).collect::<Result<Vec<_>, _>>()?;
+        self.penalties.push(batches[0].ns_per_op() / batches[BATCHES_PER_TURN - 1].ns_per_op());
+        batches
+            .iter()
+            .min_by_key(|timing| timing.total_ns)
+            .into_iter()
+            .for_each(|best| self.cost.update(best));
+        Ok(())
+    }
+
+    fn starts_cold(&self) -> bool {
+        let latest = self.penalties.last_chunk::<TURNS_TO_JUDGE>();
+        latest.is_some_and(|penalties| penalties.iter().all(|penalty| *penalty > 1.02))
     }
 
     fn interleaved(&self) -> Vec<f64> {
         self.probe.history[self.interleaved_from..].iter().map(Timing::ns_per_op).collect()
     }
 
-    fn ops_before(&self, index: usize) -> u64 {
-        self.probe.history[..index].iter().map(|timing| timing.ops).sum()
-    }
-
     fn is_settled(&self, share_ns: f64) -> bool {
-        let has_seen_enough = self.ops_before(self.probe.history.len()) >= PAUSE_HORIZON
-            || self.cost.total.at(PAUSE_HORIZON) > share_ns / 2.0;
-        has_seen_enough && stats::steady_level(&self.interleaved()).is_some()
+        let has_seen_enough =
+            self.probe.ops() >= PAUSE_HORIZON || self.cost.total.at(PAUSE_HORIZON) > share_ns / 2.0;
+        has_seen_enough
+            && self.penalties.len() >= TURNS_TO_JUDGE
+            && stats::is_steady(&self.interleaved())
     }
 
-    /// Whether a fresh worker is slow at the same point. Noise is not; the case's own pause is.
-    fn pauses_again(&self, index: usize, level_ns: f64) -> bool {
-        let replay = || {
-            let mut session =
-                Session::loaded(&self.probe.session.prepared, Purpose::Time, Build::Compiled(0))?;
-            let mut last = session.call()?.timing;
-            for timing in &self.probe.history[1..=index] {
-                last = session.batch(timing.ops, false)?;
-            }
-            Ok::<_, Stop>(last.ns_per_op())
+    fn finding(mut self, settings: &Settings) -> Result<Finding, Stop> {
+        let batch_ops = self.cost.ops_for(SHORTEST_BATCH_NS, 0.0);
+        // Long calls leave the pilot too few to judge by, and gain little from more than one.
+        let habits = match self.interleaved().len() {
+            ..6 => Habits { warmup_ops: 1, period_ops: None },
+            _ => review::habits(&mut self.probe, batch_ops)?,
         };
-        let midway_ns = level_ns.midpoint(self.probe.history[index].ns_per_op());
-        replay().is_ok_and(|ns| ns > midway_ns)
-    }
-
-    fn finding(&self, settings: &Settings) -> Finding {
-        let (history, series) = (&self.probe.history, self.interleaved());
-        let level_ns = stats::steady_level(&series);
-        let is_near = |timing: &Timing| {
-            level_ns.is_some_and(|level| timing.ns_per_op() <= level * NEAR_STEADY)
-        };
-        let steady_from = history.iter().position(is_near).unwrap_or(history.len());
-        let warmup = match settings.warmup_iterations {
-            Some(ops) => Warmup::Exactly(ops),
-            // Calls this long leave the pilot no time to judge, and gain little from more.
-            None if series.len() < 6 => {
-                Warmup::Exactly(1 + self.cost.ops_for(SHORTEST_BATCH_NS, 0.0) / 2)
-            }
-            None => Warmup::UntilSteady { level_ns, most_ops: self.ops_before(steady_from) },
-        };
-        let pause = stats::first_pause(&series).map(|index| self.interleaved_from + index).filter(
-            |index| {
-                *index > steady_from
-                    && level_ns.is_some_and(|level| self.pauses_again(*index, level))
-            },
-        );
-        let pause_after_ns = pause.map(|index| self.cost.total.at(self.ops_before(index + 1)));
-        Finding { cost: self.cost, startup_ns: self.startup_ns, warmup, pause_after_ns }
+        // Some calls follow the first in any case, since they bring in the driver.
+        let found_ops = habits.warmup_ops.max(1 + batch_ops / 2);
+        let warmup_ops = settings.warmup_iterations.unwrap_or(found_ops);
+        // Counts that were asked for leave no freedom to fit rounds to a pause.
+        let period_ops =
+            habits.period_ops.filter(|_| settings.iterations.is_none() && warmup_ops > 0);
+        Ok(Finding { cost: self.cost, startup_ns: self.startup_ns, warmup_ops, period_ops })
     }
 }

@@ -6,13 +6,32 @@ use crate::suite::Settings;
 
 /// Short enough that both sides meet the same noise, long enough that switching costs little.
 pub const SHORTEST_BATCH_NS: f64 = 2e6;
-/// A round lasts this many times as long as its workers take to start.
-const ROUND_PER_STARTUP: f64 = 6.0;
 const USUAL_FEWEST_ROUNDS: f64 = 8.0;
 const MOST_ROUNDS: f64 = 200.0;
 
+/// What a worker does when it gets the core.
+#[derive(Debug, Clone, Copy)]
+pub struct Turn {
+    /// Calls that are not measured, to refill the caches that the other workers emptied.
+    pub lead_in_ns: f64,
+    pub batch_ns: f64,
+}
+
+impl Turn {
+    pub const SHORTEST: Self = Self { lead_in_ns: 0.0, batch_ns: SHORTEST_BATCH_NS };
+
+    pub fn longer(self) -> Option<Self> {
+        const LONGEST_BATCH_NS: f64 = 8e6;
+        (self.batch_ns < LONGEST_BATCH_NS)
+            .then_some(Self { lead_in_ns: self.batch_ns, batch_ns: 2.0 * self.batch_ns })
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
+    pub lead_in_ns: f64,
+    /// Even after the longest lead-in, a worker has not recovered from the others' turns.
+    pub starts_cold: bool,
     /// Batches per variant and round.
     pub passes: u64,
     /// Operations per variant and the rounds to spread them over, where these are fixed.
@@ -20,15 +39,16 @@ pub struct Plan {
     /// One call outlasts the budget: a call per round, and no warm-up.
     pub is_slow: bool,
     pub is_threaded: bool,
-    /// The case pauses now and then, so rounds vary in length to meet the pause at every phase.
-    pub has_pauses: bool,
 }
 
 #[derive(Debug, Clone)]
 pub struct LanePlan {
     pub cost: Cost,
     pub batch_ops: u64,
-    pub warmup: Warmup,
+    /// The first call is one of them.
+    pub warmup_ops: u64,
+    /// The case pauses every so many operations, so a round makes a multiple of them.
+    pub period_ops: Option<u64>,
     pub layouts: usize,
 }
 
@@ -40,22 +60,13 @@ impl LanePlan {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Warmup {
-    /// So many operations, the first call included.
-    Exactly(u64),
-    /// Until a batch is near the steady level that the pilot found, or `most_ops` are made.
-    UntilSteady { level_ns: Option<f64>, most_ops: u64 },
-}
-
 /// What the pilot learnt of one variant.
 #[derive(Debug, Clone)]
 pub struct Finding {
     pub cost: Cost,
     pub startup_ns: f64,
-    pub warmup: Warmup,
-    /// How long a worker ran before it paused.
-    pub pause_after_ns: Option<f64>,
+    pub warmup_ops: u64,
+    pub period_ops: Option<u64>,
 }
 
 impl Plan {
@@ -70,38 +81,34 @@ impl Plan {
     }
 
     /// Also returns the operations per batch of each variant.
-    pub fn new(findings: &[Finding], batch_ns: f64, settings: &Settings) -> (Self, Vec<u64>) {
+    pub fn new(
+        findings: &[Finding],
+        turn: Turn,
+        round_per_startup: f64,
+        settings: &Settings,
+    ) -> (Self, Vec<u64>) {
         let share_ns = settings.budget_ns() / findings.len() as f64;
         let costs: Vec<Cost> = findings.iter().map(|finding| finding.cost).collect();
-        let sizes = batch_sizes(&costs, batch_ns, share_ns);
+        let sizes = batch_sizes(&costs, turn.batch_ns, share_ns);
         let mean = |of: &dyn Fn(&Finding, u64) -> f64| {
             findings.iter().zip(&sizes).map(|(f, ops)| of(f, *ops)).sum::<f64>()
                 / findings.len() as f64
         };
         let batch_ns = mean(&|finding, ops| finding.cost.total.at(ops));
-        let warmup_ns = mean(&|finding, _| match finding.warmup {
-            Warmup::Exactly(ops) | Warmup::UntilSteady { most_ops: ops, .. } => {
-                finding.cost.total.at(ops)
-            }
+        let overhead_ns = mean(&|finding, _| {
+            finding.startup_ns + finding.cost.total.at(finding.warmup_ops) / 4.0
         });
-        // What differs between workers only averages out over rounds, so rounds are as short as pays.
-        let wanted_ns = (ROUND_PER_STARTUP * mean(&|finding, _| finding.startup_ns))
-            .max(4.0 * batch_ns)
-            .max(warmup_ns);
-        let pause_ns =
-            findings.iter().filter_map(|finding| finding.pause_after_ns).reduce(f64::max);
-        let round_ns = wanted_ns.clamp(share_ns / MOST_ROUNDS, share_ns / USUAL_FEWEST_ROUNDS).max(
-            pause_ns.map_or(0.0, |pause_ns| (2.0 * pause_ns).min(share_ns / MIN_ROUNDS as f64)),
-        );
-        let passes = match (round_ns / batch_ns).round() as u64 {
-            ..=1 => 1,
-            passes => passes / 2 * 2,
-        };
+        let wanted_ns = (round_per_startup * overhead_ns).max(2.0 * batch_ns);
+        let periods_ns =
+            findings.iter().filter_map(|finding| Some(finding.cost.total.at(finding.period_ops?)));
+        let usual_ns = wanted_ns.clamp(share_ns / MOST_ROUNDS, share_ns / USUAL_FEWEST_ROUNDS);
+        let round_ns = periods_ns.fold(usual_ns, f64::max);
+        let passes = ((round_ns / batch_ns).round() as u64).max(1);
         let fixed = settings.iterations.map(|ops| {
             let rounds = mean(&|finding, _| finding.cost.total.at(ops)) / wanted_ns.max(round_ns);
             (ops, ((rounds.clamp(10.0, MOST_ROUNDS) as u64).next_multiple_of(2)).min(ops) as usize)
         });
-        (Self { passes, fixed, has_pauses: pause_ns.is_some(), ..Self::default() }, sizes)
+        (Self { passes, fixed, lead_in_ns: turn.lead_in_ns, ..Self::default() }, sizes)
     }
 
     pub fn is_complete(&self, rounds: usize, is_budget_spent: bool) -> bool {
@@ -157,25 +164,26 @@ mod tests {
         Finding {
             cost: Cost { total: line, timed: line },
             startup_ns: 3e6,
-            warmup: Warmup::Exactly(1),
-            pause_after_ns: None,
+            warmup_ops: 1,
+            period_ops: None,
         }
     }
 
     #[test]
     fn unequal_variants_get_equal_time_and_near_equal_ones_equal_counts() {
-        let sizes =
-            |a, b| Plan::new(&[finding(a), finding(b)], SHORTEST_BATCH_NS, &Settings::default()).1;
+        let sizes = |a, b| {
+            Plan::new(&[finding(a), finding(b)], Turn::SHORTEST, 8.0, &Settings::default()).1
+        };
         assert_eq!(sizes(1e3, 1e5), [2000, 20]);
         assert_eq!(sizes(1e6, 2e7), [20, 1]);
         assert_eq!(sizes(1.00e4, 1.25e4), [180, 180]);
     }
 
     #[test]
-    fn rounds_outlast_a_pause_that_the_pilot_met() {
-        let pausing = Finding { pause_after_ns: Some(5e7), ..finding(1e6) };
+    fn rounds_span_the_period_of_a_pause() {
+        let pausing = Finding { period_ops: Some(100), ..finding(1e6) };
         let (plan, sizes) =
-            Plan::new(&[finding(1e6), pausing], SHORTEST_BATCH_NS, &Settings::default());
+            Plan::new(&[finding(1e6), pausing], Turn::SHORTEST, 8.0, &Settings::default());
         assert_eq!(plan.passes * sizes[1], 100);
     }
 
@@ -185,7 +193,7 @@ mod tests {
         #[test]
         fn fixed_rounds_add_up_to_the_iterations(iterations in 1u64..10_000_000, per_op_ns in 1.0..1e8) {
             let settings = Settings { iterations: Some(iterations), ..Settings::default() };
-            let (plan, _) = Plan::new(&[finding(per_op_ns)], SHORTEST_BATCH_NS, &settings);
+            let (plan, _) = Plan::new(&[finding(per_op_ns)], Turn::SHORTEST, 8.0, &settings);
             let rounds = (0..).take_while(|round| !plan.is_complete(*round, true));
             let parts: Vec<u64> = rounds.filter_map(|round| plan.fixed_ops(round)).collect();
             prop_assert_eq!(parts.iter().sum::<u64>(), iterations);

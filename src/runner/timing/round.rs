@@ -1,7 +1,6 @@
 //! One round: a fresh worker per variant, warmed up, their batches interleaved on one core.
 
-use super::pilot::NEAR_STEADY;
-use super::plan::{Warmup, counterbalanced, even_part};
+use super::plan::{counterbalanced, even_part};
 use super::{Lane, Measurement};
 use crate::os::Pin;
 use crate::runner::memory::{self, Sampler};
@@ -53,6 +52,10 @@ impl Measurement {
         let schedule = self.schedule(round);
         for (index, ops) in schedule {
             step(&mut self.lanes, index, &|lane, session| {
+                if plan.lead_in_ns > 0.0 && lane.plan.warmup_ops > 0 {
+                    lane.lead_in_ops +=
+                        session.batch(lane.plan.cost.ops_for(plan.lead_in_ns, 0.0), false)?.ops;
+                }
                 let timing = session.batch(ops, lane.times_singly(session))?;
                 lane.add(timing, plan.is_threaded);
                 Ok(())
@@ -67,39 +70,36 @@ impl Measurement {
         self.rounds += 1;
     }
 
-    /// The lane and size of each batch. A random order is followed by its mirror image, so that a
-    /// steady drift hits all lanes alike and a periodic one cannot lock on to any.
+    /// The lane and size of each batch. Each pass takes the lanes in a random order; two alternate.
     fn schedule(&self, round: usize) -> Vec<(usize, u64)> {
         let made = |lane: &Lane| {
             lane.rounds.last().into_iter().flatten().map(|batch| batch.ops).sum::<u64>()
         };
         let fixed = self.plan.fixed_ops(round);
-        let passes = match fixed {
-            Some(ops) => {
-                self.lanes.iter().map(|lane| ops.div_ceil(lane.plan.batch_ops)).max().unwrap_or(0)
+        let left = |lane: &Lane| match (fixed, lane.plan.period_ops) {
+            (Some(ops), _) => ops.saturating_sub(made(lane)),
+            (None, Some(period)) => {
+                ((self.plan.passes * lane.plan.batch_ops + period / 2) / period).max(1) * period
             }
-            None if self.plan.has_pauses => {
-                rand::random_range(self.plan.passes.div_ceil(2)..=self.plan.passes * 3 / 2)
-            }
-            None => self.plan.passes,
+            (None, None) => self.plan.passes * lane.plan.batch_ops,
         };
-        let size = |lane: &Lane, pass| match fixed {
-            Some(ops) => {
-                let left = ops.saturating_sub(made(lane));
-                let batches = left.div_ceil(lane.plan.batch_ops);
-                // A lane with fewer batches than passes spreads them over the round.
-                let (from, to) = (pass * batches / passes, (pass + 1) * batches / passes);
-                if to > from { even_part(left, batches, from) } else { 0 }
-            }
-            None => lane.plan.batch_ops,
+        let batches = |lane: &Lane| left(lane).div_ceil(lane.plan.batch_ops);
+        let passes = self.lanes.iter().map(batches).max().unwrap_or(0);
+        let size = |lane: &Lane, pass| {
+            // A lane with fewer batches than passes spreads them over the round.
+            let (from, to) = (pass * batches(lane) / passes, (pass + 1) * batches(lane) / passes);
+            if to > from { even_part(left(lane), batches(lane), from) } else { 0 }
         };
         let mut order = counterbalanced(self.lanes.len(), round);
         let mut schedule = Vec::new();
         for pass in 0..passes {
-            match pass % 2 {
-                0 if passes > 1 => order.shuffle(&mut rand::rng()),
-                0 => {}
-                _ => order.reverse(),
+            // Whoever ran last must not run next, or it would find its caches warmer than the others do.
+            let previous = order.last().copied();
+            if pass > 0 {
+                order.shuffle(&mut rand::rng());
+            }
+            if order.first().copied() == previous {
+                order.reverse();
             }
             schedule.extend(
                 order
@@ -131,7 +131,7 @@ impl Lane {
             (first, sampler.session)
         };
         self.cold_ns.push(first.ns as f64);
-        if self.plan.warmup == Warmup::Exactly(0) {
+        if self.plan.warmup_ops == 0 {
             let singles = self.times_singly(&session).then_some(first.ns).into_iter().collect();
             self.add(Timing { singles, ..first }, is_threaded);
         } else {
@@ -141,20 +141,13 @@ impl Lane {
     }
 
     fn warm_up(&mut self, session: &mut Session) -> Result<(), Stop> {
-        let size = self.plan.batch_ops;
-        let (level_ns, mut left) = match self.plan.warmup {
-            Warmup::Exactly(ops) => (None, ops.saturating_sub(1)),
-            // At least one batch, since the first also brings in the driver.
-            Warmup::UntilSteady { level_ns, most_ops } => {
-                (level_ns, most_ops.max(size.div_ceil(2)))
-            }
-        };
+        // Where a period is only roughly right, a random start still counts pauses fairly.
+        let offset = self.plan.period_ops.map_or(0, |period| rand::random_range(0..period));
+        let mut left = self.plan.warmup_ops.saturating_sub(1) + offset;
         while left > 0 {
-            let ops = size.min(left);
-            let timing = session.batch(ops, false)?;
-            let is_steady = level_ns.is_some_and(|level| timing.ns_per_op() <= level * NEAR_STEADY);
-            left = if is_steady { 0 } else { left - ops };
-            self.warmup.add(timing);
+            let ops = self.plan.batch_ops.min(left);
+            self.warmup.add(session.batch(ops, false)?);
+            left -= ops;
         }
         Ok(())
     }

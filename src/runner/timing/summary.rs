@@ -68,6 +68,7 @@ impl Lane {
             cold_ns: stats::median(&self.cold_ns),
             warmup_ns: (self.warmup.ops > 0).then(|| self.warmup.ns_per_op()),
             warmup_ops: self.warmup.ops,
+            lead_in_ops: self.lead_in_ops,
             startup_ns: (self.measured.startup_ns > 0).then(|| per_op(self.measured.startup_ns)),
             spread_of,
             spread_samples: samples.len(),
