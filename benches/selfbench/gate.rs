@@ -78,13 +78,15 @@ pub fn coverage(lab: &Lab) -> Result<()> {
     Ok(())
 }
 
-/// Counts only the rounds' warm-up, lead-in and batches; the pilot's calls and all set-up count as overhead.
+/// Counts the pilot's calls, warm-up, lead-in and batches. Set-up and the fuel pass count as overhead.
 pub fn share_under_test(run: &Run) -> f64 {
     let figure =
         |variant: &serde_json::Value, field: &str| variant["time"][field].as_f64().unwrap_or(0.0);
     let ns = |variant| {
         figure(variant, "wall_ns_per_op")
-            * (figure(variant, "ops") + figure(variant, "lead_in_ops"))
+            * (figure(variant, "ops")
+                + figure(variant, "lead_in_ops")
+                + figure(variant, "pilot_ops"))
             + figure(variant, "warmup_ns") * figure(variant, "warmup_ops")
     };
     run.variants().map(ns).sum::<f64>() / 1e9 / run.seconds

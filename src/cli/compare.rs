@@ -5,7 +5,7 @@ use super::git::{self, Worktree};
 use super::project::{self, Project};
 use super::recorder::Recorder;
 use super::{Outcome, console};
-use crate::record::{Commit, Record, Side, Verdict};
+use crate::record::{Commit, Side, Verdict};
 use crate::report::json;
 use crate::runner::compare::Pair;
 use crate::runner::{self, Runner, ratio, stored};
@@ -74,39 +74,45 @@ pub fn compare(
             };
             recorder.record.commits.push(commit);
             head.build(shared.build.as_deref(), HERE.as_ref(), |_| {})?;
-            let base = build_base(&worktree, shared).context("on the base side")?;
-            if base.is_none() {
-                recorder.warn("the base has no such suite, so the cases are only checked");
-            }
+            let base = build_base(&worktree, shared)?
+                .inspect_err(|error| {
+                    recorder
+                        .warn(&format!("on the base side, {error:#}. The cases are only checked"))
+                })
+                .ok();
             suites(base, head, shared, &flags, recorder, scratch)
         }
     }
 }
 
-/// `None` if the suite did not exist yet.
-fn build_base(worktree: &Worktree, shared: &Shared) -> Result<Option<Project>> {
+/// The inner error is the base's own fault, which is only a warning: the suite may be new.
+fn build_base(worktree: &Worktree, shared: &Shared) -> Result<Result<Project>> {
     let folder = worktree.counterpart(HERE.as_ref())?;
     let paths =
         shared.paths.iter().map(|path| worktree.counterpart(path)).collect::<Result<Vec<_>>>()?;
-    let lacks_manifest = paths.iter().any(|path| has_extension(path, &["toml"]) && !path.exists());
-    let project =
-        if folder.is_dir() && !lacks_manifest { Project::find(&folder, &paths)? } else { None };
-    let Some(mut project) = project else { return Ok(None) };
-    project.build(shared.build.as_deref(), &folder, |shell| {
-        // With one target folder for both, the base's build would overwrite the head's.
-        for variable in git::REPOSITORY_VARIABLES.into_iter().chain(["CARGO_TARGET_DIR"]) {
-            shell.env_remove(variable);
-        }
-    })?;
-    project
-        .locations
-        .retain(|location| !matches!(location, Location::Path(path) if !path.exists()));
+    let built = Project::find(&folder, &paths).and_then(|project| {
+        let project = project.context("there is no wasmbench.toml")?;
+        project.build(shared.build.as_deref(), &folder, |shell| {
+            // With one target folder for both, the base's build would overwrite the head's.
+            for variable in git::REPOSITORY_VARIABLES.into_iter().chain(["CARGO_TARGET_DIR"]) {
+                shell.env_remove(variable);
+            }
+        })?;
+        Ok(project)
+    });
+    let Ok(mut project) = built else { return Ok(built) };
+    project.locations.retain(Location::holds_modules);
+    if !project.locations.is_empty() {
+        return Ok(Ok(project));
+    }
     let was_built = shared.build.is_some() || project.manifest.build.is_some();
+    let is_only_built_here =
+        !was_built && shared.paths.iter().any(|path| git::ignores_modules_in(path));
     ensure!(
-        was_built || !project.locations.is_empty(),
-        "the suite is not committed there; say how to make it with --build COMMAND"
+        !is_only_built_here,
+        "the modules are not committed, so the base has none; say how to make them with --build COMMAND"
     );
-    Ok(Some(project).filter(|project| !project.locations.is_empty()))
+    Ok(Err(anyhow::anyhow!("there is no such suite")))
 }
 
 fn suites(
@@ -158,9 +164,9 @@ fn suites(
     runner::compare::compare(&runner, &pairs, confidence, &console::working_on, &mut |case| {
         recorder.add(case)
     });
-    Ok(outcome(&recorder.finish()?, |name| {
+    conclude(recorder, |name| {
         settings.get(name).is_some_and(|settings| settings.strict == Some(true))
-    }))
+    })
 }
 
 fn records(
@@ -219,7 +225,7 @@ fn records(
         let cases = [&base, &head].map(|cases| cases.get(name.as_str()).copied());
         recorder.add(stored::compare(records, cases, &settings(name), confidence));
     }
-    Ok(outcome(&recorder.finish()?, |name| settings(name).strict == Some(true)))
+    conclude(recorder, |name| settings(name).strict == Some(true))
 }
 
 /// The matching names that both sides have, over all shards, and all names of this shard.
@@ -251,16 +257,22 @@ fn select(
     Ok((on_both_sides.map(ToString::to_string).collect(), selection.own_share(&matching)))
 }
 
-fn outcome(record: &Record, is_strict: impl Fn(&str) -> bool) -> Outcome {
+fn conclude(mut recorder: Recorder, is_strict: impl Fn(&str) -> bool) -> Result<Outcome> {
+    let record = &recorder.record;
+    let has_failures = record.variants().any(|variant| variant.status.is_failure());
+    let compared_nothing =
+        record.comparisons().next().is_none() && !has_failures && record.shard.is_none();
+    if compared_nothing {
+        recorder.warn("nothing was compared, because no case ran on the same engine on both sides");
+    }
+    let record = recorder.finish()?;
     let regressed = record.cases.iter().any(|case| {
-        case.comparisons.iter().any(|comparison| match comparison.verdict {
-            Some(Verdict::Worse) => true,
-            Some(Verdict::Inconclusive) | None => is_strict(&case.name),
-            Some(Verdict::Better | Verdict::Same) => false,
-        })
+        let has = |verdict| case.comparisons.iter().any(|comparison| comparison.verdict == verdict);
+        let is_in_doubt = compared_nothing || has(Some(Verdict::Inconclusive)) || has(None);
+        has(Some(Verdict::Worse)) || is_in_doubt && is_strict(&case.name)
     });
-    match Outcome::of(record) {
+    Ok(match Outcome::of(&record) {
         Outcome::Fine if regressed => Outcome::Regression,
         outcome => outcome,
-    }
+    })
 }

@@ -1,6 +1,7 @@
 //! What we ask of git: the commit for the record, and a base to compare with.
 
 use crate::record::Commit;
+use crate::suite::has_extension;
 use anyhow::{Context, Result, bail, ensure};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -59,6 +60,16 @@ pub fn describe(named: Option<&str>) -> Option<Commit> {
         branch: header("# branch.head ").map(str::to_owned),
         dirty: Some(status.lines().any(|line| !line.starts_with('#'))),
     })
+}
+
+/// Whether a path is, or holds, modules that git is told to ignore: build output.
+pub fn ignores_modules_in(path: &Path) -> bool {
+    let list =
+        ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"].map(OsStr::new);
+    let files = git_bytes(list.into_iter().chain([path.as_os_str()])).unwrap_or_default();
+    files
+        .split(|byte| *byte == 0)
+        .any(|file| has_extension(OsStr::from_bytes(file).as_ref(), &["wasm", "wat", "zip", "jar"]))
 }
 
 /// The merge-base, checked out beside the user's own files until this is dropped.

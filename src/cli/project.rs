@@ -6,6 +6,8 @@ use crate::os::interrupt;
 use crate::runner::Engines;
 use crate::suite::{self, Location, MANIFEST_NAME, Manifest, Settings, Suite, has_extension};
 use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process_group};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -68,6 +70,8 @@ impl Project {
             .current_dir(folder)
             .stdin(Stdio::null())
             .stdout(std::io::stderr());
+        // In a group of its own, all that it starts can be stopped with it.
+        shell.process_group(0);
         prepare(&mut shell);
         let mut child =
             shell.spawn().with_context(|| format!("cannot run the build command `{command}`"))?;
@@ -79,7 +83,7 @@ impl Project {
                 );
                 return Ok(());
             } else if interrupt::requested() {
-                child.kill()?;
+                kill_process_group(Pid::from_child(&child), Signal::TERM)?;
             }
             std::thread::sleep(Duration::from_millis(5));
         }

@@ -151,3 +151,8 @@ pub fn throttle_count() -> u64 {
     let heat = fs::read_to_string(heat).ok().and_then(|text| text.trim().parse().ok());
     quota.into_iter().chain([heat]).flatten().sum()
 }
+
+/// The time between the kernel's timer interrupts.
+pub fn tick_ns() -> Option<u64> {
+    Some(rustix::time::clock_getres(ClockId::MonotonicCoarse).tv_nsec as u64).filter(|ns| *ns > 0)
+}

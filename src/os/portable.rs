@@ -69,3 +69,7 @@ pub fn run_observed(command: &mut Command, _sample_memory: bool) -> std::io::Res
     let status = command.status()?;
     Ok(Observed { status, whole_ns: wall_ns() - started, program: None, footprint: None })
 }
+
+pub fn tick_ns() -> Option<u64> {
+    None
+}

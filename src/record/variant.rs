@@ -91,6 +91,8 @@ pub struct Time {
     pub warmup_ops: u64,
     /// Unmeasured operations before the batches, which refill the caches.
     pub lead_in_ops: u64,
+    /// Unmeasured operations of the worker that planned the rounds. Something rarer may go unseen.
+    pub pilot_ops: u64,
     /// What starting and ending the process cost an executable twin; not part of `ns_per_op`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub startup_ns: Option<f64>,

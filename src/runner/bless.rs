@@ -6,7 +6,7 @@ use super::session::{Build, Session};
 use super::{Runner, Stop, Variant, judge};
 use crate::record::Status;
 use crate::suite::Case;
-use crate::suite::expectation::Expectation;
+use crate::suite::expectation::{Expectation, Expected};
 use crate::text;
 use crate::value::{Number, Type, Value};
 use crate::worker::protocol::{Code, Ending, Purpose};
@@ -60,7 +60,12 @@ fn write_from(source: &Rc<Prepared>, case: &Case) -> Result<Option<Blessed>, Sto
     let Some(evidence) = Evidence::of(&session, &first) else { return Ok(None) };
     let ending = match first.ending {
         Some(ending @ Ending::Returned(_)) => ending,
-        Some(ending @ Ending::Exited(_)) if source.job.drive.is_command() => ending,
+        Some(ending @ Ending::Exited(code))
+            if source.job.drive.is_command()
+                && (code == 0 || matches!(old_ending(case), Some(Expected::Exit(1..)))) =>
+        {
+            ending
+        }
         // A fault is never taken for the right result.
         _ => return Ok(None),
     };
@@ -75,6 +80,10 @@ fn write_from(source: &Rc<Prepared>, case: &Case) -> Result<Option<Blessed>, Sto
         )));
     }
     write_files(&session, &ending, case).map(Some).map_err(|error| source.error(error))
+}
+
+fn old_ending(case: &Case) -> Option<Expected> {
+    Some(case.companions.expectation().ok()??.ending)
 }
 
 fn write_files(session: &Session, ending: &Ending, case: &Case) -> Result<Blessed> {
@@ -113,7 +122,7 @@ fn write_files(session: &Session, ending: &Ending, case: &Case) -> Result<Blesse
         && !matches!(session.prepared.job.code, Code::Harness { .. });
     let with_stdout =
         old.stdout.is_none() && (is_command || had_stdout.is_some_and(|old| old.stdout.is_some()));
-    let content = result_text(session, ending, with_stdout)?;
+    let content = result_text(session, ending, old_ending(case), with_stdout)?;
     if old.result.is_some() || old.stdout.is_none() || content != "exit 0\n" {
         write(&old.own_result, &mut content.as_bytes())?;
         new.result = Some(old.own_result.clone());
@@ -122,14 +131,32 @@ fn write_files(session: &Session, ending: &Ending, case: &Case) -> Result<Blesse
     Ok(blessed)
 }
 
-fn result_text(session: &Session, ending: &Ending, with_stdout: bool) -> Result<String> {
+fn result_text(
+    session: &Session,
+    ending: &Ending,
+    old: Option<Expected>,
+    with_stdout: bool,
+) -> Result<String> {
     let is_opaque = |value: &Value| matches!(value, Value::Number(Number { ty: Type::Other, .. }));
     let mut lines = match ending {
         Ending::Returned(values) if values.is_empty() || values.iter().any(is_opaque) => {
             vec!["any".to_owned()]
         }
         Ending::Returned(values) => {
-            let words: Vec<String> = values.iter().map(Value::to_string).collect();
+            let old =
+                if let Some(Expected::Values(literals)) = old { literals } else { Vec::new() };
+            let word = |(index, value): (usize, &Value)| match (
+                value,
+                old.get(index).and_then(|old| old.tolerance.as_ref()),
+            ) {
+                (Value::Number(number), Some(tolerance))
+                    if number.ty.is_float() && number.as_f64().is_finite() =>
+                {
+                    format!("{value} ± {tolerance}")
+                }
+                _ => value.to_string(),
+            };
+            let words: Vec<String> = values.iter().enumerate().map(word).collect();
             vec![format!(
                 "{}{}",
                 if values.len() > 1 { "multi-value " } else { "" },

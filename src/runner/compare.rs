@@ -95,10 +95,15 @@ struct Contest<'a> {
 impl<'a> Contest<'a> {
     fn start(runner: &Runner, base: &Case, head: &'a Case, confidence: f64) -> Self {
         let settings = &head.settings;
+        // `old.wasm` may have an expectation that `new.wasm` lacks.
+        let held_head = &Case {
+            companions: head.companions.or_expectation_of(&base.companions),
+            ..head.clone()
+        };
         let sides = |engine: super::engine::Engine| {
             [
                 runner.variant(base, engine.clone(), Some(Side::Base)),
-                runner.variant(head, engine, Some(Side::Head)),
+                runner.variant(held_head, engine, Some(Side::Head)),
             ]
         };
         let mut variants: Vec<Variant> =
@@ -208,14 +213,19 @@ impl<'a> Contest<'a> {
         let mut comparisons = Vec::new();
         for (sides, gate) in self.variants.chunks(2).zip(&self.gates) {
             let [baseline, subject] = [&sides[0].record, &sides[1].record];
+            let is_newly_skipped =
+                baseline.status == Status::Ok && subject.status == Status::Skipped;
             for metric in settings
                 .metrics()
                 .into_iter()
-                .filter(|_| sides.iter().all(|side| side.prepared.is_some()))
+                .filter(|_| is_newly_skipped || sides.iter().all(|side| side.prepared.is_some()))
             {
                 let pairing =
                     Pairing { metric, subject, baseline, threshold: settings.threshold_fraction() };
                 let comparison = match metric {
+                    _ if is_newly_skipped => {
+                        Some(pairing.unjudged("the base ran, but the head was skipped"))
+                    }
                     Metric::Time => {
                         gate.settled().map(|estimate| pairing.judged(estimate, self.confidence))
                     }
@@ -256,14 +266,15 @@ fn warn_of_changed_result(sides: &mut [Variant], evidence: &[Option<Evidence>]) 
 
 /// Measures everything but time, for one engine's base and head.
 fn measure_counts(sides: &mut [Variant], metrics: &[Metric], head: &Case) {
-    let mut fuel_ops = head.settings.iterations;
+    // Where time is measured too, --iterations is meant for that.
+    let mut fuel_ops = head.settings.iterations.filter(|_| !metrics.contains(&Metric::Time));
     for side in sides.iter_mut() {
         side.attempt(|prepared, record| {
             if metrics.contains(&Metric::CodeSize) {
                 session::compile(prepared, record)?;
             }
             if metrics.contains(&Metric::Fuel) {
-                record.counts = fuel::count(prepared, fuel_ops)?;
+                fuel::count(prepared, record, fuel_ops)?;
                 // Both sides must count the same calls, in case they differ from each other.
                 fuel_ops = fuel_ops.or(record.counts.as_ref().and_then(|counts| counts.fuel_ops));
             }
@@ -275,11 +286,13 @@ fn measure_counts(sides: &mut [Variant], metrics: &[Metric], head: &Case) {
         (true, _) => MIN_ROUNDS + 1,
         (false, linear) => usize::from(linear),
     };
+    let iterations = memory::Iterations::DEFAULT;
     let mut residents = [Vec::new(), Vec::new()];
     for _ in 0..rounds {
         memory::measure_variants(
             sides,
             head.settings.scope.filter(|scope| *scope != record::Scope::Load),
+            iterations,
         );
         for (side, residents) in sides.iter_mut().zip(&mut residents) {
             if let Some(memory) = &mut side.record.memory {

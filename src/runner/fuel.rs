@@ -3,48 +3,60 @@
 use super::Stop;
 use super::prepare::Prepared;
 use super::session::{self, Build, Session};
-use crate::record::Counts;
+use super::timing::missing_loop;
+use crate::record::{self, Counts};
 use crate::worker::protocol::Purpose;
 use std::rc::Rc;
 
-/// The most operations that a pass makes.
-pub const MOST_OPS: u64 = 100;
+/// The operations that a pass counts, unless they are very long.
+pub const USUAL_OPS: u64 = 100;
 
-/// `None` on engines that have no fuel. `ops` overrides the number of operations counted, which
-/// otherwise follows from the fuel of the first call.
-pub fn count(prepared: &Rc<Prepared>, ops: Option<u64>) -> Result<Option<Counts>, Stop> {
-    let Some((_, wasm)) = prepared.wasmtime() else { return Ok(None) };
+/// Does nothing on engines that have no fuel. `ops` overrides the number of operations counted.
+pub fn count(
+    prepared: &Rc<Prepared>,
+    record: &mut record::Variant,
+    ops: Option<u64>,
+) -> Result<(), Stop> {
+    let Some((_, wasm)) = prepared.wasmtime() else { return Ok(()) };
     session::compile_files(prepared, Purpose::Fuel, vec![wasm.module.clone()])?;
     let mut session = Session::loaded(prepared, Purpose::Fuel, Build::Compiled(0))?;
     let first = session.call()?.timing.fuel;
     let drive = &prepared.job.drive;
-    let ops = match (ops, first) {
-        // Every instance of a command does exactly the same.
-        _ if drive.is_command() => return Ok(Some(counts(first, 1))),
-        (Some(ops), _) => ops,
-        (None, ..=2_000_000) => MOST_OPS,
-        (None, ..=20_000_000) => 10,
-        (None, _) => 1,
+    // Every instance of a command does exactly the same. An export's first call may fill tables.
+    let (fuel, ops) = if drive.is_command() {
+        (first, 1)
+    } else {
+        let second = session.call()?.timing.fuel;
+        let counted = ops.unwrap_or(affordable_ops(second));
+        if ops.is_none() && counted < USUAL_OPS {
+            record.warnings.push(format!(
+                "its calls are so long that fuel was counted over only {counted}; if they differ from each other, pass --iterations {USUAL_OPS}"
+            ));
+        }
+        let more = if drive.loops_itself() {
+            // What the call costs besides its loop drops out of the difference, as it does out of the time.
+            let more = session.batch(1 + counted.min(1 << 30), false)?.fuel.saturating_sub(second);
+            Some(more)
+                .filter(|more| *more > 0)
+                .ok_or_else(|| missing_loop(prepared, "its fuel is the same for any n"))?
+        } else {
+            second
+                + (1..counted)
+                    .map(|_| Ok(session.call()?.timing.fuel))
+                    .sum::<Result<u64, Stop>>()?
+        };
+        (more, counted)
     };
-    if !drive.loops_itself() {
-        let fuel = (0..ops).map(|_| Ok(session.call()?.timing.fuel)).sum::<Result<u64, Stop>>()?;
-        return Ok(Some(counts(fuel, ops)));
-    }
-    // What the call costs besides its loop drops out of the difference, as it does out of the time.
-    let (one, more) =
-        (session.batch(1, false)?.fuel, session.batch(1 + ops.min(1 << 30), false)?.fuel);
-    if more <= one {
-        return Err(super::timing::missing_loop(prepared, "its fuel is the same for any n"));
-    }
-    Ok(Some(counts(more - one, ops)))
+    record.counts =
+        Some(Counts { fuel_per_op: Some(fuel as f64 / ops as f64), fuel_ops: Some(ops) });
+    Ok(())
 }
 
-fn counts(fuel: u64, ops: u64) -> Counts {
-    Counts { fuel_per_op: Some(fuel as f64 / ops as f64), fuel_ops: Some(ops) }
-}
-
-/// About how many operations [`count`] makes in a case whose operation takes this long.
-pub fn likely_ops(ns_per_op: f64) -> f64 {
-    // Few guests that compute burn less than one unit per nanosecond.
-    if ns_per_op < 2e6 { MOST_OPS as f64 } else { 10.0 }
+/// It follows from fuel and not from time, so that it too is the same on every machine.
+fn affordable_ops(fuel_per_op: u64) -> u64 {
+    match fuel_per_op {
+        ..=200_000_000 => USUAL_OPS,
+        200_000_001..=2_000_000_000 => 10,
+        _ => 1,
+    }
 }

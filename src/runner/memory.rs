@@ -42,13 +42,17 @@ impl Iterations {
 
 pub fn memory(runner: &Runner, case: &Case) -> record::Case {
     let mut variants = runner.variants(case, None, true);
-    measure_variants(&mut variants, case.settings.scope);
+    measure_variants(&mut variants, case.settings.scope, Iterations::of(&case.settings));
     case_record(case, variants)
 }
 
-pub(super) fn measure_variants(variants: &mut [Variant], scope: Option<Scope>) {
+pub(super) fn measure_variants(
+    variants: &mut [Variant],
+    scope: Option<Scope>,
+    iterations: Iterations,
+) {
     let measure = |variant: &mut Variant| {
-        variant.attempt(|prepared, record| measure(prepared, record, scope))?
+        variant.attempt(|prepared, record| measure(prepared, record, scope, iterations))?
     };
     let evidence: Vec<_> = variants.iter_mut().map(measure).collect();
     agreement::require(variants, &evidence);
@@ -58,6 +62,7 @@ fn measure(
     prepared: &Rc<Prepared>,
     record: &mut record::Variant,
     wanted: Option<Scope>,
+    Iterations { warmup, result }: Iterations,
 ) -> Result<Option<Evidence>, Stop> {
     let natural = natural_scope(prepared);
     let scope = wanted.filter(|_| natural == Scope::Call).unwrap_or(natural);
@@ -68,7 +73,6 @@ fn measure(
         Scope::Load => Build::Source,
         _ => session::compile(prepared, record).map(|_| Build::Compiled(0))?,
     };
-    let Iterations { warmup, result } = Iterations::of(&prepared.case.settings);
     let mut sampler = Sampler::start(prepared, build, scope)?;
     let first = sampler.iterate(warmup > 0)?;
     let evidence = Evidence::of(&sampler.session, &first).filter(|_| scope != Scope::Load);

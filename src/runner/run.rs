@@ -50,7 +50,7 @@ pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
     for variant in &mut variants {
         let ns_per_op = variant.record.time.as_ref().map_or(f64::INFINITY, |time| time.ns_per_op);
         let is_cheap = has_time_to_spare
-            && fuel::likely_ops(ns_per_op) * ns_per_op < settings.budget_ns().max(1e9) / 4.0;
+            && fuel::USUAL_OPS as f64 * ns_per_op < settings.budget_ns().max(1e9) / 5.0;
         if needs_fuel || is_cheap || settings.metrics().contains(&Metric::Fuel) {
             add_fuel(variant);
         }
@@ -110,14 +110,13 @@ fn is_precise(estimate: Estimate, settings: &Settings) -> bool {
 
 /// Fuel is an extra here, so a pass that fails leaves the times standing.
 fn add_fuel(variant: &mut Variant) {
-    match variant.prepared.as_ref().map(|prepared| fuel::count(prepared, None)) {
-        Some(Ok(counts)) => variant.record.counts = counts,
-        Some(Err(stop)) => {
-            let cause = stop.message.lines().next().unwrap_or_default();
-            variant.record.warnings.push(format!(
-                "fuel was not counted: with fixed clocks and random numbers, {cause}"
-            ));
-        }
-        None => {}
+    if let Some(Err(stop)) =
+        variant.prepared.as_ref().map(|prepared| fuel::count(prepared, &mut variant.record, None))
+    {
+        let cause = stop.message.lines().next().unwrap_or_default();
+        variant
+            .record
+            .warnings
+            .push(format!("fuel was not counted: with fixed clocks and random numbers, {cause}"));
     }
 }

@@ -280,7 +280,13 @@ impl Session {
                 judge::describe(ending)
             ))
         };
+        let is_set_up = self.calls == 0
+            && self.prepared.job.drive.export().is_some_and(|export| export.setup_once.is_some());
         match trial.judge() {
+            Err(stop) if stop.status == Status::Ok && is_set_up => trial.wrong(&format!(
+                "expected the fault in a call, but got {} before any",
+                judge::describe(ending)
+            )),
             // A trap or exit that was expected of every call came only after others had returned.
             Err(stop) if stop.status != Status::Ok || self.op_cost.is_zero() => stop,
             _ => changed(),

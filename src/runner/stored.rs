@@ -82,6 +82,8 @@ fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
     let (metric, machines) = (pairing.metric, [&base.machine, &head.machine]);
     let same_hardware = machines[0].fingerprint == machines[1].fingerprint;
     let scope = |variant: &record::Variant| variant.memory.as_ref().map(|memory| memory.scope);
+    let fuel_ops =
+        [pairing.subject, pairing.baseline].map(|variant| variant.counts.as_ref()?.fuel_ops);
     match metric {
         Metric::Time | Metric::Memory if !same_hardware || machines[0].name != machines[1].name => Some(format!(
             "the records come from different machines ({} and {}); measure both on one, or use --metric fuel",
@@ -98,8 +100,30 @@ fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
         Metric::Memory | Metric::LinearMemory if scope(pairing.subject).zip(scope(pairing.baseline)).is_some_and(|(a, b)| a != b) => {
             Some("the records have different memory scopes; measure both with one --scope".into())
         }
+        Metric::Fuel if fuel_ops[0].zip(fuel_ops[1]).is_some_and(|(a, b)| a != b) => {
+            Some("the records count different numbers of calls; compare the two suites themselves".into())
+        }
+        Metric::Memory | Metric::LinearMemory if grows_over_unequal_iterations(pairing) => {
+            Some("its memory grows, and the records hold different numbers of iterations; make both with `memory`".into())
+        }
         _ => None,
     }
+}
+
+fn grows_over_unequal_iterations(pairing: Pairing) -> bool {
+    const NOISE_BYTES: u64 = 64 * 1024;
+    let (Some(a), Some(b)) = (&pairing.subject.memory, &pairing.baseline.memory) else {
+        return false;
+    };
+    let grows = |memory: &record::Memory| match memory.iterations.as_slice() {
+        [first, .., last] => {
+            last.linear_bytes > first.linear_bytes
+                || last.resident_bytes
+                    > first.resident_bytes.map(|bytes| bytes.saturating_add(NOISE_BYTES))
+        }
+        _ => false,
+    };
+    a.iterations.len() != b.iterations.len() && (grows(a) || grows(b))
 }
 
 fn describe(machine: &record::Machine) -> String {

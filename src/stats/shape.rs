@@ -10,6 +10,9 @@ pub fn is_steady(series: &[f64]) -> bool {
     median(&earlier[earlier.len() - third..]) <= median(last) * TOLERANCE
 }
 
+/// Interrupts take less, and a shorter pause that matters comes many times in every round.
+const SHORTEST_PAUSE_NS: f64 = 150_000.0;
+
 /// Consecutive operations, timed together.
 #[derive(Debug, Clone, Copy)]
 pub struct Stretch {
@@ -23,7 +26,7 @@ pub struct Course {
     /// The operations before the time first came near the level that it ended on.
     pub cold_ops: u64,
     /// After how many operations each later pause was over. A pause is far slower than that level,
-    /// and a noticeable part of the total.
+    /// and a noticeable part of the time since the last.
     pub pauses: Vec<u64>,
 }
 
@@ -35,11 +38,13 @@ impl Course {
         let cold = stretches.iter().take_while(|stretch| per_op(stretch) > 1.1 * level_ns).count();
         let (cold, warm) = stretches.split_at(cold);
         let cold_ops = cold.iter().map(|stretch| stretch.ops).sum();
-        let total_ns: f64 = warm.iter().map(|stretch| stretch.ns).sum();
         let (mut pauses, mut ops) = (Vec::new(), cold_ops);
         for stretch in warm {
             let usual_ns = level_ns * stretch.ops as f64;
-            if stretch.ns > 1.75 * usual_ns && stretch.ns - usual_ns > 0.01 * total_ns {
+            let since_ns = level_ns * (ops - pauses.last().unwrap_or(&0)) as f64;
+            if stretch.ns > 1.75 * usual_ns
+                && stretch.ns - usual_ns > (0.01 * since_ns).max(SHORTEST_PAUSE_NS)
+            {
                 // Slow stretches in a row are one pause.
                 pauses.pop_if(|end| *end == ops);
                 pauses.push(ops + stretch.ops);

@@ -208,7 +208,7 @@ fn warm_up_ends_where_the_series_levels_off() {
 }
 
 fn course(calls: &[f64]) -> Course {
-    Course::of(&calls.iter().map(|ns| Stretch { ops: 1, ns: *ns }).collect::<Vec<_>>())
+    Course::of(&calls.iter().map(|ms| Stretch { ops: 1, ns: ms * 1e6 }).collect::<Vec<_>>())
 }
 
 #[test]

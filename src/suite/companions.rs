@@ -22,6 +22,12 @@ impl Companions {
         self.result.as_ref().or(self.stdout.as_ref()).or(self.stderr.as_ref())
     }
 
+    pub fn or_expectation_of(&self, other: &Self) -> Self {
+        let Self { result, stdout, stderr, .. } =
+            if self.expectation_file().is_some() { self } else { other }.clone();
+        Self { result, stdout, stderr, ..self.clone() }
+    }
+
     /// On failure, the file at fault and what is wrong with it.
     pub fn expectation(&self) -> Result<Option<Expectation>, (&Path, String)> {
         fn read(path: &Path) -> Result<Vec<u8>, (&Path, String)> {

@@ -21,6 +21,19 @@ pub enum Location {
     Builtin,
 }
 
+impl Location {
+    /// False only where there is certainly nothing; other trouble shows when the suite is opened.
+    pub fn holds_modules(&self) -> bool {
+        match self {
+            Self::Path(path) if path.is_dir() => {
+                !Source::from_folder(path).is_ok_and(|source| source.modules.is_empty())
+            }
+            Self::Path(path) => path.exists(),
+            Self::Builtin => true,
+        }
+    }
+}
+
 pub struct Source {
     /// What stands for `folder` in messages.
     pub label: PathBuf,
@@ -124,7 +137,22 @@ impl Source {
             path.strip_prefix(&root).is_ok_and(|below| !below.iter().any(is_ignored))
         };
         let files: Vec<PathBuf> = bundle.files().filter(is_wanted).map(Path::to_owned).collect();
-        let mut source = Self { folder, bundle: Some(bundle), ..Self::on_disk(label)? };
+        let outside =
+            bundle.files().filter(|path| is_module(path) && !path.starts_with(&root)).count();
+        let warnings = (outside > 0).then(|| {
+            format!(
+                "{}: the suite is {}/, which leaves out {}",
+                label.display(),
+                root.display(),
+                text::count(outside, "module")
+            )
+        });
+        let mut source = Self {
+            warnings: warnings.into_iter().collect(),
+            folder,
+            bundle: Some(bundle),
+            ..Self::on_disk(label)?
+        };
         source.choose_modules(&root, &files)?;
         Ok(source)
     }

@@ -1,6 +1,7 @@
 //! `compare` on suites and records. Exact metrics and gross differences keep these from flaking.
 
 use crate::support::*;
+use crate::timing::{EVERY_HUNDREDTH, FIRST_CALL, sometimes_slower};
 use serde_json::{Value, json};
 
 fn sides(base: &str, head: &str) -> Folder {
@@ -85,6 +86,36 @@ fn fuel_does_not_depend_on_clocks_random_numbers_or_names() {
     );
     let record = folder.record("compare a.wat longer.wat --metric fuel --threshold 0", 0);
     assert_eq!(record.verdicts("longer"), ["same"]);
+}
+
+#[test]
+fn fuel_leaves_out_the_first_call_and_includes_a_rare_pause() {
+    let folder = sides(
+        &sometimes_slower(1000, FIRST_CALL, 100_000_000),
+        &sometimes_slower(1000, EVERY_HUNDREDTH, 10_000),
+    );
+    let record = folder.record("compare base head --metric fuel", 3);
+    assert!((number(&record.case("a")["comparisons"][0]["ratio"]) - 1.1).abs() < 0.001);
+}
+
+#[test]
+fn a_head_without_an_expectation_is_held_to_that_of_the_base() {
+    let folder = Folder::new();
+    folder.case("old", returning(7), "int 7").write("new.wat", returning(8));
+    folder.record("compare old.wat new.wat", 1).assert_status(
+        "new",
+        "head",
+        "wrong",
+        &["expected int 7, got 8", "old.result"],
+    );
+}
+
+#[test]
+fn a_head_that_is_newly_skipped_gets_no_verdict() {
+    let tail_call = r#"(module (func $one (result i32) i32.const 1) (func (export "benchmarkRun") (result i32) return_call $one))"#;
+    let record = sides(&returning(1), tail_call)
+        .record("compare base head --engine winch --metric fuel --strict", 3);
+    assert_eq!(record.verdicts("a"), ["none"]);
 }
 
 #[test]
@@ -177,6 +208,17 @@ fn records_from_elsewhere_get_no_verdict() {
     let record = records(|record| record["tool"]["wasmtime"] = json!("1.0.0")).record(both, 0);
     assert_eq!(record.verdicts("c/sha256")[1], "none");
     assert_mentions(&record.case("c/sha256").to_string(), &["different wasmtime versions"]);
+}
+
+#[test]
+fn records_that_count_different_calls_get_no_verdict() {
+    let folder = records(|record| {
+        record["cases"][0]["variants"][1]["counts"] = json!({"fuel_per_op": 1e9, "fuel_ops": 10})
+    });
+    assert_eq!(
+        folder.record("compare base.json head.json --metric fuel", 0).verdicts("c/sha256"),
+        ["none"]
+    );
 }
 
 #[test]

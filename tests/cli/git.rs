@@ -31,10 +31,14 @@ fn the_merge_base_is_built_aside_and_compared_with_the_working_tree() {
     assert_eq!(base["hash"], folder.shell("git rev-parse work").trim());
     assert_eq!(head["dirty"], true);
     folder.assert_refused("compare --git main out", &["--build COMMAND"]);
-    folder.assert_refused(
-        "compare --git main --build 'grep -q 2000 a.txt' out",
-        &["on the base side", "failed"],
+    let broken_base = "compare --git main --build 'grep -q 2000 a.txt' out";
+    let record = folder.record(broken_base, 0);
+    assert_mentions(
+        &record.0["warnings"].to_string(),
+        &["on the base side", "failed", "nothing was compared"],
     );
+    record.assert_status("a", "head", "ok", &[]);
+    folder.record(&format!("{broken_base} --strict"), 3);
     assert_eq!(state(), before);
 }
 

@@ -206,3 +206,32 @@ fn files_saved_another_way_read_like_clean_ones() {
     folder.case("dotted.v1.2 é", hello(""), "Stdout\r\nhello\r\n");
     assert_eq!(folder.record("check .", 0).names(), ["a", "b", "dotted.v1.2 é"]);
 }
+
+#[test]
+fn bless_keeps_a_tolerance_and_the_expectation_of_a_command_that_fails() {
+    let folder = Folder::new();
+    folder.case("loose", function("f64", "f64.const 2"), "double 1.5 ± 1%");
+    folder.case("fails", hello("(call $exit (i32.const 1))"), "stdout goodbye");
+    folder.record("check . --bless", 1).assert_status(
+        "fails",
+        "wasmtime",
+        "wrong",
+        &["got exit 1"],
+    );
+    assert_eq!(
+        [folder.read("loose.result"), folder.read("fails.result")],
+        ["double 2.0 ± 1%\n", "stdout goodbye"]
+    );
+}
+
+#[test]
+fn a_trap_in_set_up_is_not_the_expected_one() {
+    let folder = Folder::new();
+    let module = r#"(module (func (export "benchmarkSetupOnce") unreachable) (func (export "benchmarkRun")))"#;
+    folder.case("a", module, "exception unreachable").record("check .", 1).assert_status(
+        "a",
+        "wasmtime",
+        "wrong",
+        &["before any"],
+    );
+}

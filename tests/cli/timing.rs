@@ -234,3 +234,35 @@ fn precision_stops_early_or_says_what_it_reached() {
     let record = folder.record(&format!("run . --precision 0.000001 {BRIEF}"), 0);
     assert_mentions(&record.warnings("a", "wasmtime"), &["reached ±", "--seconds"]);
 }
+
+/// Spins `turns` times per call, and `extra` more on the calls for which `condition` holds of `$calls`.
+pub fn sometimes_slower(turns: u32, condition: &str, extra: u32) -> String {
+    format!(
+        r#"(module (global $calls (mut i32) (i32.const 0)) {SPIN}
+             (func (export "benchmarkRun") (result i32)
+               (global.set $calls (i32.add (global.get $calls) (i32.const 1)))
+               (call $spin (i32.const {turns}))
+               (if {condition} (then (call $spin (i32.const {extra}))))
+               i32.const 1))"#
+    )
+}
+
+pub const FIRST_CALL: &str = "(i32.eq (global.get $calls) (i32.const 1))";
+pub const EVERY_HUNDREDTH: &str = "(i32.eqz (i32.rem_u (global.get $calls) (i32.const 100)))";
+
+#[test]
+fn a_slow_first_call_is_not_taken_for_the_time() {
+    let folder = Folder::new();
+    folder.case("a", sometimes_slower(1000, FIRST_CALL, 1_000_000_000), "int 1");
+    let record = folder.record("run . --seconds 0.000001", 0);
+    assert!(number(&record.variant("a", "wasmtime")["time"]["warmup_ops"]) > 0.0);
+}
+
+#[test]
+fn a_pause_is_found_and_one_instance_sees_a_thousand_calls() {
+    let folder = Folder::new();
+    folder.case("a", sometimes_slower(100_000, EVERY_HUNDREDTH, 30_000_000), "int 1");
+    let record = folder.record("run . --iterations 1000", 0);
+    assert_mentions(&record.warnings("a", "wasmtime"), &["pauses about every 100 operations"]);
+    assert!(number(&record.variant("a", "wasmtime")["time"]["pilot_ops"]) >= 1000.0);
+}

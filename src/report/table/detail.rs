@@ -78,7 +78,13 @@ fn time(time: &Time) -> [Line; 5] {
         ("process start-up, set apart,", time.startup_ns),
     ];
     [
-        ("measured", format!("{} operations in {rounds} and {layouts}{threads}", time.ops)),
+        (
+            "measured",
+            format!(
+                "{} operations in {rounds} and {layouts}{threads}, after a pilot of {}",
+                time.ops, time.pilot_ops
+            ),
+        ),
         ("per op", durations(&per_op)),
         ("start", durations(&start)),
         ("spread", format!("of {} {samples}: {mean}", time.spread_samples)),

@@ -5,7 +5,7 @@ mod grid;
 mod rows;
 
 use super::Style;
-use crate::record::{Record, Status};
+use crate::record::{Record, Side, Status};
 use crate::text;
 use std::collections::BTreeMap;
 
@@ -76,17 +76,21 @@ fn footer(record: &Record) -> Vec<String> {
             count(Status::is_failure),
             count(|status| status == Status::Skipped)
         )],
-        "compare" => vec![rows::verdict_counts(record)],
+        "compare" => {
+            [rows::verdict_counts(record)].into_iter().chain(unchecked_note(record)).collect()
+        }
         "run" => builders(record).into_iter().chain(unchecked_note(record)).collect(),
         _ => Vec::new(),
     }
 }
 
 fn unchecked_note(record: &Record) -> Option<String> {
-    let is_unchecked =
-        record.variants().any(|variant| variant.status == Status::Ok && !variant.checked);
+    let is_unchecked = record.variants().any(|variant| {
+        variant.status == Status::Ok && !variant.checked && variant.side != Some(Side::Base)
+    });
     is_unchecked.then(|| {
-        "unchecked: there is no expectation; `wasmbench check --bless` writes one".to_owned()
+        "a case without an expectation is unchecked; `wasmbench check --bless` writes one"
+            .to_owned()
     })
 }
 

@@ -1,5 +1,6 @@
 //! Finds what an operation costs, and so how many make a batch.
 
+use super::plan::PEER_FACTOR;
 use super::round::SINGLE_CALL_NS;
 use crate::record::Status;
 use crate::runner::Stop;
@@ -9,7 +10,7 @@ use crate::units;
 use crate::worker::protocol::{Code, Timing};
 
 /// The most that fits the `n` of any `bench_*(n)`, and the driver's counter.
-pub const MOST_OPS: u64 = 1 << 30;
+const MOST_OPS: u64 = 1 << 30;
 /// A batch is made long enough for what does not grow with `n` to be this small a part of it.
 const FIXED_SHARE: f64 = 0.005;
 
@@ -47,10 +48,25 @@ impl Cost {
         Self { total: line(timing.total_ns), timed: line(timing.ns) }
     }
 
-    /// Follows a case that is still speeding up.
+    pub fn mean(costs: &[Self]) -> Option<Self> {
+        let mean =
+            |of: &dyn Fn(&Self) -> f64| costs.iter().map(of).sum::<f64>() / costs.len() as f64;
+        let line = |of: fn(&Self) -> Line| Line {
+            fixed_ns: mean(&|cost| of(cost).fixed_ns),
+            per_op_ns: mean(&|cost| of(cost).per_op_ns),
+        };
+        (!costs.is_empty())
+            .then(|| Self { total: line(|cost| cost.total), timed: line(|cost| cost.timed) })
+    }
+
+    /// Follows a case that changes speed, but leans to the quickest seen: batches sized by a cost
+    /// with cold caches would be too short ever to warm them.
     pub fn update(&mut self, timing: &Timing) {
-        if self.total.fixed_ns == 0.0 {
-            *self = Self::proportional(timing);
+        let (known_ns, latest) = (self.total.per_op_ns, Self::proportional(timing));
+        if self.total.fixed_ns == 0.0
+            && !(known_ns..PEER_FACTOR * known_ns).contains(&latest.total.per_op_ns)
+        {
+            *self = latest;
         }
     }
 

@@ -11,7 +11,7 @@ pub fn case(measurement: &Measurement) -> Vec<String> {
     let total = |field: fn(&Lane) -> u64| lanes.iter().map(|lane| field(lane) as f64).sum::<f64>();
     let waiting = 1.0 - total(|lane| lane.measured.ns) / total(|lane| lane.measured.wall_ns);
     let warnings = [
-        (*rounds < MIN_ROUNDS).then(|| {
+        (1..MIN_ROUNDS).contains(rounds).then(|| {
             format!("too few operations for an interval: {}; use --iterations {MIN_ROUNDS} or more", text::count(*rounds, "round"))
         }),
         plan.is_slow.then(|| "one call outlasts the time budget, so there was no warm-up; raise --seconds or pass --warmup-iterations 1".into()),
@@ -47,7 +47,7 @@ pub fn lane(lane: &Lane, samples: &[f64]) -> Vec<String> {
 }
 
 fn unsteady(lane: &Lane) -> Option<String> {
-    if let Some(period) = lane.plan.period_ops {
+    if let Some(period) = lane.plan.own.period_ops {
         return Some(format!(
             "it pauses about every {period} operations, and the time includes that; --verbose shows the longest call"
         ));
@@ -100,7 +100,7 @@ fn near_floor(lane: &Lane) -> Option<String> {
 }
 
 fn fixed_cost(lane: &Lane) -> Option<String> {
-    let timed = lane.plan.cost.timed;
+    let timed = lane.plan.own.cost.timed;
     let batches = lane.rounds.iter().map(Vec::len).sum::<usize>() as f64;
     let share = timed.fixed_ns * batches / lane.measured.ns as f64;
     // A smaller fixed cost than this cannot be told from noise in the calibration.

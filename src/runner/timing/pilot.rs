@@ -6,14 +6,14 @@ use super::plan::{self, Finding, LanePlan, Plan, SHORTEST_BATCH_NS, Turn};
 use super::review::{self, Habits};
 use super::{Goal, Lane, Measurement};
 use crate::os::{self, Pin};
-use crate::record::MemorySample;
+use crate::record::{self, MemorySample, Scope};
 use crate::runner::agreement::{self, Evidence};
 use crate::runner::memory::{self, Iterations, Sampler};
 use crate::runner::prepare::LAYOUT_FILLERS;
 use crate::runner::session::{self, Build, Session};
 use crate::runner::{Runner, Stop, Variant};
 use crate::suite::Settings;
-use crate::worker::protocol::{Purpose, Timing};
+use crate::worker::protocol::{Answer, Purpose, Timing};
 use crate::{stats, units};
 use std::time::Instant;
 
@@ -22,15 +22,17 @@ const BATCHES_PER_TURN: usize = 3;
 const TURNS_TO_JUDGE: usize = 3;
 /// However small the budget, the pilot and the memory pass may plan with this much.
 const LEAST_SHARE_NS: f64 = 1e8;
-/// Operations that the pilot tries to see, so that a pause every hundredth call cannot hide behind
-/// workers that each make fewer.
-const PAUSE_HORIZON: u64 = 128;
+/// How many operations the pilot's one instance should see, if they take no more than the share
+/// of the budget beside them. What happens only every hundredth or thousandth call would otherwise
+/// hide behind workers that each make fewer.
+const HORIZONS: [(u64, f64); 2] = [(1100, 0.25), (128, 1.0)];
 
 /// A variant whose first call went well.
 struct First {
     variant: usize,
     worker: FirstWorker,
-    timing: Timing,
+    /// The first call, and a second unless that would take too long.
+    calls: Vec<Timing>,
     startup_ns: f64,
     compile_ns: f64,
 }
@@ -38,6 +40,21 @@ struct First {
 enum FirstWorker {
     Sampled(Sampler),
     Plain(Session),
+}
+
+impl FirstWorker {
+    fn call(&mut self) -> Result<Answer, Stop> {
+        match self {
+            Self::Sampled(sampler) => sampler.iterate(true),
+            Self::Plain(session) => session.call(),
+        }
+    }
+
+    fn session(&self) -> &Session {
+        match self {
+            Self::Sampled(Sampler { session, .. }) | Self::Plain(session) => session,
+        }
+    }
 }
 
 struct Flight {
@@ -62,15 +79,25 @@ pub fn fly(
     let (mut firsts, evidence) = first_calls(variants, goal);
     agreement::require(variants, &evidence);
     firsts.retain(|first| variants[first.variant].prepared.is_some());
-    let one_call_each_ns: f64 = firsts.iter().map(|first| first.timing.total_ns as f64).sum();
+    let outlasts_budget = |firsts: &[First]| {
+        latest_calls_ns(firsts).sum::<f64>() > settings.budget_ns().max(2.0 * LEAST_SHARE_NS)
+    };
+    let was_slow = outlasts_budget(&firsts);
+    firsts.retain_mut(|first| {
+        // An instance that lives on may have been slow only once, to fill its tables.
+        let needs_second =
+            !was_slow || memory::natural_scope(&first.worker.session().prepared) == Scope::Call;
+        let second =
+            |_: &_, _: &mut _| first.worker.call().map(|answer| first.calls.push(answer.timing));
+        !needs_second || variants[first.variant].attempt(second).is_some()
+    });
     // A `bench_*(n)` may be slow only in its set-up, and has to show that it loops.
-    let loops = variants
-        .iter()
-        .filter_map(|variant| variant.prepared.as_ref())
-        .any(|prepared| prepared.job.drive.loops_itself());
-    let is_slow = one_call_each_ns > settings.budget_ns().max(2e8)
+    let loops = firsts.iter().any(|first| first.worker.session().prepared.job.drive.loops_itself());
+    let is_slow = was_slow
+        && outlasts_budget(&firsts)
         && !loops
         && settings.warmup_iterations.unwrap_or(0) == 0;
+    let one_call_each_ns: f64 = latest_calls_ns(&firsts).sum();
     let mut measurement = Measurement {
         plan: Plan::default(),
         lanes: Vec::new(),
@@ -94,6 +121,10 @@ pub fn fly(
     measurement
 }
 
+fn latest_calls_ns(firsts: &[First]) -> impl Iterator<Item = f64> {
+    firsts.iter().filter_map(|first| first.calls.last()).map(|call| call.total_ns as f64)
+}
+
 /// These workers are not pinned, so that a twin with threads shows it.
 fn first_calls(variants: &mut [Variant], goal: Goal) -> (Vec<First>, Vec<Option<Evidence>>) {
     let mut firsts = Vec::new();
@@ -113,16 +144,13 @@ fn first_calls(variants: &mut [Variant], goal: Goal) -> (Vec<First>, Vec<Option<
                     Build::Compiled(0),
                 )?),
             };
-            let (answer, session) = match &mut worker {
-                FirstWorker::Sampled(sampler) => (sampler.iterate(true)?, &sampler.session),
-                FirstWorker::Plain(session) => (session.call()?, &*session),
-            };
-            let evidence = Evidence::of(session, &answer);
+            let answer = worker.call()?;
+            let evidence = Evidence::of(worker.session(), &answer);
             let startup_ns = started.elapsed().as_nanos() as f64;
             firsts.push(First {
                 variant: index,
                 worker,
-                timing: answer.timing,
+                calls: vec![answer.timing],
                 startup_ns,
                 compile_ns,
             });
@@ -136,23 +164,18 @@ fn first_calls(variants: &mut [Variant], goal: Goal) -> (Vec<First>, Vec<Option<
 impl Measurement {
     fn adopt_as_first_round(&mut self, firsts: Vec<First>, settings: &Settings) {
         self.plan = Plan {
-            is_threaded: firsts.iter().any(|first| first.timing.threaded),
+            is_threaded: firsts.iter().any(|first| first.calls[0].threaded),
             ..Plan::slow(settings)
         };
         self.rounds = 1;
-        for First { variant, worker, timing, .. } in firsts {
-            let plan = LanePlan {
-                cost: Cost::proportional(&timing),
-                batch_ops: 1,
-                warmup_ops: 0,
-                period_ops: None,
-                layouts: 1,
-            };
-            let mut lane = Lane::new(variant, plan);
+        for First { variant, worker, mut calls, .. } in firsts {
+            let timing = calls.swap_remove(0);
+            let mut lane = Lane::new(variant, LanePlan::slow(Cost::proportional(&timing)));
             if let FirstWorker::Sampled(sampler) = worker {
                 lane.memory = sampler
                     .samples
                     .into_iter()
+                    .take(1)
                     .map(|sample| MemorySample { warmup: false, ..sample })
                     .collect();
             }
@@ -173,47 +196,41 @@ impl Measurement {
     ) {
         let share_ns = settings.budget_ns() / firsts.len() as f64;
         let compile_ns: f64 = firsts.iter().map(|first| first.compile_ns).sum();
+        // One count for all, or a case that grows would seem to take more on its quicker engine.
+        let slowest_ns = latest_calls_ns(&firsts).fold(1.0, f64::max);
+        let iterations = Iterations::within(share_ns.max(2.0 * LEAST_SHARE_NS) / 4.0 / slowest_ns);
         let board = |first: First| {
-            variants[first.variant].attempt(|_, record| Flight::board(first, record, share_ns))
+            variants[first.variant].attempt(|_, record| Flight::board(first, record, iterations))
         };
         let mut flights: Vec<Flight> = firsts.into_iter().filter_map(board).collect();
         let is_threaded =
             flights.iter().any(|flight| flight.probe.history.iter().any(|timing| timing.threaded));
         let turn = interleave(&mut flights, variants, share_ns, is_threaded);
         let starts_cold = flights.len() > 1 && flights.iter().any(Flight::starts_cold);
+        let horizon = horizon(&flights, settings, share_ns);
         let conclude = |flight: Flight| {
             let index = flight.variant;
-            Some((index, variants[index].attempt(|_, _| flight.finding(settings))?))
+            Some((index, variants[index].attempt(|_, _| flight.finding(settings, horizon))?))
         };
         let (indices, findings): (Vec<usize>, Vec<Finding>) =
             flights.into_iter().filter_map(conclude).unzip();
         if findings.is_empty() {
             return;
         }
-        // Unmeasured calls between the batches would swallow some of the pauses.
-        let turn = if findings.iter().any(|finding| finding.period_ops.is_some()) {
-            Turn { lead_in_ns: 0.0, ..turn }
-        } else {
-            turn
-        };
-        let (plan, sizes) = Plan::new(&findings, turn, goal.round_per_startup, settings);
+        let turn = os::tick_ns().map_or(turn, |tick_ns| turn.in_whole_ticks(tick_ns as f64));
+        let (plan, lanes) = Plan::new(&findings, turn, goal.round_per_startup, settings);
         self.plan = Plan { is_threaded, starts_cold, ..plan };
         let affordable = goal.layout_allowance * settings.budget_ns().max(1e9) / compile_ns;
         let layouts = [LAYOUT_FILLERS.len(), 2]
             .into_iter()
             .find(|layouts| affordable >= (layouts - 1) as f64)
             .unwrap_or(1);
-        for ((variant, Finding { cost, warmup_ops, period_ops, .. }), batch_ops) in
-            indices.into_iter().zip(findings).zip(sizes)
-        {
+        for (variant, lane) in indices.into_iter().zip(lanes) {
             let layouts = variants[variant]
                 .prepared
                 .as_ref()
                 .map_or(1, |prepared| session::compile_layouts(prepared, layouts));
-            self.lanes.push(Lane::new(
-                variant,
-                LanePlan { cost, batch_ops, warmup_ops, period_ops, layouts },
-            ));
+            self.lanes.push(Lane::new(variant, LanePlan { layouts, ..lane }));
         }
     }
 }
@@ -231,9 +248,12 @@ fn interleave(
         pin.bring(flight.probe.session.worker.pid());
     }
     let (mut turn, mut spent_ns) = (Turn::SHORTEST, 0.0);
-    while !flights.iter().all(|flight| flight.is_settled(share_ns)) {
+    while !flights.iter().all(|flight| flight.is_settled()) {
         let costs: Vec<Cost> = flights.iter().map(|flight| flight.cost).collect();
-        let sizes = plan::batch_sizes(&costs, SHORTEST_BATCH_NS, share_ns);
+        let sizes: Vec<u64> = costs
+            .iter()
+            .map(|own| plan::batch_ops(*own, &costs, SHORTEST_BATCH_NS, share_ns))
+            .collect();
         let turns_ns = costs
             .iter()
             .zip(&sizes)
@@ -262,22 +282,21 @@ impl Flight {
     /// Finishes the memory pass, then calibrates.
     fn board(
         first: First,
-        record: &mut crate::record::Variant,
-        share_ns: f64,
+        record: &mut record::Variant,
+        iterations: Iterations,
     ) -> Result<Self, Stop> {
-        let mut history = vec![first.timing];
+        let mut history = first.calls;
         let session = match first.worker {
             FirstWorker::Plain(session) => session,
             FirstWorker::Sampled(mut sampler) => {
-                // The second call shows what an iteration costs; the first may have been slow only once.
-                history.push(sampler.iterate(true)?.timing);
-                let Iterations { warmup, result } = Iterations::within(
-                    share_ns.max(2.0 * LEAST_SHARE_NS) / 4.0 / history[1].total_ns.max(1) as f64,
-                );
-                sampler.samples[1].warmup = warmup > 1;
-                for iteration in 2..warmup + result {
-                    history.push(sampler.iterate(iteration < warmup)?.timing);
+                while (history.len() as u64) < iterations.warmup + iterations.result {
+                    history.push(sampler.iterate(true)?.timing);
                 }
+                sampler
+                    .samples
+                    .iter_mut()
+                    .skip(iterations.warmup as usize)
+                    .for_each(|sample| sample.warmup = false);
                 record.memory = memory::summarise(
                     memory::natural_scope(&sampler.session.prepared),
                     sampler.samples,
@@ -322,27 +341,46 @@ impl Flight {
         self.probe.history[self.interleaved_from..].iter().map(Timing::ns_per_op).collect()
     }
 
-    fn is_settled(&self, share_ns: f64) -> bool {
-        let has_seen_enough =
-            self.probe.ops() >= PAUSE_HORIZON || self.cost.total.at(PAUSE_HORIZON) > share_ns / 2.0;
-        has_seen_enough
-            && self.penalties.len() >= TURNS_TO_JUDGE
-            && stats::is_steady(&self.interleaved())
+    fn is_settled(&self) -> bool {
+        self.penalties.len() >= TURNS_TO_JUDGE && stats::is_steady(&self.interleaved())
     }
 
-    fn finding(mut self, settings: &Settings) -> Result<Finding, Stop> {
+    /// `horizon` is the operations that its one instance is to see.
+    fn finding(mut self, settings: &Settings, horizon: u64) -> Result<Finding, Stop> {
+        const FEWEST_TO_JUDGE: u64 = 24;
         let batch_ops = self.cost.ops_for(SHORTEST_BATCH_NS, 0.0);
+        while self.probe.ops() < horizon {
+            self.probe.batch(batch_ops)?;
+        }
         // Long calls leave the pilot too few to judge by, and gain little from more than one.
-        let habits = match self.interleaved().len() {
-            ..6 => Habits { warmup_ops: 1, period_ops: None },
+        let habits = match self.probe.ops() {
+            ..FEWEST_TO_JUDGE => Habits { warmup_ops: 1, period_ops: None },
             _ => review::habits(&mut self.probe, batch_ops)?,
         };
         // Some calls follow the first in any case, since they bring in the driver.
         let found_ops = habits.warmup_ops.max(1 + batch_ops / 2);
         let warmup_ops = settings.warmup_iterations.unwrap_or(found_ops);
-        // Counts that were asked for leave no freedom to fit rounds to a pause.
-        let period_ops =
-            habits.period_ops.filter(|_| settings.iterations.is_none() && warmup_ops > 0);
-        Ok(Finding { cost: self.cost, startup_ns: self.startup_ns, warmup_ops, period_ops })
+        let period_ops = habits.period_ops.filter(|_| warmup_ops > 0);
+        Ok(Finding {
+            cost: self.cost,
+            startup_ns: self.startup_ns,
+            pilot_ops: self.probe.ops(),
+            warmup_ops,
+            period_ops,
+        })
     }
+}
+
+/// A command starts afresh for every call, so it has nothing to hide.
+fn horizon(flights: &[Flight], settings: &Settings, share_ns: f64) -> u64 {
+    let lasting = flights
+        .iter()
+        .filter(|flight| memory::natural_scope(&flight.probe.session.prepared) == Scope::Call);
+    let Some(slowest_ns) = lasting.map(|flight| flight.cost.total.per_op_ns).reduce(f64::max)
+    else {
+        return 0;
+    };
+    let is_due = |(ops, share): &(u64, f64)| *ops as f64 * slowest_ns <= share * share_ns;
+    let affordable = HORIZONS.into_iter().find(is_due).map_or(0, |(ops, _)| ops);
+    affordable.max(settings.iterations.unwrap_or(0).min(HORIZONS[0].0))
 }

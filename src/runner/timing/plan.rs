@@ -1,11 +1,16 @@
 //! Chooses batch sizes and round lengths from what the pilot saw. No I/O.
 
-use super::calibrate::{Cost, MOST_OPS};
+use super::calibrate::Cost;
 use crate::stats::MIN_ROUNDS;
 use crate::suite::Settings;
+use std::ops::RangeInclusive;
 
 /// Short enough that both sides meet the same noise, long enough that switching costs little.
 pub const SHORTEST_BATCH_NS: f64 = 2e6;
+/// From here up, reading the clock around each measured call changes it by under 0.05%.
+const ALWAYS_SINGLY_NS: f64 = 100_000.0;
+/// Noise alone can make the pilot's costs of identical variants differ by nearly this factor.
+pub const PEER_FACTOR: f64 = 5.0;
 const USUAL_FEWEST_ROUNDS: f64 = 8.0;
 const MOST_ROUNDS: f64 = 200.0;
 
@@ -20,6 +25,12 @@ pub struct Turn {
 impl Turn {
     pub const SHORTEST: Self = Self { lead_in_ns: 0.0, batch_ns: SHORTEST_BATCH_NS };
 
+    /// A timer interrupt costs tens of microseconds in a virtual machine. Two workers whose turns
+    /// add up to one tick would have it hit the same one all round; this way each batch gets one.
+    pub fn in_whole_ticks(self, tick_ns: f64) -> Self {
+        Self { batch_ns: (self.batch_ns / tick_ns).ceil() * tick_ns, ..self }
+    }
+
     pub fn longer(self) -> Option<Self> {
         const LONGEST_BATCH_NS: f64 = 8e6;
         (self.batch_ns < LONGEST_BATCH_NS)
@@ -29,7 +40,6 @@ impl Turn {
 
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
-    pub lead_in_ns: f64,
     /// Even after the longest lead-in, a worker has not recovered from the others' turns.
     pub starts_cold: bool,
     /// Batches per variant and round.
@@ -43,16 +53,53 @@ pub struct Plan {
 
 #[derive(Debug, Clone)]
 pub struct LanePlan {
-    pub cost: Cost,
+    /// What the pilot saw of this variant alone.
+    pub own: Finding,
     pub batch_ops: u64,
+    pub lead_in_ops: u64,
     /// The first call is one of them.
     pub warmup_ops: u64,
-    /// The case pauses every so many operations, so a round makes a multiple of them.
+    /// A round makes a multiple of so many operations.
     pub period_ops: Option<u64>,
+    /// The clock is read around every measured call.
+    pub is_timed_singly: bool,
     pub layouts: usize,
 }
 
 impl LanePlan {
+    /// For a variant whose every worker makes one call.
+    pub fn slow(cost: Cost) -> Self {
+        Self::new(
+            &Finding { cost, startup_ns: 0.0, pilot_ops: 0, warmup_ops: 0, period_ops: None },
+            &[],
+            Turn::SHORTEST,
+            0.0,
+        )
+    }
+
+    /// Whatever differs between two lanes' plans is a bias that no round can show. So variants of
+    /// roughly equal cost get one plan, made from what the pilot saw of them all.
+    fn new(own: &Finding, all: &[Finding], turn: Turn, share_ns: f64) -> Self {
+        let costs: Vec<Cost> = all.iter().map(|finding| finding.cost).collect();
+        let range = peer_range(own.cost, &costs);
+        let peers =
+            || all.iter().filter(|finding| range.contains(&finding.cost.total.at(1))).chain([own]);
+        let cost = shared_cost(own.cost, &costs);
+        let warmup_ops = peers().map(|peer| peer.warmup_ops).max().unwrap_or(0);
+        let period_ops = peers().filter_map(|peer| peer.period_ops).max();
+        // A lead-in would swallow some of the pauses.
+        let has_lead_in = turn.lead_in_ns > 0.0 && warmup_ops > 0 && period_ops.is_none();
+        Self {
+            own: own.clone(),
+            batch_ops: batch_ops(own.cost, &costs, turn.batch_ns, share_ns),
+            lead_in_ops: if has_lead_in { cost.ops_for(turn.lead_in_ns, 0.0) } else { 0 },
+            warmup_ops,
+            period_ops,
+            is_timed_singly: cost.timed.per_op_ns >= ALWAYS_SINGLY_NS,
+            layouts: 1,
+        }
+    }
+
     /// Odd and even layouts lie half a cache line apart, which matters most, so every two rounds
     /// have one of each. Every layout meets both orders of the workers.
     pub fn layout_of(&self, round: usize) -> usize {
@@ -65,7 +112,9 @@ impl LanePlan {
 pub struct Finding {
     pub cost: Cost,
     pub startup_ns: f64,
+    pub pilot_ops: u64,
     pub warmup_ops: u64,
+    /// It pauses every so many operations.
     pub period_ops: Option<u64>,
 }
 
@@ -80,35 +129,31 @@ impl Plan {
         }
     }
 
-    /// Also returns the operations per batch of each variant.
     pub fn new(
         findings: &[Finding],
         turn: Turn,
         round_per_startup: f64,
         settings: &Settings,
-    ) -> (Self, Vec<u64>) {
+    ) -> (Self, Vec<LanePlan>) {
         let share_ns = settings.budget_ns() / findings.len() as f64;
-        let costs: Vec<Cost> = findings.iter().map(|finding| finding.cost).collect();
-        let sizes = batch_sizes(&costs, turn.batch_ns, share_ns);
-        let mean = |of: &dyn Fn(&Finding, u64) -> f64| {
-            findings.iter().zip(&sizes).map(|(f, ops)| of(f, *ops)).sum::<f64>()
-                / findings.len() as f64
-        };
-        let batch_ns = mean(&|finding, ops| finding.cost.total.at(ops));
-        let overhead_ns = mean(&|finding, _| {
-            finding.startup_ns + finding.cost.total.at(finding.warmup_ops) / 4.0
-        });
+        let lanes: Vec<LanePlan> =
+            findings.iter().map(|own| LanePlan::new(own, findings, turn, share_ns)).collect();
+        let mean =
+            |of: &dyn Fn(&LanePlan) -> f64| lanes.iter().map(of).sum::<f64>() / lanes.len() as f64;
+        let batch_ns = mean(&|lane| lane.own.cost.total.at(lane.batch_ops));
+        let overhead_ns =
+            mean(&|lane| lane.own.startup_ns + lane.own.cost.total.at(lane.warmup_ops) / 4.0);
         let wanted_ns = (round_per_startup * overhead_ns).max(2.0 * batch_ns);
         let periods_ns =
-            findings.iter().filter_map(|finding| Some(finding.cost.total.at(finding.period_ops?)));
+            lanes.iter().filter_map(|lane| Some(lane.own.cost.total.at(lane.period_ops?)));
         let usual_ns = wanted_ns.clamp(share_ns / MOST_ROUNDS, share_ns / USUAL_FEWEST_ROUNDS);
         let round_ns = periods_ns.fold(usual_ns, f64::max);
         let passes = ((round_ns / batch_ns).round() as u64).max(1);
         let fixed = settings.iterations.map(|ops| {
-            let rounds = mean(&|finding, _| finding.cost.total.at(ops)) / wanted_ns.max(round_ns);
+            let rounds = mean(&|lane| lane.own.cost.total.at(ops)) / wanted_ns.max(round_ns);
             (ops, ((rounds.clamp(10.0, MOST_ROUNDS) as u64).next_multiple_of(2)).min(ops) as usize)
         });
-        (Self { passes, fixed, lead_in_ns: turn.lead_in_ns, ..Self::default() }, sizes)
+        (Self { passes, fixed, ..Self::default() }, lanes)
     }
 
     pub fn is_complete(&self, rounds: usize, is_budget_spent: bool) -> bool {
@@ -126,16 +171,29 @@ impl Plan {
     }
 }
 
-/// Batches of about the same duration for all variants.
-pub fn batch_sizes(costs: &[Cost], batch_ns: f64, share_ns: f64) -> Vec<u64> {
-    let slowest_ns = costs.iter().map(|cost| cost.total.at(1)).fold(0.0, f64::max);
-    let target_ns = batch_ns.max(slowest_ns).min(share_ns / USUAL_FEWEST_ROUNDS);
-    let sizes: Vec<u64> =
-        costs.iter().map(|cost| cost.ops_for(target_ns, share_ns / USUAL_FEWEST_ROUNDS)).collect();
-    // Near-equal variants get equal counts, so that whatever depends on the count cancels out.
-    let (least, most) =
-        (sizes.iter().min().copied().unwrap_or(1), sizes.iter().max().copied().unwrap_or(1));
-    if most <= 2 * least { vec![least.midpoint(most).min(MOST_OPS); sizes.len()] } else { sizes }
+/// The costs per call that count as roughly equal to `own`, directly or through others of `all`.
+fn peer_range(own: Cost, all: &[Cost]) -> RangeInclusive<f64> {
+    let (mut least, mut most) = (own.total.at(1), own.total.at(1));
+    for ns in all.iter().cycle().take(all.len() * all.len()).map(|cost| cost.total.at(1)) {
+        if (least / PEER_FACTOR..=most * PEER_FACTOR).contains(&ns) {
+            (least, most) = (least.min(ns), most.max(ns));
+        }
+    }
+    least..=most
+}
+
+fn shared_cost(own: Cost, all: &[Cost]) -> Cost {
+    let range = peer_range(own, all);
+    let peers: Vec<Cost> =
+        all.iter().copied().filter(|cost| range.contains(&cost.total.at(1))).collect();
+    Cost::mean(&peers).unwrap_or(own)
+}
+
+/// Variants of unlike cost get batches of about the same duration, and the others equal counts.
+pub fn batch_ops(own: Cost, all: &[Cost], batch_ns: f64, share_ns: f64) -> u64 {
+    let slowest_ns = all.iter().map(|cost| shared_cost(*cost, all).total.at(1)).fold(0.0, f64::max);
+    let longest_ns = share_ns / USUAL_FEWEST_ROUNDS;
+    shared_cost(own, all).ops_for(batch_ns.max(slowest_ns).min(longest_ns), longest_ns)
 }
 
 /// Part `index` of `total` split into `parts` that differ by at most one.
@@ -164,27 +222,43 @@ mod tests {
         Finding {
             cost: Cost { total: line, timed: line },
             startup_ns: 3e6,
+            pilot_ops: 0,
             warmup_ops: 1,
             period_ops: None,
         }
     }
 
     #[test]
-    fn unequal_variants_get_equal_time_and_near_equal_ones_equal_counts() {
-        let sizes = |a, b| {
-            Plan::new(&[finding(a), finding(b)], Turn::SHORTEST, 8.0, &Settings::default()).1
+    fn unlike_variants_get_equal_time_and_like_ones_one_plan() {
+        let lanes = |findings: &[Finding]| {
+            let turn = Turn::SHORTEST.longer().unwrap();
+            let lanes = Plan::new(findings, turn, 8.0, &Settings::default()).1;
+            lanes
+                .iter()
+                .map(|lane| {
+                    (lane.batch_ops, lane.lead_in_ops, lane.warmup_ops, lane.is_timed_singly)
+                })
+                .collect::<Vec<_>>()
         };
-        assert_eq!(sizes(1e3, 1e5), [2000, 20]);
-        assert_eq!(sizes(1e6, 2e7), [20, 1]);
-        assert_eq!(sizes(1.00e4, 1.25e4), [180, 180]);
+        assert_eq!(
+            lanes(&[finding(1e3), finding(1e5)]),
+            [(4000, 2000, 1, false), (40, 20, 1, true)]
+        );
+        assert_eq!(lanes(&[finding(1e6), finding(2e7)]), [(20, 2, 1, true), (1, 1, 1, true)]);
+        let noisy = Finding { warmup_ops: 50, ..finding(1.5e5) };
+        assert_eq!(lanes(&[finding(5e4), noisy, finding(4e6)])[..2], [(40, 20, 50, true); 2]);
     }
 
     #[test]
     fn rounds_span_the_period_of_a_pause() {
         let pausing = Finding { period_ops: Some(100), ..finding(1e6) };
-        let (plan, sizes) =
+        let (plan, lanes) =
             Plan::new(&[finding(1e6), pausing], Turn::SHORTEST, 8.0, &Settings::default());
-        assert_eq!(plan.passes * sizes[1], 100);
+        assert!(
+            lanes
+                .iter()
+                .all(|lane| plan.passes * lane.batch_ops == 100 && lane.period_ops == Some(100))
+        );
     }
 
     proptest! {

@@ -14,9 +14,7 @@ use std::time::Instant;
 
 /// From here up, the spread is of single calls.
 pub const SINGLE_CALL_NS: f64 = 10_000.0;
-/// From here up, reading the clock around each measured call changes it by under 0.05%.
-const ALWAYS_SINGLY_NS: f64 = 100_000.0;
-/// Single calls per round for those in between, which are made apart from the measured batches.
+/// Single calls per round where the measured calls are too short to time singly, and which are made apart from the measured batches.
 const EXTRA_SINGLES: u64 = 16;
 
 impl Measurement {
@@ -52,9 +50,8 @@ impl Measurement {
         let schedule = self.schedule(round);
         for (index, ops) in schedule {
             step(&mut self.lanes, index, &|lane, session| {
-                if plan.lead_in_ns > 0.0 && lane.plan.warmup_ops > 0 {
-                    lane.lead_in_ops +=
-                        session.batch(lane.plan.cost.ops_for(plan.lead_in_ns, 0.0), false)?.ops;
+                if lane.plan.lead_in_ops > 0 {
+                    lane.lead_in_ops += session.batch(lane.plan.lead_in_ops, false)?.ops;
                 }
                 let timing = session.batch(ops, lane.times_singly(session))?;
                 lane.add(timing, plan.is_threaded);
@@ -64,6 +61,8 @@ impl Measurement {
         for &index in &order {
             step(&mut self.lanes, index, &Lane::add_single_calls);
         }
+        // The next workers get these pages, and must not always get those of the same lane.
+        sessions.shuffle(&mut rand::rng());
         drop(sessions);
         self.measured_ns += total_ns(&self.lanes) - before_ns;
         self.wall_ns += started.elapsed().as_nanos() as f64;
@@ -154,17 +153,18 @@ impl Lane {
 
     fn times_singly(&self, session: &Session) -> bool {
         let is_one_call = session.prepared.job.drive.loops_itself() && self.plan.batch_ops > 1;
-        self.plan.cost.timed.per_op_ns >= ALWAYS_SINGLY_NS && !is_one_call
+        self.plan.is_timed_singly && !is_one_call
     }
 
     fn add_single_calls(&mut self, session: &mut Session) -> Result<(), Stop> {
-        let timed = self.plan.cost.timed;
+        let timed = self.plan.own.cost.timed;
         // A single call of `bench_*(n)` would mostly show its fixed cost, if it has one.
         let is_worth_it =
             timed.per_op_ns > SINGLE_CALL_NS && timed.fixed_ns < timed.per_op_ns / 4.0;
         if is_worth_it && !self.times_singly(session) && self.measured.singles.len() < 200 {
             let ops: u64 = self.rounds.last().into_iter().flatten().map(|batch| batch.ops).sum();
-            let affordable = (2e6 / self.plan.cost.total.at(1)).max(ops as f64 / 4.0).ceil() as u64;
+            let affordable =
+                (2e6 / self.plan.own.cost.total.at(1)).max(ops as f64 / 4.0).ceil() as u64;
             self.measured.singles.extend(
                 session.batch(EXTRA_SINGLES.min(affordable).min(ops.max(1)), true)?.singles,
             );

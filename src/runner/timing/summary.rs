@@ -69,6 +69,7 @@ impl Lane {
             warmup_ns: (self.warmup.ops > 0).then(|| self.warmup.ns_per_op()),
             warmup_ops: self.warmup.ops,
             lead_in_ops: self.lead_in_ops,
+            pilot_ops: self.plan.own.pilot_ops,
             startup_ns: (self.measured.startup_ns > 0).then(|| per_op(self.measured.startup_ns)),
             spread_of,
             spread_samples: samples.len(),
