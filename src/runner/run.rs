@@ -7,7 +7,7 @@ use crate::record::{self, Metric, Status};
 use crate::stats::{Estimate, Looks};
 use crate::suite::{Case, Settings};
 
-const GOAL: Goal = Goal { samples_memory: true, layout_allowance: 0.1, round_per_startup: 8.0 };
+const GOAL: Goal = Goal { samples_memory: true, layout_allowance: 0.1, round_per_startup: 5.0 };
 
 /// With `needs_fuel`, fuel is counted even where that takes long.
 pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {

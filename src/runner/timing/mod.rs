@@ -19,7 +19,7 @@ use crate::worker::protocol::Timing;
 use plan::{LanePlan, Plan};
 
 /// The [`Goal::round_per_startup`] that gives the narrowest interval per second of wall time.
-pub const SHORT_ROUNDS: f64 = 1.5;
+pub const SHORT_ROUNDS: f64 = 3.0;
 
 /// What the caller wants besides the time.
 #[derive(Debug, Clone, Copy)]

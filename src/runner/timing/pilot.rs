@@ -17,6 +17,9 @@ use crate::worker::protocol::{Answer, Purpose, Timing};
 use crate::{stats, units};
 use std::time::Instant;
 
+/// The least warm-up. For some ticks after workers start and end, the kernel cleans up in
+/// interrupts, which are charged to whoever runs.
+const SETTLING_NS: f64 = 8e6;
 const BATCHES_PER_TURN: usize = 3;
 /// Turns in a row that must all start cold before that counts as a fact.
 const TURNS_TO_JUDGE: usize = 3;
@@ -357,8 +360,7 @@ impl Flight {
             ..FEWEST_TO_JUDGE => Habits { warmup_ops: 1, period_ops: None },
             _ => review::habits(&mut self.probe, batch_ops)?,
         };
-        // Some calls follow the first in any case, since they bring in the driver.
-        let found_ops = habits.warmup_ops.max(1 + batch_ops / 2);
+        let found_ops = habits.warmup_ops.max(1 + (SETTLING_NS / self.cost.total.per_op_ns) as u64);
         let warmup_ops = settings.warmup_iterations.unwrap_or(found_ops);
         let period_ops = habits.period_ops.filter(|_| warmup_ops > 0);
         Ok(Finding {
