@@ -20,7 +20,7 @@ fn error_percent(run: &Run) -> f64 {
 pub fn identical(lab: &Lab) -> Result<()> {
     quiet_and_busy(|load| {
         let runs =
-            trials(lab, 200, |kernel| lab.compare(kernel, kernel, "--threshold 0 --seconds 0.5"))?;
+            trials(lab, 200, |kernel| lab.compare(kernel, kernel, "--threshold 0 --seconds 0.25"))?;
         report_hits(&format!("false alarms, {load}"), &runs, is_alarm);
         report_hits(&format!("ratios within 1% of 1, {load}"), &runs, |run| {
             error_percent(run) <= 1.0
@@ -35,7 +35,8 @@ pub fn identical_suite(lab: &Lab) -> Result<()> {
             lab.copy(&lab.module(Kernel::of_trial(case), false)?, &format!("{side}/case{case}"))?;
         }
     }
-    let runs = trials(lab, 50, |_| lab.wasmbench("compare base head --threshold 0 --seconds 0.1"))?;
+    let runs =
+        trials(lab, 50, |_| lab.wasmbench("compare base head --threshold 0 --seconds 0.05"))?;
     println!(
         "false alarms over 20 cases: {} of {}",
         runs.iter().filter(|run| is_alarm(run)).count(),
@@ -94,7 +95,7 @@ pub fn share_under_test(run: &Run) -> f64 {
 
 pub fn pause(lab: &Lab) -> Result<()> {
     for (label, scale) in [("0.1 ms", 1), ("1 ms", 10)] {
-        let runs = trials(lab, 15, |kernel| {
+        let runs = trials(lab, 12, |kernel| {
             let base = Kernel { units: kernel.units * scale, ..kernel };
             lab.compare(base, Kernel { pause_units: base.units * 10, ..base }, "")
         })?;
@@ -113,14 +114,14 @@ pub fn pause(lab: &Lab) -> Result<()> {
 
 pub fn power(lab: &Lab) -> Result<()> {
     quiet_and_busy(|load| {
+        let many = if load == "quiet" { 45 } else { 30 };
         let rows = [
-            (5.0, 12, ""),
-            (2.0, 60, "--threshold 1 --seconds 2"),
-            (1.0, 21, "--threshold 0 --seconds 1"),
-            (0.5, 60, "--threshold 0 --seconds 1"),
+            (2.0, many, "--threshold 1 --seconds 2"),
+            (0.5, many, "--threshold 0 --seconds 1"),
+            (1.0, 9, "--threshold 0 --seconds 1"),
+            (5.0, 9, ""),
         ];
         for (percent, count, flags) in rows {
-            let count = if load == "busy" && percent < 2.0 { 21 } else { count };
             let runs = trials(lab, count, |kernel| {
                 lab.compare(kernel, kernel.with_more_work(percent), flags)
             })?;

@@ -82,7 +82,7 @@ fn time_to_one_percent(lab: &Lab, label: &str, tool: Tool) -> Result<()> {
 
 fn wasmbench(lab: &Lab, [base, head]: [Kernel; 2], seconds: f64) -> Result<Finding> {
     // Its --seconds counts measured time only.
-    let run = lab.compare(base, head, &format!("--threshold 1 --seconds {}", seconds * 0.6))?;
+    let run = lab.compare(base, head, &format!("--threshold 1 --seconds {}", seconds / 2.0))?;
     Ok(Finding { ratio: run.comparison("ratio"), is_alarm: run.code == 3, seconds: run.seconds })
 }
 

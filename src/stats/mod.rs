@@ -9,5 +9,5 @@ mod tests;
 
 pub use interval::{Estimate, MIN_ROUNDS, Standing, geometric_mean, unpaired_ratio};
 pub use sequential::{Gate, Looks};
-pub use shape::{Course, Stretch, is_steady, two_modes};
+pub use shape::{Course, Stretch, is_steady, lies_between, two_modes};
 pub use spread::{Spread, mean, median, slope};

@@ -1,6 +1,6 @@
 //! Recognises shapes in a series of times: warm-up, pauses, two modes.
 
-use super::spread::{median, sorted};
+use super::spread::{mean, median, sorted, variance};
 
 /// Whether a series has stopped falling: its middle third is not clearly slower than its last.
 pub fn is_steady(series: &[f64]) -> bool {
@@ -53,6 +53,15 @@ impl Course {
         }
         Self { cold_ops, pauses }
     }
+}
+
+/// Whether groups differ from each other by more than their own scatter explains, by enough to be
+/// the larger part of the error of a group's mean.
+pub fn lies_between(groups: &[Vec<f64>]) -> bool {
+    let means: Vec<f64> = groups.iter().map(|group| mean(group)).collect();
+    let explained: Vec<f64> =
+        groups.iter().map(|group| variance(group) / group.len() as f64).collect();
+    variance(&means) > 2.0 * mean(&explained)
 }
 
 /// The two levels of a sample that falls into two well-separated groups of a fair size.

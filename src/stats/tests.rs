@@ -222,6 +222,17 @@ fn pauses_and_modes_are_told_from_noise() {
     assert_eq!(two_modes(&alternating), Some((1.0, 1.5)));
 }
 
+#[test]
+fn offsets_per_round_are_told_from_scatter_within() {
+    let mut rng = StdRng::seed_from_u64(7);
+    let mut rounds = |offset: f64| -> Vec<Vec<f64>> {
+        (0..24)
+            .map(|round| (0..6).map(|_| normal(&mut rng) + offset * (round % 2) as f64).collect())
+            .collect()
+    };
+    assert!(!lies_between(&rounds(0.0)) && lies_between(&rounds(2.0)));
+}
+
 proptest! {
     #![proptest_config(crate::seeded_cases())]
 

@@ -18,7 +18,8 @@ use crate::suite::Settings;
 use crate::worker::protocol::Timing;
 use plan::{LanePlan, Plan};
 
-/// The [`Goal::round_per_startup`] that gives the narrowest interval per second of wall time.
+/// The [`Goal::round_per_startup`] that gives the narrowest interval per second of wall time. Such
+/// rounds get shorter still when the spread turns out to lie between them.
 pub const SHORT_ROUNDS: f64 = 3.0;
 
 /// What the caller wants besides the time.

@@ -44,6 +44,8 @@ pub struct Plan {
     pub starts_cold: bool,
     /// Batches per variant and round.
     pub passes: u64,
+    /// Whether `passes` may shrink as the rounds go on.
+    pub may_shorten: bool,
     /// Operations per variant and the rounds to spread them over, where these are fixed.
     pub fixed: Option<(u64, usize)>,
     /// One call outlasts the budget: a call per round, and no warm-up.
@@ -153,7 +155,9 @@ impl Plan {
             let rounds = mean(&|lane| lane.own.cost.total.at(ops)) / wanted_ns.max(round_ns);
             (ops, ((rounds.clamp(10.0, MOST_ROUNDS) as u64).next_multiple_of(2)).min(ops) as usize)
         });
-        (Self { passes, fixed, ..Self::default() }, lanes)
+        let may_shorten = round_per_startup <= super::SHORT_ROUNDS
+            && lanes.iter().all(|lane| lane.period_ops.is_none());
+        (Self { passes, may_shorten, fixed, ..Self::default() }, lanes)
     }
 
     pub fn is_complete(&self, rounds: usize, is_budget_spent: bool) -> bool {

@@ -3,10 +3,12 @@
 use super::plan::{counterbalanced, even_part};
 use super::{Lane, Measurement};
 use crate::os::Pin;
+use crate::record::Batch;
 use crate::runner::memory::{self, Sampler};
 use crate::runner::prepare::Prepared;
 use crate::runner::session::{Build, Session};
 use crate::runner::{Stop, Variant};
+use crate::stats;
 use crate::worker::protocol::{Purpose, Timing};
 use rand::seq::SliceRandom;
 use std::rc::Rc;
@@ -67,6 +69,24 @@ impl Measurement {
         self.measured_ns += total_ns(&self.lanes) - before_ns;
         self.wall_ns += started.elapsed().as_nanos() as f64;
         self.rounds += 1;
+        if self.plan.may_shorten
+            && self.rounds.is_multiple_of(8)
+            && self.spread_lies_between_rounds()
+        {
+            self.plan.passes = (self.plan.passes / 2).max(self.plan.passes.min(2));
+        }
+    }
+
+    /// Then more rounds narrow the interval, and longer ones do not.
+    fn spread_lies_between_rounds(&self) -> bool {
+        let log_ratio =
+            |(a, b): (&Batch, &Batch)| (Batch::ns_per_op(&[*a]) / Batch::ns_per_op(&[*b])).ln();
+        self.lanes.windows(2).any(|pair| {
+            let rounds = pair[0].rounds.iter().zip(&pair[1].rounds);
+            stats::lies_between(
+                &rounds.map(|(a, b)| a.iter().zip(b).map(log_ratio).collect()).collect::<Vec<_>>(),
+            )
+        })
     }
 
     /// The lane and size of each batch. Each pass takes the lanes in a random order; two alternate.
