@@ -1,0 +1,13 @@
+const js = require("@eslint/js");
+
+const nodeGlobals = ["Buffer", "WebAssembly", "performance", "process"];
+
+module.exports = [
+  js.configs.recommended,
+  {
+    languageOptions: {
+      sourceType: "commonjs",
+      globals: Object.fromEntries(nodeGlobals.map((name) => [name, "readonly"])),
+    },
+  },
+];
