@@ -79,7 +79,8 @@ pub fn coverage(lab: &Lab) -> Result<()> {
     Ok(())
 }
 
-/// Counts the pilot's calls, warm-up, lead-in and batches. Set-up and the fuel pass count as overhead.
+/// Counts the pilot's calls, warm-up, lead-in and batches. Set-up and the fuel pass count as
+/// overhead.
 pub fn share_under_test(run: &Run) -> f64 {
     let figure =
         |variant: &serde_json::Value, field: &str| variant["time"][field].as_f64().unwrap_or(0.0);

@@ -1,4 +1,5 @@
-//! A neighbour that loads every core in bursts, with arithmetic and with traffic through the caches.
+//! A neighbour that loads every core in bursts, with arithmetic and with traffic through the
+//! caches.
 
 use anyhow::Result;
 use std::hint::black_box;

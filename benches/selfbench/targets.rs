@@ -51,9 +51,9 @@ pub fn memory(lab: &Lab) -> Result<()> {
         );
         lab.write(&format!("{stem}.wat"), wat)?;
         let source = format!(
-            "#include <stdlib.h>\n#include <string.h>\nchar *kept;\n\
-             void benchmarkSetupOnce(void) {{ kept = malloc({pages} << 16); }}\n\
-             void benchmarkRun(void) {{ memset(kept, 1, {touched}); }}"
+            "#include <stdlib.h>\n#include <string.h>\nchar *kept;\nvoid benchmarkSetupOnce(void) \
+             {{ kept = malloc({pages} << 16); }}\nvoid benchmarkRun(void) {{ memset(kept, 1, \
+             {touched}); }}"
         );
         twin(lab, stem, &source)?;
         let run = lab.wasmbench(&format!("memory {stem}.wat"))?;

@@ -67,7 +67,8 @@ Examples:
     },
     /// Judge HEAD against BASE: two suites, two modules, two records, or a git revision
     #[command(
-        override_usage = "wasmbench compare [OPTIONS] BASE HEAD\n       wasmbench compare [OPTIONS] --git REV [PATH]...",
+        override_usage = "wasmbench compare [OPTIONS] BASE HEAD\n       wasmbench compare \
+                          [OPTIONS] --git REV [PATH]...",
         after_help = "\
 Examples:
   wasmbench compare old.wasm new.wasm
@@ -91,7 +92,8 @@ Examples:
 
 #[derive(Args)]
 pub struct Shared {
-    /// Folders, .wasm or .wat modules, .zip or .jar bundles, .suite lists [default: ./wasmbench.toml]
+    /// Folders, .wasm or .wat modules, .zip or .jar bundles, .suite lists [default:
+    /// ./wasmbench.toml]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Arguments for the guest
@@ -120,21 +122,38 @@ pub struct Shared {
     #[arg(long, help_heading = "Which cases")]
     pub trust: bool,
     /// The most that a bundle may unpack to
-    #[arg(long, value_name = "SIZE", default_value = "2GiB", value_parser = units::parse_bytes, help_heading = "Which cases")]
+    #[arg(
+        long,
+        value_name = "SIZE",
+        default_value = "2GiB",
+        value_parser = units::parse_bytes,
+        help_heading = "Which cases"
+    )]
     pub max_unpacked: u64,
 
-    /// Any of wasmtime, winch, pulley, native, node, or a defined engine [default: wasmtime, and native where there is a twin]
+    /// Any of wasmtime, winch, pulley, native, node, or a defined engine [default: wasmtime, and
+    /// native where there is a twin]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Engines")]
     engine: Option<Vec<String>>,
     /// Name a wasmtime configuration, as in 'noopt=-O opt-level=0' (repeatable)
-    #[arg(long, value_name = "NAME=FLAGS", value_parser = parse_assignment, help_heading = "Engines")]
+    #[arg(
+        long,
+        value_name = "NAME=FLAGS",
+        value_parser = parse_assignment,
+        help_heading = "Engines"
+    )]
     pub define_engine: Vec<(String, String)>,
     /// The module's twin: a shared library or an executable
     #[arg(long, value_name = "PATH", help_heading = "Engines")]
     pub native: Option<PathBuf>,
 
     /// Set a variable for the guest; NAME alone passes ours on (repeatable)
-    #[arg(long, value_name = "NAME[=VALUE]", value_parser = parse_variable, help_heading = "What the guest gets")]
+    #[arg(
+        long,
+        value_name = "NAME[=VALUE]",
+        value_parser = parse_variable,
+        help_heading = "What the guest gets"
+    )]
     env: Vec<(String, String)>,
     /// Standard input for every call
     #[arg(long, value_name = "FILE", help_heading = "What the guest gets")]
@@ -153,7 +172,13 @@ pub struct Shared {
     #[arg(long, value_name = "N", help_heading = "How long")]
     iterations: Option<u64>,
     /// Stop as soon as the interval is within ± PERCENT
-    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, conflicts_with = "iterations", help_heading = "How long")]
+    #[arg(
+        long,
+        value_name = "PERCENT",
+        value_parser = parse_percent,
+        conflicts_with = "iterations",
+        help_heading = "How long"
+    )]
     precision: Option<f64>,
     /// Warm-up operations per worker [default: until steady; in memory, 10]
     #[arg(long, value_name = "N", help_heading = "How long")]
@@ -166,7 +191,12 @@ pub struct Shared {
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Verdicts")]
     metric: Option<Vec<Metric>>,
     /// The change in percent that matters, for all cases or one (repeatable) [default: 2]
-    #[arg(long, value_name = "[CASE=]PERCENT", value_parser = parse_threshold, help_heading = "Verdicts")]
+    #[arg(
+        long,
+        value_name = "[CASE=]PERCENT",
+        value_parser = parse_threshold,
+        help_heading = "Verdicts"
+    )]
     threshold: Vec<(Option<String>, f64)>,
 
     /// The format on standard output
@@ -216,6 +246,12 @@ impl Shared {
             ..of_command
         };
         settings.validate().map_err(|cause| anyhow!("--{cause}"))?;
+        settings.anchor(&std::env::current_dir()?);
+        Ok(settings)
+    }
+
+    /// To be called after the build, which may make them.
+    pub fn require_files(&self) -> Result<()> {
         let folders = self.dir.iter().flatten().map(|grant| ("--dir", grant.host.as_path()));
         let files = [("--stdin", &self.stdin), ("--native", &self.native)];
         for (flag, path) in files
@@ -226,8 +262,7 @@ impl Shared {
             Path::metadata(path)
                 .map_err(|error| anyhow!("cannot read {} for {flag}: {error}", path.display()))?;
         }
-        settings.anchor(&std::env::current_dir()?);
-        Ok(settings)
+        Ok(())
     }
 
     pub fn case_thresholds(&self) -> impl Iterator<Item = (&str, f64)> {

@@ -74,6 +74,7 @@ pub fn each(task: Task, shared: &Shared, own_flags: Settings, scratch: &Path) ->
         Task::Check { .. } => in_parallel(&cases, perform, |case| recorder.add(case)),
         _ => cases.iter().map_while(perform).for_each(|case| recorder.add(case)),
     }
+    drop(cases);
     let record = recorder.finish()?;
     Ok(if task == Task::List { Outcome::Fine } else { Outcome::of(&record) })
 }

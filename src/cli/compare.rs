@@ -29,7 +29,8 @@ pub fn compare(
     let flags = shared.settings(own_flags)?;
     ensure!(
         shared.native.is_none(),
-        "--native gives one twin, but there are two sides; put each twin in native/ beside its module"
+        "--native gives one twin, but there are two sides; put each twin in native/ beside its \
+         module"
     );
     let mut recorder = Recorder::new("compare", shared)?;
     recorder.record.commits.iter_mut().for_each(|commit| commit.side = Some(Side::Head));
@@ -46,7 +47,8 @@ pub fn compare(
         }
         (_, paths) if paths.iter().any(is_record) => {
             bail!(
-                "a record can only be compared with another record; make one with `wasmbench run PATH --output head.json`"
+                "a record can only be compared with another record; make one with `wasmbench run \
+                 PATH --output head.json`"
             )
         }
         (None, [base, head]) => {
@@ -110,7 +112,8 @@ fn build_base(worktree: &Worktree, shared: &Shared) -> Result<Result<Project>> {
         !was_built && shared.paths.iter().any(|path| git::ignores_modules_in(path));
     ensure!(
         !is_only_built_here,
-        "the modules are not committed, so the base has none; say how to make them with --build COMMAND"
+        "the modules are not committed, so the base has none; say how to make them with --build \
+         COMMAND"
     );
     Ok(Err(anyhow::anyhow!("there is no such suite")))
 }
@@ -239,7 +242,8 @@ fn select(
         let [base, head] = [base, head]
             .map(|names| text::some_of(&names.iter().map(ToString::to_string).collect::<Vec<_>>()));
         bail!(
-            "the two sides have no case in common; cases pair up by name.\nbase: {base}\nhead: {head}"
+            "the two sides have no case in common; cases pair up by name.\nbase: {base}\nhead: \
+             {head}"
         );
     }
     let (selection, all) = (shared.selection(), base | head);

@@ -37,7 +37,8 @@ fn resolve(revision: &str) -> Result<String> {
     git(["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
 }
 
-/// The commit that is checked out, or the one that is named. A name that git does not know is a label.
+/// The commit that is checked out, or the one that is named. A name that git does not know is a
+/// label.
 pub fn describe(named: Option<&str>) -> Option<Commit> {
     if let Some(name) = named {
         return Some(Commit {
@@ -143,11 +144,13 @@ fn merge_base(revision: &str) -> Result<String> {
     let target = shlex::try_join(target.into_iter().flatten())?;
     if git(["rev-parse", "--is-shallow-repository"])? == "true" {
         bail!(
-            "this shallow clone lacks the merge-base with {revision}. Fetch it:\ngit fetch --unshallow {target}\nIn GitHub Actions, set `fetch-depth: 0` on the checkout."
+            "this shallow clone lacks the merge-base with {revision}. Fetch it:\ngit fetch \
+             --unshallow {target}\nIn GitHub Actions, set `fetch-depth: 0` on the checkout."
         );
     } else if commit.is_err() {
         bail!(
-            "git does not know the revision {revision}. Check the name, or fetch it:\ngit fetch {target}"
+            "git does not know the revision {revision}. Check the name, or fetch it:\ngit fetch \
+             {target}"
         );
     }
     bail!(

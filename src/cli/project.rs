@@ -24,7 +24,8 @@ impl Project {
         Self { locations: vec![Location::Builtin], manifest: Manifest::default(), build: None }
     }
 
-    /// The project that `paths` mean, seen from `folder`. `None` if there are no paths and no manifest.
+    /// The project that `paths` mean, seen from `folder`. `None` if there are no paths and no
+    /// manifest.
     pub fn find(folder: &Path, paths: &[PathBuf]) -> Result<Option<Self>> {
         let paths: Vec<PathBuf> = paths.iter().map(|path| folder.join(path)).collect();
         let nearby = Some(folder.join(MANIFEST_NAME)).filter(|path| path.is_file());
@@ -123,12 +124,14 @@ impl Project {
 
 pub fn missing_suite(command: &str) -> anyhow::Error {
     anyhow::anyhow!(
-        "no PATH was given, and there is no ./{MANIFEST_NAME}. Try `wasmbench {command} FOLDER`, or --builtin for the built-in suite"
+        "no PATH was given, and there is no ./{MANIFEST_NAME}. Try `wasmbench {command} FOLDER`, \
+         or --builtin for the built-in suite"
     )
 }
 
 /// Refuses flags that would do nothing or the wrong thing for these cases.
 pub fn validate(shared: &Shared, engines: &Engines, cases: &[&suite::Case]) -> Result<()> {
+    shared.require_files()?;
     let named: std::collections::BTreeSet<&String> =
         cases.iter().flat_map(|case| case.settings.engine.iter().flatten()).collect();
     named.iter().try_for_each(|name| engines.validate(name))?;
@@ -139,7 +142,8 @@ pub fn validate(shared: &Shared, engines: &Engines, cases: &[&suite::Case]) -> R
     }
     if shared.native.is_some() && cases.iter().any(|case| case.module != cases[0].module) {
         bail!(
-            "--native gives one twin, but there are several modules; give one module, or put each twin in native/ beside its module"
+            "--native gives one twin, but there are several modules; give one module, or put each \
+             twin in native/ beside its module"
         );
     }
     Ok(())

@@ -1,7 +1,8 @@
 //! Without an expectation, the engines of a case must at least agree with each other.
 
+use super::difference::describe;
 use super::session::{Build, Session};
-use super::{Stop, Variant, judge};
+use super::{Stop, Variant};
 use crate::record::Status;
 use crate::text;
 use crate::value::{Rule, Value};
@@ -51,9 +52,9 @@ impl Evidence {
     pub fn describe(&self) -> String {
         match &self.stdout {
             Some(hash) => {
-                format!("{} with output of sha256 {}…", judge::describe(&self.ending), &hash[..12])
+                format!("{} with output of sha256 {}…", describe(&self.ending), &hash[..12])
             }
-            None => judge::describe(&self.ending),
+            None => describe(&self.ending),
         }
     }
 }
@@ -76,14 +77,16 @@ pub fn require(variants: &mut [Variant], evidence: &[Option<Evidence>]) {
             continue;
         };
         if varies(&variants[other], reference) {
-            let warning = "its result differs from run to run, so the engines cannot be held to agree; put `any` in its .result file";
+            let warning = "its result differs from run to run, so the engines cannot be held to \
+                           agree; put `any` in its .result file";
             variants[index].record.warnings.push(warning.into());
             continue;
         }
         let engine = variants[other].record.engine.clone();
         variants[index].attempt(|prepared, _| {
             let message = format!(
-                "got {}, but {engine} got {} (call 1)\nIn {}. Fix the difference, or write a .result file with a tolerance or `any`.",
+                "got {}, but {engine} got {} (call 1)\nIn {}. Fix the difference, or write a \
+                 .result file with a tolerance or `any`.",
                 own.describe(),
                 reference.describe(),
                 prepared.shown

@@ -1,9 +1,10 @@
 //! Writes a missing or changed expectation from what the twin, or else the first engine, gives.
 
 use super::agreement::Evidence;
+use super::difference::describe;
 use super::prepare::Prepared;
 use super::session::{Build, Session};
-use super::{Runner, Stop, Variant, judge};
+use super::{Runner, Stop, Variant};
 use crate::record::Status;
 use crate::suite::Case;
 use crate::suite::expectation::{Expectation, Expected};
@@ -75,7 +76,8 @@ fn write_from(source: &Rc<Prepared>, case: &Case) -> Result<Option<Blessed>, Sto
     {
         let (one, other) = (evidence.describe(), other.describe());
         return Err(source.error(anyhow!(
-            "not blessed, because it gave {one} and then {other}. Make every call give the same, or put `any` in {}",
+            "not blessed, because it gave {one} and then {other}. Make every call give the same, \
+             or put `any` in {}",
             case.shown(&case.companions.own_result)
         )));
     }
@@ -164,7 +166,7 @@ fn result_text(
             )]
         }
         Ending::Exited(0) if with_stdout => Vec::new(),
-        _ => vec![judge::describe(ending)],
+        _ => vec![describe(ending)],
     };
     if let Some(workspace) = &session.prepared.workspace {
         for name in workspace.written_files()? {

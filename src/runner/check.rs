@@ -47,7 +47,8 @@ pub(super) fn check_variants(variants: &mut [Variant]) -> Vec<Option<Evidence>> 
             let is_quick = first.timing.total_ns < LONGEST_REPEATED_NS;
             match prepared.case.settings.iterations {
                 Some(iterations) => repeat(&mut session, iterations - 1)?,
-                // A second operation shows state that the first left behind, or a result that depends on n.
+                // A second operation shows state that the first left behind, or a result that
+                // depends on n.
                 None if is_quick && prepared.job.drive.loops_itself() => {
                     drop(session.batch(2, false)?)
                 }

@@ -1,4 +1,5 @@
-//! `compare` on two suites: base and head measured in the same rounds, time spent where it is in doubt.
+//! `compare` on two suites: base and head measured in the same rounds, time spent where it is in
+//! doubt.
 
 use super::agreement::Evidence;
 use super::ratio::{self, Pairing};
@@ -247,7 +248,9 @@ fn with_advice(mut comparison: Comparison, spent_ns: f64) -> Comparison {
     if comparison.verdict == Some(Verdict::Inconclusive) {
         comparison.message = Some(match comparison.metric {
             Metric::Time => ratio::what_would_settle(&comparison, spent_ns),
-            _ => "it varies too much between workers; raise --threshold, or use --metric linear-memory".into(),
+            _ => "it varies too much between workers; raise --threshold, or use --metric \
+                  linear-memory"
+                .into(),
         });
     }
     comparison
@@ -260,7 +263,10 @@ fn warn_of_changed_result(sides: &mut [Variant], evidence: &[Option<Evidence>]) 
         && !before.agrees_with(after)
     {
         let (before, after) = (before.describe(), after.describe());
-        head.record.warnings.push(format!("its result changed from {before} to {after}; write a .result file to say which is right"));
+        head.record.warnings.push(format!(
+            "its result changed from {before} to {after}; write a .result file to say which is \
+             right"
+        ));
     }
 }
 

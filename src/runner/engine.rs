@@ -59,8 +59,13 @@ impl Engines {
         let kind = self.0.get(name);
         if kind == Some(&Kind::Node(None)) {
             bail!(match std::env::var_os("NODE_DIR").filter(|folder| !folder.is_empty()) {
-                Some(folder) => format!("NODE_DIR is {}, which holds no `node`; correct or unset it", folder.display()),
-                None => "the engine `node` needs Node.js 20 or later; put `node` on PATH, or its folder in NODE_DIR".into(),
+                Some(folder) => format!(
+                    "NODE_DIR is {}, which holds no `node`; correct or unset it",
+                    folder.display()
+                ),
+                None => "the engine `node` needs Node.js 20 or later; put `node` on PATH, or its \
+                         folder in NODE_DIR"
+                    .into(),
             });
         }
         let hint = text::nearest(name, self.0.keys().map(String::as_str));

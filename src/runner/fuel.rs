@@ -30,11 +30,13 @@ pub fn count(
         let counted = ops.unwrap_or(affordable_ops(second));
         if ops.is_none() && counted < USUAL_OPS {
             record.warnings.push(format!(
-                "its calls are so long that fuel was counted over only {counted}; if they differ from each other, pass --iterations {USUAL_OPS}"
+                "its calls are so long that fuel was counted over only {counted}; if they differ \
+                 from each other, pass --iterations {USUAL_OPS}"
             ));
         }
         let more = if drive.loops_itself() {
-            // What the call costs besides its loop drops out of the difference, as it does out of the time.
+            // What the call costs besides its loop drops out of the difference, as it does out of
+            // the time.
             let more = session.batch(1 + counted.min(1 << 30), false)?.fuel.saturating_sub(second);
             Some(more)
                 .filter(|more| *more > 0)

@@ -115,7 +115,8 @@ impl Sampler {
         let is_first = self.samples.is_empty();
         let renews = self.scope != Scope::Call && !prepared.job.drive.is_command();
         if renews && !is_first && prepared.engine.kind == Kind::Native {
-            // Unloading a library frees nothing that it allocated, so its new instance is a new process.
+            // Unloading a library frees nothing that it allocated, so its new instance is a new
+            // process.
             *self = Self {
                 samples: std::mem::take(&mut self.samples),
                 ..Self::start(&prepared, Build::Source, self.scope)?

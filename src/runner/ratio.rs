@@ -60,7 +60,8 @@ impl Pairing<'_> {
         }
     }
 
-    /// Compares figures that were not measured in the same rounds. `None` if a side lacks the figure.
+    /// Compares figures that were not measured in the same rounds. `None` if a side lacks the
+    /// figure.
     pub fn unpaired(self, confidence: f64) -> Option<Comparison> {
         let (subject, baseline) = (self.metric.of(self.subject)?, self.metric.of(self.baseline)?);
         // Growth from nothing has no ratio, so nothing counts as one unit.
@@ -101,13 +102,21 @@ pub fn what_would_settle(comparison: &Comparison, spent_ns: f64) -> String {
         interval: comparison.low.zip(comparison.high),
     };
     match estimate.effort_to_settle(comparison.threshold) {
-        None => format!("an interval needs at least {} rounds; raise --iterations", stats::MIN_ROUNDS),
-        Some(effort) if effort < 100.0 => {
-            // The next run's ratio will differ a little, so the bare minimum would fail half the time.
-            let effort = (1.5 * effort).max(2.0);
-            format!("about {effort:.0}× as long would settle it: try --seconds {}", (effort * spent_ns / 1e9).ceil())
+        None => {
+            format!("an interval needs at least {} rounds; raise --iterations", stats::MIN_ROUNDS)
         }
-        Some(_) => "the ratio is so near the threshold that over 100× as long would not settle it; change --threshold, or use --metric fuel".into(),
+        Some(effort) if effort < 100.0 => {
+            // The next run's ratio will differ a little, so the bare minimum would fail half the
+            // time.
+            let effort = (1.5 * effort).max(2.0);
+            format!(
+                "about {effort:.0}× as long would settle it: try --seconds {}",
+                (effort * spent_ns / 1e9).ceil()
+            )
+        }
+        Some(_) => "the ratio is so near the threshold that over 100× as long would not settle \
+                    it; change --threshold, or use --metric fuel"
+            .into(),
     }
 }
 

@@ -1,6 +1,7 @@
 //! A live worker of one variant, whose calls are judged as they come back.
 
 use super::Stop;
+use super::difference::describe;
 use super::engine::Kind;
 use super::judge::{self, Trial};
 use super::prepare::{LAYOUT_FILLERS, Prepared};
@@ -259,7 +260,8 @@ impl Session {
             Err(Silence::TimedOut) => Stop::new(
                 Status::TimedOut,
                 format!(
-                    "no result after {:.1} s ({})\nIn {}. Look for an endless loop or a sleep, or raise --timeout.",
+                    "no result after {:.1} s ({})\nIn {}. Look for an endless loop or a sleep, or \
+                     raise --timeout.",
                     timeout.unwrap_or_default().as_secs_f64(),
                     when(None),
                     prepared.shown
@@ -277,7 +279,7 @@ impl Session {
         let changed = || {
             trial.wrong(&format!(
                 "the result or output changed between calls, ending with {}",
-                judge::describe(ending)
+                describe(ending)
             ))
         };
         let is_set_up = self.calls == 0
@@ -285,7 +287,7 @@ impl Session {
         match trial.judge() {
             Err(stop) if stop.status == Status::Ok && is_set_up => trial.wrong(&format!(
                 "expected the fault in a call, but got {} before any",
-                judge::describe(ending)
+                describe(ending)
             )),
             // A trap or exit that was expected of every call came only after others had returned.
             Err(stop) if stop.status != Status::Ok || self.op_cost.is_zero() => stop,

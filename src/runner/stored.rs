@@ -4,7 +4,9 @@ use super::ratio::{self, Pairing};
 use crate::record::{self, Metric, Record, Side, Status, Verdict};
 use crate::suite::Settings;
 
-pub const WARNING: &str = "these records were measured apart, so a machine that changed speed in between looks like a change in the code; compare the two suites themselves, or use --metric fuel";
+pub const WARNING: &str = "these records were measured apart, so a machine that changed speed in \
+                           between looks like a change in the code; compare the two suites \
+                           themselves, or use --metric fuel";
 
 /// Compares the base and head cases of one name, of which there is at least one.
 pub fn compare(
@@ -85,27 +87,40 @@ fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
     let fuel_ops =
         [pairing.subject, pairing.baseline].map(|variant| variant.counts.as_ref()?.fuel_ops);
     match metric {
-        Metric::Time | Metric::Memory if !same_hardware || machines[0].name != machines[1].name => Some(format!(
-            "the records come from different machines ({} and {}); measure both on one, or use --metric fuel",
-            describe(machines[0]),
-            describe(machines[1])
-        )),
-        Metric::Fuel | Metric::CodeSize if base.tool.wasmtime != head.tool.wasmtime => Some(format!(
-            "the records come from different wasmtime versions ({} and {}); measure the base again with this one",
-            base.tool.wasmtime, head.tool.wasmtime
-        )),
-        Metric::CodeSize if machines[0].cpu != machines[1].cpu => {
-            Some("the code was compiled for different machines; measure both on one, or use --metric size".into())
+        Metric::Time | Metric::Memory if !same_hardware || machines[0].name != machines[1].name => {
+            Some(format!(
+                "the records come from different machines ({} and {}); measure both on one, or \
+                 use --metric fuel",
+                describe(machines[0]),
+                describe(machines[1])
+            ))
         }
-        Metric::Memory | Metric::LinearMemory if scope(pairing.subject).zip(scope(pairing.baseline)).is_some_and(|(a, b)| a != b) => {
+        Metric::Fuel | Metric::CodeSize if base.tool.wasmtime != head.tool.wasmtime => {
+            Some(format!(
+                "the records come from different wasmtime versions ({} and {}); measure the base \
+                 again with this one",
+                base.tool.wasmtime, head.tool.wasmtime
+            ))
+        }
+        Metric::CodeSize if machines[0].cpu != machines[1].cpu => Some(
+            "the code was compiled for different machines; measure both on one, or use --metric \
+             size"
+                .into(),
+        ),
+        Metric::Memory | Metric::LinearMemory
+            if scope(pairing.subject).zip(scope(pairing.baseline)).is_some_and(|(a, b)| a != b) =>
+        {
             Some("the records have different memory scopes; measure both with one --scope".into())
         }
-        Metric::Fuel if fuel_ops[0].zip(fuel_ops[1]).is_some_and(|(a, b)| a != b) => {
-            Some("the records count different numbers of calls; compare the two suites themselves".into())
-        }
-        Metric::Memory | Metric::LinearMemory if grows_over_unequal_iterations(pairing) => {
-            Some("its memory grows, and the records hold different numbers of iterations; make both with `memory`".into())
-        }
+        Metric::Fuel if fuel_ops[0].zip(fuel_ops[1]).is_some_and(|(a, b)| a != b) => Some(
+            "the records count different numbers of calls; compare the two suites themselves"
+                .into(),
+        ),
+        Metric::Memory | Metric::LinearMemory if grows_over_unequal_iterations(pairing) => Some(
+            "its memory grows, and the records hold different numbers of iterations; make both \
+             with `memory`"
+                .into(),
+        ),
         _ => None,
     }
 }

@@ -102,7 +102,8 @@ impl Workspace {
                 }
                 _ => continue,
             };
-            // Where grants overlap, a folder must win, or its files would be written through a link.
+            // Where grants overlap, a folder must win, or its files would be written through a
+            // link.
             if !matches!(self.entries.get(&path), Some(Entry::Folder)) {
                 self.entries.insert(path, copy);
             }

@@ -107,7 +107,8 @@ impl Finder {
     fn find(&mut self, folder: &Path, stem: &OsStr, suffix: &str) -> Option<PathBuf> {
         let wanted = joined(stem, suffix);
         let names = self.listing(folder).by_lowercase.get(&wanted.to_ascii_lowercase())?;
-        // Only the last extension may differ: `a.Run.result` is for another export than `a.run.result`.
+        // Only the last extension may differ: `a.Run.result` is for another export than
+        // `a.run.result`.
         let same_stem = |name: &&OsString| {
             !suffix.is_empty() && Path::new(name).file_stem() == Path::new(&wanted).file_stem()
         };

@@ -227,7 +227,8 @@ impl<'a> Words<'a> {
         match literal.rule(ty.unwrap_or(Type::F64)) {
             Some(_) => Ok(literal),
             None => Err(format!(
-                "`{}` is not valid: a tolerance follows a finite float or double, as in `± 1e-9` or `± 2%`",
+                "`{}` is not valid: a tolerance follows a finite float or double, as in `± 1e-9` \
+                 or `± 2%`",
                 literal.spelling()
             )),
         }

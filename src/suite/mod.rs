@@ -205,7 +205,8 @@ impl Suite {
             if let Some(earlier) = self.found.get(&case_name) {
                 let shown = |found: &Found| self.sources[found.source].0.label.join(&found.path);
                 bail!(
-                    "two cases are named `{case_name}`: {} and {}. Rename one, or give a folder that holds both",
+                    "two cases are named `{case_name}`: {} and {}. Rename one, or give a folder \
+                     that holds both",
                     shown(earlier).display(),
                     shown(&found).display()
                 );

@@ -113,7 +113,8 @@ impl Source {
                 Ok(entry) if entry.file_type().is_dir() => continue,
                 Ok(entry) => entry.path(),
                 Err(error) if error.loop_ancestor().is_some() => continue,
-                // A dangling link fails as a case if it is a module, and is otherwise not our concern.
+                // A dangling link fails as a case if it is a module, and is otherwise not our
+                // concern.
                 Err(error) => match error.path().filter(|path| path.is_symlink()) {
                     Some(link) => link,
                     None => bail!("cannot read the suite {}: {error}", folder.display()),

@@ -50,8 +50,8 @@ impl Harness {
         let lines = read_lines(&self.outputs.0[0])?;
         if !lines.iter().any(Line::is_timed) {
             return Err(Fault::Error(
-                "it printed no line such as `Iteration 0, result = 5, sec = 0.012, ops / sec = 83.333`. \
-                 Build it with that harness, or as a shared library"
+                "it printed no line such as `Iteration 0, result = 5, sec = 0.012, ops / sec = \
+                 83.333`. Build it with that harness, or as a shared library"
                     .into(),
             ));
         }

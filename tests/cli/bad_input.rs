@@ -62,7 +62,11 @@ fn a_faulty_module_fails_only_its_own_case() {
 fn loops_and_sleeps_time_out() {
     let folder = Folder::new();
     folder.case("loop", ENDLESS, "any").case("sleep", sleeping(3_600_000_000_000), "any");
-    folder.native("native/loop.so", "#include <signal.h>\nvoid benchmarkRun(void) { signal(SIGTERM, SIG_IGN); fork(); for (;;) pause(); }");
+    folder.native(
+        "native/loop.so",
+        "#include <signal.h>\nvoid benchmarkRun(void) { signal(SIGTERM, SIG_IGN); fork(); for \
+         (;;) pause(); }",
+    );
     let record = folder.record("check . --timeout 2", 1);
     record.assert_status("loop", "wasmtime", "timed-out", &["loop.wat", "--timeout"]);
     record.assert_status("loop", "native", "timed-out", &["loop.so"]);
@@ -109,7 +113,8 @@ fn a_faulty_twin_fails_only_its_own_variant() {
 #[test]
 fn what_a_guest_prints_reaches_neither_protocol_nor_terminal() {
     let folder = Folder::new();
-    let chatter = "(call $print (i32.const 1) (i32.const 1024) (i32.const 15)) (call $print (i32.const 2) (i32.const 1024) (i32.const 15))";
+    let chatter = "(call $print (i32.const 1) (i32.const 1024) (i32.const 15)) (call $print \
+                   (i32.const 2) (i32.const 1024) (i32.const 15))";
     let module = |last| {
         wasi_module(
             "",

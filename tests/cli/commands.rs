@@ -14,7 +14,8 @@ fn sha256(bytes: impl AsRef<[u8]>) -> String {
 /// Creates `new.txt` in preopen `fd` and writes its name into it, or exits with the error number.
 pub fn creating_a_file(fd: u32) -> String {
     let open = format!(
-        "(call $path_open (i32.const {fd}) (i32.const 0) (i32.const 1024) (i32.const 7) (i32.const 5) (i64.const 64) (i64.const 0) (i32.const 0) (i32.const 16))"
+        "(call $path_open (i32.const {fd}) (i32.const 0) (i32.const 1024) (i32.const 7) \
+         (i32.const 5) (i64.const 64) (i64.const 0) (i32.const 0) (i32.const 16))"
     );
     let start = format!(
         r#"(func (export "_start") (local $errno i32)
@@ -32,10 +33,12 @@ pub fn echoing() -> String {
     let print = "(call $print (i32.const 1) (i32.const 1024) (i32.load (i32.const 20)))";
     let show = |kind| {
         format!(
-            "(drop (call ${kind}_sizes_get (i32.const 16) (i32.const 20))) (drop (call ${kind}_get (i32.const 64) (i32.const 1024))) {print}"
+            "(drop (call ${kind}_sizes_get (i32.const 16) (i32.const 20))) (drop (call \
+             ${kind}_get (i32.const 64) (i32.const 1024))) {print}"
         )
     };
-    let input = "(i32.store (i32.const 4) (i32.const 99)) (drop (call $fd_read (i32.const 0) (i32.const 0) (i32.const 1) (i32.const 20)))";
+    let input = "(i32.store (i32.const 4) (i32.const 99)) (drop (call $fd_read (i32.const 0) \
+                 (i32.const 0) (i32.const 1) (i32.const 20)))";
     wasi_module(
         &(imports.concat() + read),
         "",
@@ -68,7 +71,8 @@ fn every_call_gets_the_same_arguments_environment_and_input() {
 #[test]
 fn every_call_gets_a_fresh_instance_and_exit_codes_count() {
     let folder = Folder::new();
-    let only_once = "(if (i32.load (i32.const 99)) (then unreachable)) (i32.store (i32.const 99) (i32.const 1)) (call $exit (i32.const 0))";
+    let only_once = "(if (i32.load (i32.const 99)) (then unreachable)) (i32.store (i32.const 99) \
+                     (i32.const 1)) (call $exit (i32.const 0))";
     folder
         .case("fresh", hello(only_once), "stdout hello")
         .write("fails.wat", hello("(call $exit (i32.const 3))"));
@@ -128,7 +132,8 @@ fn large_output_is_hashed_and_takes_no_memory() {
 }
 
 pub fn sightglass_module(after_start: &str) -> String {
-    let print = "(call $print (i32.const 1) (i32.const 1024) (i32.const 8)) (call $print (i32.const 2) (i32.const 1024) (i32.const 4))";
+    let print = "(call $print (i32.const 1) (i32.const 1024) (i32.const 8)) (call $print \
+                 (i32.const 2) (i32.const 1024) (i32.const 4))";
     let start = format!(
         r#"{SPIN} (func (export "_start") (call $spin (i32.const 90000)) {print} call $start (call $spin (i32.const 100)) {after_start})"#
     );

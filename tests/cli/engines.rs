@@ -29,7 +29,8 @@ fn proposals_need_no_flags() {
             "exceptions",
             seven(
                 "(tag $e (param i32))",
-                "(block $caught (result i32) (try_table (catch $e $caught) (throw $e (i32.const 7))) unreachable)",
+                "(block $caught (result i32) (try_table (catch $e $caught) (throw $e (i32.const \
+                 7))) unreachable)",
             ),
         ),
         ("memories", seven("(memory 1) (memory $second 7)", "memory.size $second")),
@@ -74,7 +75,8 @@ fn stubs_trap_or_return_zero() {
 fn an_engine_that_lacks_a_feature_is_skipped_and_left_out_of_the_mean() {
     let folder = Folder::new();
     folder.case("gc", with_gc(), "int 7").case("plain", spinning(1000), "int 1");
-    let engines = "--define-engine 'noopt=-O opt-level=0 -W fuel=1,epoch-interruption=y' --engine wasmtime,winch,pulley,noopt";
+    let engines = "--define-engine 'noopt=-O opt-level=0 -W fuel=1,epoch-interruption=y' --engine \
+                   wasmtime,winch,pulley,noopt";
     let record = folder.record(&format!("run . {engines} --iterations 4"), 0);
     record.assert_status("gc", "winch", "skipped", &["cannot run it"]);
     let means: Vec<_> = items(&record.0["geomeans"])
@@ -160,7 +162,11 @@ fn node_reports_faults() {
 fn node_runs_a_cases_own_script() {
     let folder = Folder::new();
     folder.case("a", r#"(module (import "a" "a" (func)) (func (export "b")))"#, "int 5");
-    folder.write("a.js", "for (let i = 0; i < process.argv[2]; i++) console.log(`Iteration ${i}, result = 5, sec = 0.002, ops / sec = 500.000`)");
+    folder.write(
+        "a.js",
+        "for (let i = 0; i < process.argv[2]; i++) console.log(`Iteration ${i}, result = 5, sec = \
+         0.002, ops / sec = 500.000`)",
+    );
     let record = folder.record("run . --engine node --iterations 4", 0);
     assert_eq!(number(&record.variant("a", "node")["time"]["wall_ns_per_op"]), 2e6);
     folder.write("a.result", "int 6").record("check . --engine node", 1).assert_status(

@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-const COMMIT: &str = "git add -A; git -c user.name=t -c user.email=t@example.com -c commit.gpgsign=false commit -qm c";
+const COMMIT: &str = "git add -A; git -c user.name=t -c user.email=t@example.com -c \
+                      commit.gpgsign=false commit -qm c";
 const BUILD: &str =
     "--build 'mkdir -p out && cp a.txt out/a.wat && echo 1 > out/a.result && echo built'";
 

@@ -10,13 +10,18 @@ fn mib(record: &Record, name: &str, engine: &str, field: &str) -> f64 {
 
 fn keeps_a_mib_per_call() -> Folder {
     let folder = Folder::new();
-    let grow = "(memory.fill (i32.shl (memory.grow (i32.const 16)) (i32.const 16)) (i32.const 1) (i32.const 0x100000))";
+    let grow = "(memory.fill (i32.shl (memory.grow (i32.const 16)) (i32.const 16)) (i32.const 1) \
+                (i32.const 0x100000))";
     folder.case(
         "a",
         format!(r#"(module (memory 0) (func (export "benchmarkRun") {grow}))"#),
         "any",
     );
-    folder.native("native/a.so", "void *volatile kept; void benchmarkRun(void) { kept = memset(malloc(1 << 20), 1, 1 << 20); }");
+    folder.native(
+        "native/a.so",
+        "void *volatile kept; void benchmarkRun(void) { kept = memset(malloc(1 << 20), 1, 1 << \
+         20); }",
+    );
     folder
 }
 
@@ -53,7 +58,11 @@ fn untouched_memory_is_linear_and_freed_memory_is_peak() {
         r#"(module (memory 1024) (memory 16 16 shared) (func (export "benchmarkRun")))"#,
         "any",
     );
-    folder.native("native/a.so", "void *volatile p; void benchmarkRun(void) { p = memset(malloc(40 << 20), 1, 40 << 20); free(p); }");
+    folder.native(
+        "native/a.so",
+        "void *volatile p; void benchmarkRun(void) { p = memset(malloc(40 << 20), 1, 40 << 20); \
+         free(p); }",
+    );
     let record = folder.record("memory .", 0);
     assert_eq!(
         ["linear_bytes", "resident_bytes"].map(|field| mib(&record, "a", "wasmtime", field)),

@@ -46,7 +46,8 @@ fn values_are_checked_on_both_sides() {
 
 /// Does `normally` and, on call 1,000 alone, `once`.
 pub fn odd_on_call_1000(results: &str, once: &str, normally: &str) -> String {
-    let is_odd = "(global.set $calls (i32.add (global.get $calls) (i32.const 1))) (i32.eq (global.get $calls) (i32.const 1000))";
+    let is_odd = "(global.set $calls (i32.add (global.get $calls) (i32.const 1))) (i32.eq \
+                  (global.get $calls) (i32.const 1000))";
     let rest = format!(
         r#"(global $calls (mut i32) (i32.const 0))
            (func (export "benchmarkRun") (result {results}) {is_odd} (if (result {results}) (then {once}) (else {normally})))"#

@@ -80,8 +80,10 @@ fn hooks_run_in_order_on_both_sides() {
     let folder = Folder::new();
     folder.case("a", HOOKS, "int 1").native(
         "native/a.so",
-        "static int state = 1; void step(int from, int to) { if (state != from) abort(); state = to; }
-         void benchmarkSetupOnce(void) { step(1, 2); } void benchmarkSetupEach(void) { step(2, 3); }
+        "static int state = 1; void step(int from, int to) { if (state != from) abort(); state = \
+         to; }
+         void benchmarkSetupOnce(void) { step(1, 2); } void benchmarkSetupEach(void) { step(2, 3); \
+         }
          int benchmarkRun(void) { step(3, 4); return 1; }
          void benchmarkTeardownEach(char *file) { step(file ? 0 : 4, 2); }",
     );
@@ -124,7 +126,8 @@ fn a_twin_has_the_timer_too_and_misuse_is_an_error() {
     folder.case("t", module, "any").native(
         "native/t.so",
         "void wasmbench_start(void), wasmbench_stop(void), wasmbench_restart(void);
-         void bench_start(void) { wasmbench_start(); } void bench_stop(void) { wasmbench_stop(); wasmbench_stop(); }
+         void bench_start(void) { wasmbench_start(); } void bench_stop(void) { wasmbench_stop(); \
+         wasmbench_stop(); }
          void bench_nap(void) { usleep(20000); wasmbench_restart(); }",
     );
     let record = folder.record("run . --iterations 4", 1);
@@ -208,7 +211,8 @@ fn a_twin_with_threads_is_marked() {
     folder.case("a", returning(1), "int 1").native(
         "native/a.so",
         "void *work(void *p) { for (volatile int i = 0; i < 999999; i++); return p; }
-         int benchmarkRun(void) { pthread_t t; pthread_create(&t, 0, work, 0); pthread_join(t, 0); return 1; }",
+         int benchmarkRun(void) { pthread_t t; pthread_create(&t, 0, work, 0); pthread_join(t, 0); \
+         return 1; }",
     );
     let record = folder.record("run . --iterations 4", 0);
     assert_eq!(record.variant("a", "native")["time"]["threaded"], true);
@@ -235,7 +239,8 @@ fn precision_stops_early_or_says_what_it_reached() {
     assert_mentions(&record.warnings("a", "wasmtime"), &["reached ±", "--seconds"]);
 }
 
-/// Spins `turns` times per call, and `extra` more on the calls for which `condition` holds of `$calls`.
+/// Spins `turns` times per call, and `extra` more on the calls for which `condition` holds of
+/// `$calls`.
 pub fn sometimes_slower(turns: u32, condition: &str, extra: u32) -> String {
     format!(
         r#"(module (global $calls (mut i32) (i32.const 0)) {SPIN}

@@ -27,7 +27,8 @@ fn assert_runs(folder: &Folder) -> Record {
 #[test]
 #[ignore = "needs clang with wasi-libc, and Node.js"]
 fn clang() {
-    let script = "clang --target=wasm32-wasi -O2 sum.c -o sum.wasm; mkdir native; clang -O2 -static sum.c -o native/sum";
+    let script = "clang --target=wasm32-wasi -O2 sum.c -o sum.wasm; mkdir native; clang -O2 \
+                  -static sum.c -o native/sum";
     let record = assert_runs(&built("c", script, "stdout 6"));
     assert!(number(&record.variant("sum", "native")["time"]["startup_ns"]) > 0.0);
 }
@@ -50,7 +51,8 @@ fn emscripten() {
 }
 
 #[test]
-#[ignore = "needs Rust's wasm32-unknown-unknown target (or WASMBENCH_TEST_RUST, a folder with such a rustc), and Node.js"]
+#[ignore = "needs Rust's wasm32-unknown-unknown target (or WASMBENCH_TEST_RUST, a folder with such \
+            a rustc), and Node.js"]
 fn rust() {
     let rustc =
         r#""${WASMBENCH_TEST_RUST:+$WASMBENCH_TEST_RUST/}rustc" --target wasm32-unknown-unknown"#;
@@ -94,7 +96,8 @@ fn zig() {
 #[test]
 #[ignore = "needs Go 1.21 or later, and Node.js"]
 fn go() {
-    let script = "export GOARCH=wasm; GOOS=wasip1 go build -o sum.wasm sum.go; GOOS=js go build -o web.wasm sum.go";
+    let script = "export GOARCH=wasm; GOOS=wasip1 go build -o sum.wasm sum.go; GOOS=js go build \
+                  -o web.wasm sum.go";
     let folder = built("go", script, "stdout 6");
     assert_runs(&folder);
     folder.record("check web.wasm", 1).assert_status(

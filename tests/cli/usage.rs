@@ -85,6 +85,22 @@ fn bad_usage_is_refused_before_anything_runs() {
 }
 
 #[test]
+fn the_build_command_may_make_the_module_and_its_twin() {
+    let folder = Folder::new();
+    folder
+        .write("a.txt", returning(1))
+        .write("a.result", "1")
+        .write("a.c", "int benchmarkRun(void) { return 1; }");
+    let build = "--build 'echo building; cp a.txt a.wat; cc -shared -fPIC a.c -o a.so'";
+    folder.record(&format!("check a.wat --native a.so {build}"), 0).assert_status(
+        "a",
+        "native",
+        "ok",
+        &[],
+    );
+}
+
+#[test]
 fn the_table_is_narrow_and_plain_in_a_pipe() {
     let folder = Folder::new();
     let name = "a-rather-long-folder/and-an-even-longer-name-for-the-module-in-it";

@@ -70,7 +70,8 @@ impl Cost {
         }
     }
 
-    /// Operations for a batch of about `target_ns`, or of up to `longest_ns` to dilute a fixed cost.
+    /// Operations for a batch of about `target_ns`, or of up to `longest_ns` to dilute a fixed
+    /// cost.
     pub fn ops_for(&self, target_ns: f64, longest_ns: f64) -> u64 {
         let Self { total, timed } = self;
         let diluting =
@@ -172,7 +173,8 @@ fn next_size(latest: &Timing, one: &Timing, target_ns: f64) -> u64 {
 
 pub fn missing_loop(prepared: &Prepared, evidence: &str) -> Stop {
     let message = format!(
-        "missing loop: its cost does not grow with n; {evidence}\nIn {}. Do the work n times, in a way that the compiler cannot remove, or take no argument.",
+        "missing loop: its cost does not grow with n; {evidence}\nIn {}. Do the work n times, in \
+         a way that the compiler cannot remove, or take no argument.",
         prepared.shown
     );
     Stop::new(Status::Error, message)

@@ -2,6 +2,8 @@
 
 mod calibrate;
 mod diagnose;
+mod first_call;
+mod flight;
 mod pilot;
 mod plan;
 mod review;
@@ -71,7 +73,8 @@ impl Measurement {
         pilot::fly(runner, name, variants, settings, goal)
     }
 
-    /// Measured time so far. Where the work around the calls dwarfs them, a part of it counts instead.
+    /// Measured time so far. Where the work around the calls dwarfs them, a part of it counts
+    /// instead.
     pub fn spent_ns(&self) -> f64 {
         self.measured_ns.max(self.wall_ns / 4.0)
     }

@@ -72,7 +72,14 @@ impl LanePlan {
     /// For a variant whose every worker makes one call.
     pub fn slow(cost: Cost) -> Self {
         Self::new(
-            &Finding { cost, startup_ns: 0.0, pilot_ops: 0, warmup_ops: 0, period_ops: None },
+            &Finding {
+                cost,
+                startup_ns: 0.0,
+                pilot_ops: 0,
+                never_settled: false,
+                warmup_ops: 0,
+                period_ops: None,
+            },
             &[],
             Turn::SHORTEST,
             0.0,
@@ -115,6 +122,8 @@ pub struct Finding {
     pub cost: Cost,
     pub startup_ns: f64,
     pub pilot_ops: u64,
+    /// It was still getting faster when the pilot's time was up.
+    pub never_settled: bool,
     pub warmup_ops: u64,
     /// It pauses every so many operations.
     pub period_ops: Option<u64>,
@@ -227,6 +236,7 @@ mod tests {
             cost: Cost { total: line, timed: line },
             startup_ns: 3e6,
             pilot_ops: 0,
+            never_settled: false,
             warmup_ops: 1,
             period_ops: None,
         }

@@ -16,7 +16,8 @@ use std::time::Instant;
 
 /// From here up, the spread is of single calls.
 pub const SINGLE_CALL_NS: f64 = 10_000.0;
-/// Single calls per round where the measured calls are too short to time singly, and which are made apart from the measured batches.
+/// Single calls per round where the measured calls are too short to time singly, and which are made
+/// apart from the measured batches.
 const EXTRA_SINGLES: u64 = 16;
 
 impl Measurement {
@@ -112,7 +113,8 @@ impl Measurement {
         let mut order = counterbalanced(self.lanes.len(), round);
         let mut schedule = Vec::new();
         for pass in 0..passes {
-            // Whoever ran last must not run next, or it would find its caches warmer than the others do.
+            // Whoever ran last must not run next, or it would find its caches warmer than the
+            // others do.
             let previous = order.last().copied();
             if pass > 0 {
                 order.shuffle(&mut rand::rng());

@@ -94,9 +94,11 @@ impl CommandTwin {
         if !self.job.drive.is_command() {
             return Ok(None);
         }
-        let missing = "it does not export `int native_entry(void)`; add that, or build the twin as an executable";
+        let missing = "it does not export `int native_entry(void)`; add that, or build the twin \
+                       as an executable";
         let address = super::symbol(library, "native_entry").ok_or(Fault::Error(missing.into()))?;
-        // SAFETY: that is the signature of `native_entry` by convention, and the library stays loaded.
+        // SAFETY: that is the signature of `native_entry` by convention, and the library stays
+        // loaded.
         Ok(Some(unsafe { std::mem::transmute::<*const (), extern "C" fn() -> c_int>(address) }))
     }
 }

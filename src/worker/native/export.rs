@@ -53,12 +53,12 @@ impl Program for ExportTwin {
         let function = |name: &str, args: &[Number], results: &[Type]| {
             let address = super::symbol(library, name).ok_or_else(|| {
                 Fault::Error(format!(
-                    "it does not export `{name}`, which the module does. Give that function default \
-                     visibility, and `extern \"C\"` in C++"
+                    "it does not export `{name}`, which the module does. Give that function \
+                     default visibility, and `extern \"C\"` in C++"
                 ))
             })?;
-            // SAFETY: a twin has its module's signatures by definition, and is never unloaded. If it
-            // does not, the damage stays in this process, whose results are checked.
+            // SAFETY: a twin has its module's signatures by definition, and is never unloaded. If
+            // it does not, the damage stays in this process, whose results are checked.
             unsafe { Function::new(address, args, results) }.ok_or_else(|| {
                 Fault::Unsupported(format!("the signature of `{name}` cannot be called natively"))
             })

@@ -149,7 +149,8 @@ impl Function {
                 });
             }
         };
-        // The common shapes get loops as lean as the wasm driver's, or tiny calls would favour wasm.
+        // The common shapes get loops as lean as the wasm driver's, or tiny calls would favour
+        // wasm.
         let is_integer = self.returns == Returns::Integers;
         let [a, b, ..] = self.integers;
         // SAFETY: `new` was promised the signature; each is called only where the counts allow.

@@ -43,7 +43,8 @@ fn config(flags: &str, purpose: Purpose) -> Result<Config> {
         || wasm.timeout.is_some()
     {
         bail!(
-            "-W limits, timeout and unknown-imports have no effect here; see --timeout and --stub-imports"
+            "-W limits, timeout and unknown-imports have no effect here; see --timeout and \
+             --stub-imports"
         );
     }
     config.shared_memory(wasm.shared_memory.unwrap_or(true));

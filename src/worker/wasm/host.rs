@@ -1,4 +1,5 @@
-//! What a guest sees of the world: WASI with captured output, and for fuel a world that never varies.
+//! What a guest sees of the world: WASI with captured output, and for fuel a world that never
+//! varies.
 
 use crate::worker::output::{Capture, Outputs};
 use crate::worker::protocol::{Guest, Job, Purpose, Wasm};
