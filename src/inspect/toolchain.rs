@@ -9,6 +9,14 @@ use wasmparser::{KnownCustom, Parser, Payload};
 const FLAGS_SECTION: &str = ".wasmbench.flags";
 
 pub fn of_module(binary: &[u8]) -> Option<String> {
+    if Parser::is_component(binary) {
+        // The smaller modules are adapters, which somebody else built.
+        let modules = Parser::new(0).parse_all(binary).filter_map(|payload| match payload {
+            Ok(Payload::ModuleSection { unchecked_range, .. }) => binary.get(unchecked_range),
+            _ => None,
+        });
+        return modules.max_by_key(|module| module.len()).and_then(of_module);
+    }
     let (mut tools, mut flags) = (Vec::new(), None);
     for payload in Parser::new(0).parse_all(binary).map_while(Result::ok) {
         let Payload::CustomSection(section) = payload else { continue };

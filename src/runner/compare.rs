@@ -136,7 +136,10 @@ impl<'a> Contest<'a> {
             self.gates.iter_mut().enumerate().filter(|(_, gate)| gate.settled().is_none());
         unsettled
             .filter_map(|(engine, gate)| {
-                Some((gate, measurement?.ratios(variants, 2 * engine + 1, 2 * engine)?))
+                Some((
+                    gate,
+                    measurement?.ratios_over_layouts(variants, 2 * engine + 1, 2 * engine)?,
+                ))
             })
             .collect()
     }

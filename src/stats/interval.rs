@@ -76,6 +76,29 @@ pub fn geometric_mean(samples: &[f64]) -> f64 {
     mean(&logs(samples)).exp()
 }
 
+/// Levels two kinds of sample that come in turn by design, if they clearly differ. That difference
+/// cancels out of the mean, so it is no error of the mean, and should not widen its interval.
+pub fn levelled(samples: &[f64], is_second_kind: impl Fn(usize) -> bool) -> Vec<f64> {
+    const CLEAR_STANDARD_ERRORS: f64 = 5.0;
+    let logs = logs(samples);
+    let kinds = [false, true].map(|kind| {
+        let own = logs.iter().enumerate().filter(|(index, _)| is_second_kind(*index) == kind);
+        own.map(|(_, log)| *log).collect::<Vec<f64>>()
+    });
+    let means = kinds.each_ref().map(|kind| mean(kind));
+    let error = kinds.iter().map(|kind| variance(kind) / kind.len() as f64).sum::<f64>().sqrt();
+    let differ = (means[1] - means[0]).abs() > CLEAR_STANDARD_ERRORS * error;
+    if !differ || kinds.iter().any(|kind| kind.len() < MIN_ROUNDS) {
+        return samples.to_vec();
+    }
+    // Fitting a second mean takes a degree of freedom, and with it a little of the scatter.
+    let stretch = ((logs.len() - 1) as f64 / (logs.len() - 2) as f64).sqrt();
+    let level = |(index, log): (usize, &f64)| {
+        (mean(&means) + stretch * (log - means[usize::from(is_second_kind(index))])).exp()
+    };
+    logs.iter().enumerate().map(level).collect()
+}
+
 /// The ratio of two series that were not measured together: Welch's test on block means.
 pub fn unpaired_ratio(subject: &[f64], baseline: &[f64], confidence: f64) -> Estimate {
     let (subject, baseline) = (logs(subject), logs(baseline));

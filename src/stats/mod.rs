@@ -7,7 +7,7 @@ mod spread;
 #[cfg(test)]
 mod tests;
 
-pub use interval::{Estimate, MIN_ROUNDS, Standing, geometric_mean, unpaired_ratio};
+pub use interval::{Estimate, MIN_ROUNDS, Standing, geometric_mean, levelled, unpaired_ratio};
 pub use sequential::{Gate, Looks};
 pub use shape::{Course, Stretch, is_steady, lies_between, two_modes};
 pub use spread::{Spread, mean, median, slope};

@@ -166,6 +166,27 @@ fn a_slowdown_that_fresh_rounds_do_not_repeat_is_no_regression() {
 }
 
 #[test]
+fn alternating_layouts_neither_raise_alarms_nor_hide_a_regression() {
+    let alarms = |truth: f64| {
+        rate(1000, |rng| {
+            let mut gate = Gate::new(0.99, 0.0, None);
+            let mut ratios = Vec::new();
+            while gate.settled().is_none() {
+                let layout = [1.4, 1.0 / 1.4][ratios.len() % 2];
+                ratios.push(round_ratio(Noise::Normal, truth * layout, ratios.len(), rng));
+                let levelled = levelled(&ratios, |round| round % 2 == 1);
+                gate.observe(&levelled);
+                if ratios.len() == ROUNDS {
+                    gate.close(&levelled);
+                }
+            }
+            gate.settled().unwrap().standing(0.0) == Standing::Above
+        })
+    };
+    assert!(alarms(1.0) <= 0.01 && alarms(1.02) >= 0.95);
+}
+
+#[test]
 fn the_unpaired_interval_holds_the_truth() {
     let coverage = rate(TRIALS, |rng| {
         let mut series = |level: f64, rounds| -> Vec<f64> {

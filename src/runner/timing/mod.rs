@@ -16,6 +16,7 @@ pub(super) use summary::CONFIDENCE;
 use super::agreement::Evidence;
 use super::{Runner, Variant};
 use crate::record::{Batch, MemorySample};
+use crate::stats;
 use crate::suite::Settings;
 use crate::worker::protocol::Timing;
 use plan::{LanePlan, Plan};
@@ -102,6 +103,19 @@ impl Measurement {
         let (subject, baseline) =
             (self.figures(variants, subject)?, self.figures(variants, baseline)?);
         Some(subject.iter().zip(baseline).map(|(subject, baseline)| subject / baseline).collect())
+    }
+
+    /// The ratios for judging a change. Any edit can move code by half a cache line, which swaps
+    /// the quick and the slow layout; over both, that is no change.
+    pub fn ratios_over_layouts(
+        &self,
+        variants: &[Variant],
+        subject: usize,
+        baseline: usize,
+    ) -> Option<Vec<f64>> {
+        let lane = self.lanes.iter().find(|lane| lane.variant == subject)?;
+        let ratios = self.ratios(variants, subject, baseline)?;
+        Some(stats::levelled(&ratios, |round| lane.plan.layout_of(round) % 2 == 1))
     }
 
     /// Each round's time per operation.
