@@ -130,7 +130,13 @@ fn natural_entries(shape: &Shape) -> Vec<Entry> {
         };
         return vec![Entry::whole_module(drive)];
     }
-    let benches = shape.functions.iter().filter(|(name, _)| name.starts_with(BENCH_PREFIX));
+    // A Sightglass module that exports all its symbols also exports its two markers.
+    let is_marker =
+        |name: &str| matches!(name, "bench_start" | "bench_end") && shape.imports_from("bench");
+    let benches = shape
+        .functions
+        .iter()
+        .filter(|(name, _)| name.starts_with(BENCH_PREFIX) && !is_marker(name));
     let mut entries: Vec<Entry> =
         benches.map(|(name, function)| bench(shape, name, function)).collect();
     let is_command = shape.functions.contains_key("_start")

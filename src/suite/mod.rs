@@ -126,10 +126,7 @@ impl Suite {
             let private_folder = request.private_folder.join(index.to_string());
             let mut source = Source::open(location, private_folder, request.most_unpacked)?;
             if source.modules.is_empty() {
-                bail!(
-                    "{} holds no .wasm or .wat module; build one first",
-                    Path::new(".").join(&source.label).display()
-                );
+                bail!("{} holds no .wasm or .wat module; build one first", source.label.display());
             }
             let is_builtin = matches!(location, Location::Builtin);
             let origin = Origin {

@@ -3,7 +3,7 @@
 use super::bundle::{self, Archive, Bundle};
 use super::{has_extension, is_module};
 use crate::text;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::fs::File;
@@ -82,6 +82,11 @@ impl Source {
             let paths =
                 text::list_entries(&list).map(|entry| PathBuf::from(entry.replace('\\', "/")));
             let unique: BTreeSet<PathBuf> = paths.collect();
+            ensure!(
+                !unique.is_empty(),
+                "{} lists no module; write one path a line",
+                path.display()
+            );
             source.modules = unique.into_iter().map(|path| (module_name(&path), path)).collect();
         } else {
             bail!(

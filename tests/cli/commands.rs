@@ -135,7 +135,8 @@ pub fn sightglass_module(after_start: &str) -> String {
     let print = "(call $print (i32.const 1) (i32.const 1024) (i32.const 8)) (call $print \
                  (i32.const 2) (i32.const 1024) (i32.const 4))";
     let start = format!(
-        r#"{SPIN} (func (export "_start") (call $spin (i32.const 90000)) {print} call $start (call $spin (i32.const 100)) {after_start})"#
+        r#"{SPIN} (export "bench_end" (func $end))
+           (func (export "_start") (call $spin (i32.const 90000)) {print} call $start (call $spin (i32.const 100)) {after_start})"#
     );
     wasi_module(BENCH, "one\\ntwo\\n", &start)
 }

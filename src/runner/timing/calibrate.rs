@@ -141,9 +141,10 @@ impl Probe {
         loop {
             let many = self.best_batch(ops)?;
             let is_long = many.total_ns as f64 >= one.total_ns as f64 + target_ns / 2.0;
-            let has_grown = many.ns >= 2 * one.ns + 20_000 || is_long && many.ns >= 8 * one.ns;
+            let outgrows = |one: &Timing| many.ns >= 2 * one.ns + 20_000 || many.ns >= 8 * one.ns;
             let is_last = ops >= MOST_OPS || many.total_ns > (64 * one.total_ns).max(2_000_000_000);
-            if has_grown && (is_long || is_last) {
+            // Asking for n = 1 again keeps a machine that slowed down from passing for a loop.
+            if is_long && outgrows(&one) && outgrows(&self.best_batch(1)?) {
                 return Ok(Cost {
                     total: Line::through(one.total_ns, many.total_ns, ops),
                     timed: Line::through(one.ns, many.ns, ops),

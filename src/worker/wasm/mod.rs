@@ -57,7 +57,12 @@ fn load_fault(error: wasmtime::Error) -> Fault {
     if error.is::<wasmtime::Trap>() || error.is::<WasmBacktrace>() || error.is::<I32Exit>() {
         return Fault::Deviated { ending: ending_of(&error), call: 0 };
     }
-    Fault::Error(format!("cannot instantiate it: {error:#}"))
+    let cause = format!("{error:#}");
+    let next = match cause.contains("mmap failed") {
+        true => "Raise `ulimit -v`, or define an engine with `-O memory-reservation=0`",
+        false => "Check its imports against the manual's",
+    };
+    Fault::Error(format!("cannot instantiate it: {cause}. {next}"))
 }
 
 /// A trap says more than the timer that it left in disorder.
