@@ -62,10 +62,17 @@ pub fn lane(lane: &Lane, samples: &[f64]) -> Vec<String> {
          allow ptrace, or build the twin as a library"
             .into()
     });
-    [unsteady(lane), layout_effect(lane).or(two_modes), near_floor(lane), fixed_cost(lane), startup]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        unsteady(lane),
+        layout_effect(lane).or(two_modes),
+        slower_than_pilot(lane),
+        near_floor(lane),
+        fixed_cost(lane),
+        startup,
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 fn unsteady(lane: &Lane) -> Option<String> {
@@ -117,6 +124,19 @@ fn layout_effect(lane: &Lane) -> Option<String> {
             )
         },
     )
+}
+
+/// Rounds can all agree on a time that other users of the cache have inflated.
+fn slower_than_pilot(lane: &Lane) -> Option<String> {
+    let (timed, measured_ns) = (lane.plan.own.cost.timed, lane.measured.ns_per_op());
+    let is_comparable = timed.fixed_ns == 0.0 && lane.plan.own.period_ops.is_none();
+    (is_comparable && measured_ns > 2.0 * timed.per_op_ns).then(|| {
+        format!(
+            "it took only {} at its best, so the time is probably inflated by others using the \
+             caches; trust the ratio more, or use a quieter machine",
+            units::duration(timed.per_op_ns)
+        )
+    })
 }
 
 fn near_floor(lane: &Lane) -> Option<String> {
