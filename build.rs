@@ -51,11 +51,13 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// The files in the suite's folders, without the shared ones at its top.
+/// The files in the suite's folders, without the shared ones at its top, and without the Rust cases,
+/// which need a wasm toolchain.
 fn suite_files() -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for folder in fs::read_dir(SUITE)? {
-        for entry in fs::read_dir(folder?.path()).into_iter().flatten() {
+        let folder = Some(folder?.path()).filter(|folder| !folder.ends_with("rust"));
+        for entry in folder.into_iter().flat_map(fs::read_dir).flatten() {
             files.extend(Some(entry?.path()).filter(|path| path.is_file()));
         }
     }

@@ -1,4 +1,4 @@
-"""Confirms each .result by other means than the C code: Python's library, or another algorithm."""
+"""Confirms each .result by other means than the case: Python's library, or another algorithm."""
 
 import hashlib
 import json
@@ -116,6 +116,19 @@ def search() -> str:
     return "\n".join(lines)
 
 
+def crates() -> dict[str, str]:
+    text = (HERE / "rust/orders.json").read_bytes()
+    total = sum(line["count"] * line["cents"] for o in json.loads(text) for line in o["lines"])
+    matches = re.finditer(rb'"item":"[a-m][a-z]+","count":[0-9]{2}', text)
+    results = {
+        **dict.fromkeys(["json", "serialise", "read_lazily", "read_eagerly"], total),
+        **dict.fromkeys(["deflate", "inflate"], sum(text)),
+        **{f"sha256_{size}": sum(hashlib.sha256(text[:size]).digest()) for size in (64, 8192)},
+        "regex": sum(found.end() for found in matches),
+    }
+    return {f"rust/crates.bench_{name}": f"long {value}" for name, value in results.items()}
+
+
 def main() -> int:
     tree_keys = sorted({r % 100000 for r in islice(randoms(7), 4000)})
     results = {
@@ -131,6 +144,7 @@ def main() -> int:
         "micro/fib": f"int {round(((1 + 5**0.5) / 2) ** 20 / 5**0.5)}",
         "micro/indirect": "int -7",
         "wasi/search": search(),
+        **crates(),
     }
     wrong = 0
     for name, result in results.items():
