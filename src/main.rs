@@ -1,5 +1,6 @@
 //! wasmbench times WebAssembly beside its native twin. `docs/architecture.md` maps the code.
 
+mod build;
 mod cli;
 mod inspect;
 mod os;
@@ -14,12 +15,16 @@ mod value;
 mod worker;
 
 use std::process::ExitCode;
+use worker::protocol::{COMMAND, LIST_COMMAND};
 
 fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|command| command == worker::protocol::COMMAND) {
-        return cli::exit_code(worker::main().map(|()| cli::Outcome::Fine));
-    }
-    cli::main()
+    let args: Vec<_> = std::env::args_os().skip(1).take(2).collect();
+    let result = match args.as_slice() {
+        [command] if command == COMMAND => worker::main(),
+        [command, twin] if command == LIST_COMMAND => worker::list_cases(twin.as_ref()),
+        _ => return cli::main(),
+    };
+    cli::exit_code(result.map(|()| cli::Outcome::Fine))
 }
 
 /// Property tests see the same cases on every run.

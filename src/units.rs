@@ -35,6 +35,15 @@ pub fn amount(value: f64) -> String {
     scaled(value, 1000.0, &["", "k", "M", "G", "T"])
 }
 
+/// A count in full, with at most two decimals.
+pub fn exact(value: f64) -> String {
+    ((value * 100.0).round() / 100.0).to_string()
+}
+
+pub fn byte_rate(per_second: f64) -> String {
+    scaled(per_second, 1000.0, &[" B/s", " kB/s", " MB/s", " GB/s", " TB/s"])
+}
+
 /// Reads `512`, `64KiB`, `1.5 GB` and the like.
 pub fn parse_bytes(text: &str) -> Result<u64, String> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));

@@ -1,11 +1,13 @@
 //! The command line.
 
+use crate::build::Options;
+use crate::build::scaffold::Language;
 use crate::record::{Metric, Scope, Shard};
 use crate::report::{Format, Output};
 use crate::suite::{Grant, Selection, Settings, Stub};
 use crate::units;
 use anyhow::{Result, anyhow};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, FromArgMatches, Parser, Subcommand};
 use regex::Regex;
 use std::path::{Path, PathBuf};
 
@@ -17,7 +19,8 @@ use std::path::{Path, PathBuf};
     after_help = "\
 Examples:
   wasmbench run                          the built-in suite, wasm against native
-  wasmbench run bench/                   your own modules
+  wasmbench init bench --lang c          a case of your own, to start from
+  wasmbench run bench/                   your own sources or modules
   wasmbench check bench/ --bless         write down what they return
   wasmbench compare old.wasm new.wasm    did it get slower?
 
@@ -88,12 +91,62 @@ Examples:
     /// Show what would run, and how each module is driven
     #[command(after_help = "Examples:\n  wasmbench list bench/\n  wasmbench list --builtin")]
     List(Shared),
+    /// Write a working case to start from, or add the guest crates to a Cargo package
+    #[command(
+        after_help = "Examples:\n  wasmbench init bench --lang c\n  wasmbench init . --lang rust"
+    )]
+    Init {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        #[arg(long)]
+        lang: Language,
+    },
+    /// Compile C, C++ and Cargo sources to modules and twins
+    #[command(after_help = "\
+Examples:
+  wasmbench build bench/
+  wasmbench build sort.c --flags '-O3 -DCOUNT=1000' --native-flags -march=native")]
+    Build {
+        /// Folders, C or C++ files, Cargo manifests [default: ./wasmbench.toml]
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        compiling: Compiling,
+    },
+    /// Write a suite, built, as one reproducible zip file
+    #[command(after_help = "Examples:\n  wasmbench bundle bench/ -o suite.zip\n  wasmbench run \
+                            suite.zip --trust")]
+    Bundle {
+        /// The suite [default: ./wasmbench.toml]
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// The zip file to write
+        #[arg(long, short, value_name = "FILE")]
+        output: PathBuf,
+        /// The suite's folder below bench/, which starts each case's name [default: from PATH]
+        #[arg(long)]
+        name: Option<String>,
+        /// Only cases whose name holds a match
+        #[arg(long, value_name = "REGEX")]
+        filter: Option<Regex>,
+        #[command(flatten)]
+        compiling: Compiling,
+    },
+}
+
+#[derive(Args, Default)]
+pub struct Compiling {
+    #[command(flatten)]
+    pub options: Options,
+    /// Where built files go [default: ./.wasmbench/build]
+    #[arg(long, value_name = "DIR", help_heading = "Building sources")]
+    pub build_dir: Option<PathBuf>,
 }
 
 #[derive(Args)]
 pub struct Shared {
-    /// Folders, .wasm or .wat modules, .zip or .jar bundles, .suite lists [default:
-    /// ./wasmbench.toml]
+    /// Folders, .wasm or .wat modules, C or C++ files, Cargo manifests, .zip or .jar bundles,
+    /// .suite lists [default: ./wasmbench.toml]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Arguments for the guest
@@ -218,9 +271,18 @@ pub struct Shared {
     /// The commit in the record [default: git's HEAD]
     #[arg(long, value_name = "REV", help_heading = "Labels")]
     pub commit: Option<String>,
+
+    #[command(flatten)]
+    pub compiling: Compiling,
 }
 
 impl Shared {
+    /// For a command that takes few of these flags, with the rest at their defaults.
+    pub fn only(paths: Vec<PathBuf>, filter: Option<Regex>, compiling: Compiling) -> Result<Self> {
+        let matches = Self::augment_args(clap::Command::new("")).try_get_matches_from([""])?;
+        Ok(Self { paths, filter, compiling, ..Self::from_arg_matches(&matches)? })
+    }
+
     /// The flags as the strongest layer of settings, over those that only one command has.
     pub fn settings(&self, of_command: Settings) -> Result<Settings> {
         let mut settings = Settings {

@@ -45,11 +45,12 @@ impl Task {
 pub fn each(task: Task, shared: &Shared, own_flags: Settings, scratch: &Path) -> Result<Outcome> {
     let flags = shared.settings(own_flags)?;
     let mut recorder = Recorder::new(task.name(), shared)?;
-    let project = find_project(task, shared)?;
+    let mut project = find_project(task, shared)?;
     let engines = project.engines(shared)?;
     if task != Task::List || shared.build.is_some() {
         project.build(shared.build.as_deref(), Path::new(""), |_| {})?;
     }
+    project.compile(&shared.compiling, Path::new(""), false, scratch)?;
     let suite = project.open(shared, &flags, scratch.join("suite"), task == Task::Memory)?;
     let selection = shared.selection();
     let names = selection.own_share(&selection.matching(&suite.names().collect())?);

@@ -52,16 +52,18 @@ pub fn compare(
             )
         }
         (None, [base, head]) => {
-            let (base, head) = (find(base)?, find(head)?);
+            let (mut base, mut head) = (find(base)?, find(head)?);
             if shared.build.is_none() {
                 base.build(None, HERE.as_ref(), |_| {})?;
             }
             head.build(shared.build.as_deref(), HERE.as_ref(), |_| {})?;
+            base.compile(&shared.compiling, HERE.as_ref(), false, scratch)?;
+            head.compile(&shared.compiling, HERE.as_ref(), false, scratch)?;
             suites(Some(base), head, shared, &flags, recorder, scratch)
         }
         (None, _) => bail!("compare needs BASE and HEAD, or --git REV and the suite's path"),
         (Some(revision), paths) => {
-            let head = Project::find(HERE.as_ref(), paths)?
+            let mut head = Project::find(HERE.as_ref(), paths)?
                 .ok_or_else(|| project::missing_suite("compare --git REV"))?;
             let worktree = Worktree::of_merge_base(revision, scratch.join("worktree"))?;
             console::note(&format!(
@@ -76,7 +78,8 @@ pub fn compare(
             };
             recorder.record.commits.push(commit);
             head.build(shared.build.as_deref(), HERE.as_ref(), |_| {})?;
-            let base = build_base(&worktree, shared)?
+            head.compile(&shared.compiling, HERE.as_ref(), false, scratch)?;
+            let base = build_base(&worktree, shared, scratch)?
                 .inspect_err(|error| {
                     recorder
                         .warn(&format!("on the base side, {error:#}. The cases are only checked"))
@@ -88,18 +91,19 @@ pub fn compare(
 }
 
 /// The inner error is the base's own fault, which is only a warning: the suite may be new.
-fn build_base(worktree: &Worktree, shared: &Shared) -> Result<Result<Project>> {
+fn build_base(worktree: &Worktree, shared: &Shared, scratch: &Path) -> Result<Result<Project>> {
     let folder = worktree.counterpart(HERE.as_ref())?;
     let paths =
         shared.paths.iter().map(|path| worktree.counterpart(path)).collect::<Result<Vec<_>>>()?;
     let built = Project::find(&folder, &paths).and_then(|project| {
-        let project = project.context("there is no wasmbench.toml")?;
+        let mut project = project.context("there is no wasmbench.toml")?;
         project.build(shared.build.as_deref(), &folder, |shell| {
             // With one target folder for both, the base's build would overwrite the head's.
             for variable in git::REPOSITORY_VARIABLES.into_iter().chain(["CARGO_TARGET_DIR"]) {
                 shell.env_remove(variable);
             }
         })?;
+        project.compile(&shared.compiling, &folder, false, scratch)?;
         Ok(project)
     });
     let Ok(mut project) = built else { return Ok(built) };

@@ -1,9 +1,10 @@
-//! Standard error: progress, notes and warnings.
+//! Results on standard output; progress, notes and warnings on standard error.
 
 use crate::text;
 use anstyle::{AnsiColor, Style};
+use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::sync::LazyLock;
 
 /// It draws nothing in a pipe, and has no thread of its own that could disturb a measurement.
@@ -28,6 +29,15 @@ pub fn advance() {
 
 pub fn end_progress() {
     PROGRESS.finish_and_clear();
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+pub fn print(text: &str) -> anyhow::Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        printed => printed.context("cannot write to standard output"),
+    }
 }
 
 pub fn note(message: &str) {

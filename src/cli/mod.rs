@@ -7,12 +7,13 @@ mod console;
 mod git;
 mod project;
 mod recorder;
+mod sources;
 
 use crate::os::interrupt;
 use crate::record::{Record, Side};
 use crate::suite::Settings;
 use anyhow::{Context, Result};
-use args::{Cli, Command};
+use args::{Cli, Command, Shared};
 use cases::Task;
 use clap::Parser;
 use std::process::ExitCode;
@@ -68,6 +69,14 @@ fn dispatch(command: Command) -> Result<Outcome> {
             scratch,
         ),
         Command::List(shared) => cases::each(Task::List, &shared, none, scratch),
+        Command::Init { folder, lang } => sources::init(&folder, lang),
+        Command::Build { paths, compiling } => sources::build(&paths, &compiling, scratch),
+        Command::Bundle { paths, output, name, filter, compiling } => sources::bundle(
+            &Shared::only(paths, filter, compiling)?,
+            &output,
+            name.as_deref(),
+            scratch,
+        ),
         Command::Compare { git, strict, shared } => compare::compare(
             git.as_deref(),
             &shared,

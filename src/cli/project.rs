@@ -1,7 +1,8 @@
 //! What the paths on the command line mean: a manifest, a build command and a suite.
 
-use super::args::Shared;
+use super::args::{Compiling, Shared};
 use super::console;
+use crate::build::{self, Builder, Failure, Sources};
 use crate::os::interrupt;
 use crate::runner::Engines;
 use crate::suite::{self, Location, MANIFEST_NAME, Manifest, Settings, Suite, has_extension};
@@ -31,7 +32,9 @@ impl Project {
         let nearby = Some(folder.join(MANIFEST_NAME)).filter(|path| path.is_file());
         let own = match paths.as_slice() {
             [] => nearby.clone(),
-            [path] if has_extension(path, &["toml"]) => Some(path.clone()),
+            [path] if has_extension(path, &["toml"]) && !build::is_source(path) => {
+                Some(path.clone())
+            }
             [path] => Some(path.join(MANIFEST_NAME)).filter(|path| path.is_file()),
             _ => None,
         };
@@ -90,6 +93,55 @@ impl Project {
         }
     }
 
+    /// Builds the sources among the locations. `folder` is what paths in flags are relative to.
+    pub fn compile(
+        &mut self,
+        compiling: &Compiling,
+        folder: &Path,
+        takes_all: bool,
+        scratch: &Path,
+    ) -> Result<()> {
+        let here = std::path::absolute(Path::new(".").join(folder))?;
+        let options = compiling.options.clone().anchored(&here).over(&self.manifest.compile);
+        options.validate()?;
+        for location in &mut self.locations {
+            let Location::Path(path) = location else { continue };
+            let Some(sources) = Sources::find(path, takes_all)? else { continue };
+            let build_folder = match &compiling.build_dir {
+                // A temporary checkout would leave a folder behind that nothing uses again.
+                _ if sources.folder.starts_with(scratch) => scratch.join("build"),
+                Some(named) => std::path::absolute(named)?,
+                None => default_build_folder().unwrap_or(scratch.join("build")),
+            };
+            let builder = Builder {
+                options: &options,
+                build_folder: &build_folder,
+                announce: &console::note,
+            };
+            let products = builder.build(&sources)?;
+            // Beside modules that need no compiler, such cases are only skipped.
+            for product in products.iter().filter(|_| takes_all || !sources.has_modules) {
+                if let Err(Failure::MissingTool(advice)) = &product.module {
+                    bail!("cannot build {}: {advice}", product.source.display());
+                }
+            }
+            *location = Location::Built { path: path.clone(), products };
+        }
+        Ok(())
+    }
+
+    /// What to call the suite: its first path's last part.
+    pub fn name(&self) -> String {
+        let Some(Location::Path(path)) = self.locations.first() else { return "suite".into() };
+        let path = path.canonicalize().unwrap_or(path.clone());
+        let name = match path.parent().filter(|_| path.ends_with("Cargo.toml")) {
+            Some(package) => package.file_name(),
+            None if path.is_dir() => path.file_name(),
+            None => path.file_stem(),
+        };
+        name.map_or("suite".into(), |name| name.to_string_lossy().into_owned())
+    }
+
     pub fn engines(&self, shared: &Shared) -> Result<Engines> {
         Engines::new(
             self.manifest
@@ -120,6 +172,13 @@ impl Project {
         suite.warnings.iter().for_each(|warning| console::warning(warning));
         Ok(suite)
     }
+}
+
+/// `None` in a folder that cannot be written to.
+fn default_build_folder() -> Option<PathBuf> {
+    let folder = std::path::absolute(".wasmbench/build").ok()?;
+    std::fs::create_dir_all(&folder).ok()?;
+    rustix::fs::access(&folder, rustix::fs::Access::WRITE_OK).ok().map(|()| folder)
 }
 
 pub fn missing_suite(command: &str) -> anyhow::Error {

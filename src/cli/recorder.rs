@@ -6,8 +6,7 @@ use crate::record::{self, Machine, Record, Side, Status, Tool, Verdict};
 use crate::report::{Format, Output, Style};
 use crate::runner::ratio;
 use crate::{os, text};
-use anyhow::{Context, Result};
-use std::io::{ErrorKind, Write};
+use anyhow::Result;
 use std::time::{Duration, Instant, SystemTime};
 
 pub struct Recorder {
@@ -106,13 +105,10 @@ impl Recorder {
         // Every destination gets its chance before any failure is reported.
         let saved: Vec<Result<()>> =
             self.outputs.iter().map(|output| output.write(&self.record, self.verbose)).collect();
-        let mut stdout = std::io::stdout().lock();
+        let stdout = std::io::stdout();
         let colour = anstream::AutoStream::choice(&stdout) != anstream::ColorChoice::Never;
         let report = self.format.render(&self.record, Style { verbose: self.verbose, colour })?;
-        match stdout.write_all(report.as_bytes()).and_then(|()| stdout.flush()) {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
-            printed => printed.context("cannot write to standard output")?,
-        }
+        console::print(&report)?;
         saved.into_iter().collect::<Result<()>>()?;
         Ok(self.record)
     }

@@ -3,10 +3,23 @@
 use super::Shape;
 use crate::text;
 
+/// The imports from `wasmbench` that call for a counting pass.
+const REPORTS: [&str; 5] = ["count", "enter", "bytes", "items", "allocated"];
+
+pub fn reports(shape: &Shape) -> Vec<&'static str> {
+    let is_imported = |name: &&str| {
+        shape.imported_functions().any(|own| own.module == "wasmbench" && own.name == *name)
+    };
+    REPORTS.into_iter().filter(is_imported).collect()
+}
+
 fn is_supplied(module: &str, name: &str) -> bool {
     match module {
         "wasi_snapshot_preview1" | "wasi_unstable" => true,
-        "wasmbench" => matches!(name, "start" | "stop" | "restart"),
+        "wasmbench" => {
+            matches!(name, "start" | "stop" | "restart" | "fail" | "counting" | "leave" | "freed")
+                || REPORTS.contains(&name)
+        }
         "bench" => matches!(name, "start" | "end"),
         "env" => matches!(name, "abort" | "seed" | "trace" | "emscripten_notify_memory_growth"),
         _ => false,

@@ -6,7 +6,7 @@ pub mod rewrite;
 mod shape;
 pub mod toolchain;
 
-pub use shape::{Function, Import, Shape, to_binary};
+pub use shape::{CASES_SECTION, Function, Import, Shape, to_binary};
 
 /// Says why a module is not valid under any proposal, if it is not.
 pub fn validate(binary: &[u8]) -> Result<(), String> {

@@ -62,7 +62,12 @@ pub struct Shape {
     pub component_exports: Vec<String>,
     pub memory_count: u32,
     pub memory_exports: Vec<(String, u32)>,
+    /// The key and name of each case that is reached through `wasmbench_case`.
+    pub listed_cases: Vec<(u64, String)>,
 }
+
+/// A custom section with a line `KEY NAME` per case.
+pub const CASES_SECTION: &str = "wasmbench.cases";
 
 /// Turns the contents of a `.wasm` or `.wat` file into the binary form.
 pub fn to_binary(path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
@@ -135,6 +140,16 @@ impl Shape {
                     empty_bodies.push(operators.all(|operator| {
                         matches!(operator, Ok(Operator::Nop | Operator::Return | Operator::End))
                     }));
+                }
+                Payload::CustomSection(section) if section.name() == CASES_SECTION => {
+                    for line in String::from_utf8_lossy(section.data()).lines() {
+                        let case = line.split_once(' ');
+                        let case =
+                            case.and_then(|(key, name)| Some((key.parse().ok()?, name.into())));
+                        shape.listed_cases.push(case.with_context(|| {
+                            format!("its {CASES_SECTION} section has a line that is not `KEY NAME`")
+                        })?);
+                    }
                 }
                 Payload::ComponentImportSection(imports) => {
                     for import in imports {

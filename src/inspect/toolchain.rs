@@ -39,6 +39,11 @@ pub fn of_native(binary: &[u8]) -> Option<String> {
     describe(section(".comment")?, section(FLAGS_SECTION))
 }
 
+/// Such as `clang 14.0.6`, from what a compiler says of itself.
+pub fn compiler_named_in(text: &[u8]) -> Option<String> {
+    describe(text, None)
+}
+
 fn describe(tools: &[u8], flags: Option<&[u8]>) -> Option<String> {
     // In this order, because Rust links code built by clang, and clang links code built by gcc.
     static COMPILERS: LazyLock<[(&str, Regex); 3]> = LazyLock::new(|| {
@@ -64,8 +69,7 @@ pub fn harness(binary: &[u8]) -> Option<&'static str> {
         ("RUST_TEST_THREADS", "Rust test"),
         ("test.benchtime", "Go test"),
     ];
-    let holds = |mark: &str| memchr::memmem::find(binary, mark.as_bytes()).is_some();
-    MARKS.into_iter().find(|(mark, _)| holds(mark)).map(|(_, name)| name)
+    MARKS.into_iter().find(|(mark, _)| crate::text::holds(binary, mark)).map(|(_, name)| name)
 }
 
 #[cfg(test)]

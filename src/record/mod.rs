@@ -8,12 +8,14 @@ mod variant;
 
 pub use comparison::{Comparison, Geomean, Metric, Role, Side, Verdict};
 pub use variant::{
-    Batch, Counts, Memory, MemorySample, Scope, Size, SpreadOf, Status, Time, Variant,
+    Batch, Counts, Memory, MemorySample, Scope, Size, Span, SpreadOf, Status, Time, Variant,
 };
 
 use serde::{Deserialize, Serialize};
 
 pub const FORMAT: u32 = 1;
+/// The [`Case::drive`] of a case that can have no expectation.
+pub const NO_RESULT_DRIVE: &str = "criterion benchmark, with no result to check";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Record {

@@ -2,6 +2,7 @@
 
 use super::{Role, Side, is_false};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Variant {
@@ -81,6 +82,10 @@ pub struct Time {
     pub wall_ns_per_op: f64,
     pub cpu_ns_per_op: f64,
     pub ops_per_second: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes_per_second: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub items_per_second: Option<f64>,
     pub ops: u64,
     /// The median first call of a fresh worker.
     pub cold_ns: f64,
@@ -200,6 +205,34 @@ pub struct Counts {
     /// The operations that `fuel_per_op` is the mean of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fuel_ops: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alloc_bytes_per_op: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alloc_calls_per_op: Option<f64>,
+    /// The most that was allocated at once while the timer ran, set-up included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_heap_bytes: Option<u64>,
+    /// What the guest says that an operation handles.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes_per_op: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub items_per_op: Option<u64>,
+    /// The guest's own, per operation.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub counters: BTreeMap<String, f64>,
+    /// Each after its parent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spans: Vec<Span>,
+}
+
+/// One of the guest's named spans, per operation.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Span {
+    /// The names of the spans around it, and then its own.
+    pub path: Vec<String>,
+    pub calls_per_op: f64,
+    pub inclusive_ns: f64,
+    pub exclusive_ns: f64,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use super::agreement::{self, Evidence};
 use super::session::{Build, Session};
 use super::{Runner, Stop, Variant, bless, case_record};
 use crate::record::{self, Status};
-use crate::suite::Case;
+use crate::suite::{Case, Drive};
 use crate::worker::protocol::Purpose;
 
 /// A call that takes longer is not repeated unless `--iterations` asks for it.
@@ -13,6 +13,9 @@ const LONGEST_REPEATED_NS: u64 = 1_000_000_000;
 pub fn check(runner: &Runner, case: &Case, may_bless: bool) -> record::Case {
     let mut variants = runner.variants(case, None, true);
     let evidence = check_variants(&mut variants);
+    if case.drive.as_ref().is_ok_and(Drive::is_listed) {
+        return case_record(case, variants);
+    }
     if may_bless {
         match bless::bless(runner, case, &variants) {
             Ok(None) => {}

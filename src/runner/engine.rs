@@ -76,7 +76,8 @@ impl Engines {
 
     /// The engines of a case, each once, the twin first.
     pub(super) fn for_case(&self, case: &Case, with_twin: bool) -> Vec<Engine> {
-        let twin = (with_twin && case.twin().is_some()).then(|| "native".to_owned());
+        let twin = (with_twin && (case.twin().is_some() || case.twin_failure.is_some()))
+            .then(|| "native".to_owned());
         let default: Vec<String> = twin.into_iter().chain(["wasmtime".to_owned()]).collect();
         let mut engines: Vec<Engine> = Vec::new();
         for name in case.settings.engine.as_ref().unwrap_or(&default) {

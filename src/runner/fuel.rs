@@ -3,8 +3,8 @@
 use super::Stop;
 use super::prepare::Prepared;
 use super::session::{self, Build, Session};
-use super::timing::missing_loop;
-use crate::record::{self, Counts};
+use super::timing::{MOST_OPS, missing_loop};
+use crate::record;
 use crate::worker::protocol::Purpose;
 use std::rc::Rc;
 
@@ -31,13 +31,13 @@ pub fn count(
         if ops.is_none() && counted < USUAL_OPS {
             record.warnings.push(format!(
                 "its calls are so long that fuel was counted over only {counted}; if they differ \
-                 from each other, pass --iterations {USUAL_OPS}"
+                 from each other, use `compare --metric fuel --iterations {USUAL_OPS}`"
             ));
         }
         let more = if drive.loops_itself() {
             // What the call costs besides its loop drops out of the difference, as it does out of
             // the time.
-            let more = session.batch(1 + counted.min(1 << 30), false)?.fuel.saturating_sub(second);
+            let more = session.batch(1 + counted.min(MOST_OPS), false)?.fuel.saturating_sub(second);
             Some(more)
                 .filter(|more| *more > 0)
                 .ok_or_else(|| missing_loop(prepared, "its fuel is the same for any n"))?
@@ -49,8 +49,8 @@ pub fn count(
         };
         (more, counted)
     };
-    record.counts =
-        Some(Counts { fuel_per_op: Some(fuel as f64 / ops as f64), fuel_ops: Some(ops) });
+    let counts = record.counts.get_or_insert_default();
+    (counts.fuel_per_op, counts.fuel_ops) = (Some(fuel as f64 / ops as f64), Some(ops));
     Ok(())
 }
 

@@ -192,6 +192,7 @@ impl Trial<'_> {
     fn killed(&self, signal: i32) -> Stop {
         let next = match signal {
             libc::SIGKILL => "Something outside killed it; check that memory did not run out",
+            libc::SIGABRT if self.prepared.job.code.is_native() => "Fix what made it abort",
             libc::SIGXFSZ => "It wrote more than 1 GiB to one file or stream; make it write less",
             _ if self.prepared.job.code.is_native() => {
                 "Check that its signatures match the module's, and run it under a debugger"

@@ -4,6 +4,7 @@ mod agreement;
 mod bless;
 pub mod check;
 pub mod compare;
+mod counts;
 mod difference;
 mod engine;
 mod fuel;
@@ -47,6 +48,10 @@ struct Stop {
 impl Stop {
     fn new(status: Status, message: impl Into<String>) -> Self {
         Self { status, message: message.into() }
+    }
+
+    fn headline(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
     }
 }
 

@@ -4,6 +4,7 @@ use super::engine::{Engine, Kind};
 use super::staging::Staging;
 use super::workspace::Workspace;
 use super::{Runner, Stop, judge};
+use crate::build::{BUILT_BY_EXTENSION, Failure};
 use crate::record::{self, Status};
 use crate::suite::expectation::{Expectation, Expected};
 use crate::suite::{Case, Drive, Problem};
@@ -37,6 +38,9 @@ pub fn prepare(
     engine: Engine,
     record: &mut record::Variant,
 ) -> Result<Prepared, Stop> {
+    if let (Kind::Native, None, Some(failure)) = (&engine.kind, case.twin(), &case.twin_failure) {
+        return Err(unbuilt(case, failure));
+    }
     if let Some(reason) = reason_to_skip(runner, case, &engine) {
         return Err(Stop::new(Status::Skipped, reason));
     }
@@ -82,6 +86,9 @@ pub fn prepare(
             .map_err(failed)?
             .map_err(|cause| judge::invalid(&shown, expectation.as_ref(), &cause))?,
     };
+    if let Ok(note) = text::read_text(&file.with_added_extension(BUILT_BY_EXTENSION)) {
+        record.built_by = Some(note.trim().to_owned());
+    }
     if let Some(reason) = lacking(&code, &drive) {
         return Err(Stop::new(Status::Skipped, reason));
     }
@@ -107,6 +114,15 @@ fn error(shown: &str, cause: &str) -> Stop {
     Stop::new(Status::Error, format!("{shown}: {cause}"))
 }
 
+fn unbuilt(case: &Case, failure: &Failure) -> Stop {
+    let source = case.source.as_ref().and_then(|source| source.file_name()).unwrap_or_default();
+    let shown = case.shown(&case.home.with_file_name(source));
+    match failure {
+        Failure::MissingTool(advice) => Stop::new(Status::Skipped, format!("{shown}: {advice}")),
+        Failure::Failed(cause) => error(&shown, cause),
+    }
+}
+
 fn expects_refusal(expectation: &Expectation) -> bool {
     matches!(expectation.ending, Expected::Refusal(_))
 }
@@ -123,6 +139,11 @@ fn reason_to_skip(runner: &Runner, case: &Case, engine: &Engine) -> Option<Strin
         let stem = case.module.file_stem().unwrap_or_default().display();
         Some(format!(
             "it has no twin; put one at native/{stem}.so beside the module, or pass --native PATH"
+        ))
+    } else if engine.kind == Kind::Native && case.settings.twin.is_none() {
+        let platform = case.origin.foreign_platform.as_ref()?;
+        Some(format!(
+            "the bundle's twins were built for {platform}; make it again on this platform"
         ))
     } else {
         None
@@ -141,6 +162,7 @@ fn drive(
         drive if engine.kind == Kind::Native && (is_refused || drive.is_err()) => {
             Err(Stop::new(Status::Skipped, "its module does not run, so there is nothing to call"))
         }
+        Err(Problem::Unbuilt(failure)) => Err(unbuilt(case, failure)),
         Err(Problem::Malformed(cause)) => Err(judge::invalid(&shown, expectation, cause)),
         _ if is_refused => Ok(Drive::Load),
         // The script brings the imports and knows what to call.

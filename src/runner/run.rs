@@ -2,7 +2,7 @@
 
 use super::ratio::Pairing;
 use super::timing::{CONFIDENCE, Goal, Measurement, SHORT_ROUNDS};
-use super::{Runner, Variant, case_record, fuel};
+use super::{Runner, Variant, case_record, counts, fuel};
 use crate::record::{self, Metric, Status};
 use crate::stats::{Estimate, Looks};
 use crate::suite::{Case, Settings};
@@ -21,6 +21,7 @@ pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
     let estimates = measure(&mut measurement, &mut variants, baseline, settings);
     let has_time_to_spare = !measurement.is_slow() && settings.precision.is_none();
     measurement.finish(&mut variants);
+    counts::count(&mut variants);
 
     let mut comparisons = Vec::new();
     for (index, estimate) in estimates {
@@ -113,7 +114,7 @@ fn add_fuel(variant: &mut Variant) {
     if let Some(Err(stop)) =
         variant.prepared.as_ref().map(|prepared| fuel::count(prepared, &mut variant.record, None))
     {
-        let cause = stop.message.lines().next().unwrap_or_default();
+        let cause = stop.headline();
         variant
             .record
             .warnings

@@ -4,6 +4,7 @@
 
 use crate::{text, units};
 use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Read, Seek, Write};
@@ -13,6 +14,24 @@ use zip::ZipArchive;
 
 const MOST_ENTRIES: usize = 200_000;
 const DEEPEST_LINK_CHAIN: usize = 8;
+
+pub const LABEL_PATH: &str = "META-INF/wasmbench.json";
+
+/// What `wasmbench bundle` says of a bundle.
+#[derive(Serialize, Deserialize)]
+pub struct Label {
+    format: u32,
+    /// What the twins were built for.
+    pub platform: String,
+}
+
+impl Label {
+    pub fn of_this_machine() -> Self {
+        use std::env::consts::{ARCH, OS};
+        let library = if cfg!(target_env = "musl") { "-musl" } else { "" };
+        Self { format: 1, platform: format!("{OS}-{ARCH}{library}") }
+    }
+}
 
 pub trait Archive: Read + Seek {}
 impl<T: Read + Seek> Archive for T {}
@@ -101,6 +120,22 @@ impl Bundle {
             }
         }
         Ok(())
+    }
+
+    /// The platform of its twins, if it names one and that is not this one.
+    pub fn foreign_platform(&mut self) -> Result<Option<String>> {
+        if !self.files.contains_key(Path::new(LABEL_PATH)) {
+            return Ok(None);
+        }
+        let label: Label = serde_json::from_slice(&text::decode(&self.read(LABEL_PATH.as_ref())?))
+            .with_context(|| format!("its {LABEL_PATH} is damaged; make the bundle again"))?;
+        let own = Label::of_this_machine();
+        ensure!(
+            label.format <= own.format,
+            "it has format {}, which is newer than this wasmbench; upgrade it",
+            label.format
+        );
+        Ok(Some(label.platform).filter(|platform| *platform != own.platform))
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {

@@ -1,12 +1,13 @@
 //! Chooses how a module is driven, from its imports and exports.
 
 use crate::inspect::{Function, Shape};
-use crate::text;
 use crate::value::{Number, Type};
+use crate::{record, text};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
 const RUN: &str = "benchmarkRun";
+const LISTED: &str = "wasmbench_case";
 const BENCH_PREFIX: &str = "bench_";
 pub const COMPONENT_RUN_PREFIX: &str = "wasi:cli/run@0.2";
 
@@ -70,6 +71,11 @@ impl Drive {
         self.export().is_some_and(|export| export.count_type.is_some())
     }
 
+    /// A criterion benchmark, which returns nothing that could be checked.
+    pub fn is_listed(&self) -> bool {
+        self.export().is_some_and(|export| export.name == LISTED && export.count_type.is_some())
+    }
+
     pub fn is_benchmark_run(&self) -> bool {
         self.export().is_some_and(|export| export.name == RUN)
     }
@@ -84,6 +90,7 @@ impl Export {
 impl fmt::Display for Drive {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            _ if self.is_listed() => f.write_str(record::NO_RESULT_DRIVE),
             Self::Export(export) if export.count_type.is_some() => write!(f, "{}(n)", export.name),
             Self::Export(export) => {
                 let args: Vec<String> = export.args.iter().map(|arg| arg.spelling()).collect();
@@ -139,6 +146,13 @@ fn natural_entries(shape: &Shape) -> Vec<Entry> {
         .filter(|(name, _)| name.starts_with(BENCH_PREFIX) && !is_marker(name));
     let mut entries: Vec<Entry> =
         benches.map(|(name, function)| bench(shape, name, function)).collect();
+    if let Some(function) = shape.functions.get(LISTED) {
+        entries.extend(shape.listed_cases.iter().map(|(key, name)| {
+            let key = vec![Number::new(Type::I64, *key)];
+            let drive = Ok(export(shape, LISTED, function, key, Some(Type::I64)));
+            Entry { export: Some(name.clone()), shares_expectation: false, drive }
+        }));
+    }
     let is_command = shape.functions.contains_key("_start")
         || shape.component_exports.iter().any(|name| name.starts_with(COMPONENT_RUN_PREFIX));
     if entries.is_empty() && is_command {
@@ -203,7 +217,7 @@ fn export(
         count_type,
         results: function.results.clone(),
         initialize: hook("_initialize").or_else(|| hook("__wasm_call_ctors")),
-        setup_once: harness_hook("benchmarkSetupOnce"),
+        setup_once: harness_hook("benchmarkSetupOnce").or_else(|| hook("wasmbench_setup")),
         setup_each: harness_hook("benchmarkSetupEach"),
         teardown_each: harness_hook("benchmarkTeardownEach"),
     }))

@@ -16,6 +16,7 @@ pub struct Manifest {
     pub build: Option<String>,
     /// Named wasmtime configurations, in wasmtime's flag syntax.
     pub engines: BTreeMap<String, String>,
+    pub compile: crate::build::Options,
     defaults: Settings,
     config: BTreeMap<String, Settings>,
     case: BTreeMap<String, Settings>,
@@ -33,6 +34,7 @@ impl Manifest {
             Self::parse(&source).map_err(|cause| anyhow!("{}{cause}", path.display()))?;
         manifest.path = path.to_owned();
         let folder = std::path::absolute(manifest.folder())?;
+        manifest.compile = std::mem::take(&mut manifest.compile).anchored(&folder);
         let layers = manifest.config.values_mut().chain(manifest.case.values_mut());
         layers.chain([&mut manifest.defaults]).for_each(|settings| settings.anchor(&folder));
         Ok(manifest)

@@ -6,6 +6,7 @@ mod drive;
 pub mod expectation;
 mod layers;
 mod manifest;
+pub mod pack;
 mod select;
 mod settings;
 mod source;
@@ -15,8 +16,9 @@ pub use layers::Layers;
 pub use manifest::{MANIFEST_NAME, Manifest};
 pub use select::Selection;
 pub use settings::{Grant, Settings, Stub};
-pub use source::Location;
+pub use source::{Location, is_ignored};
 
+use crate::build::Failure;
 use crate::inspect::{self, Shape, imports};
 use crate::record::Scope;
 use crate::text;
@@ -32,7 +34,17 @@ use std::sync::Arc;
 #[derive(Debug, Clone)]
 pub struct Case {
     pub name: String,
+    /// The name without an export.
+    pub module_name: String,
     pub module: PathBuf,
+    /// Where the module lies among its inputs and expectations, or would if it were not built by us.
+    pub home: PathBuf,
+    /// What we built it from.
+    pub source: Option<PathBuf>,
+    pub twin_failure: Option<Failure>,
+    pub opens_files: bool,
+    /// Its imports that call for a counting pass.
+    pub reports: Vec<&'static str>,
     pub drive: Result<Drive, Problem>,
     pub companions: Companions,
     pub settings: Arc<Settings>,
@@ -44,6 +56,7 @@ pub struct Case {
 pub enum Problem {
     /// It is not WebAssembly, which a `validation` expectation asks for.
     Malformed(String),
+    Unbuilt(Failure),
     Other(String),
 }
 
@@ -54,11 +67,20 @@ pub struct Origin {
     pub is_bundle: bool,
     /// Whether its native code and scripts may run.
     pub is_trusted: bool,
+    /// What its twins were built for, if that is not this machine.
+    pub foreign_platform: Option<String>,
 }
 
 impl Case {
     /// A path as the user knows it: as typed, or inside its bundle.
     pub fn shown(&self, path: &Path) -> String {
+        if let Some(source) = &self.source
+            && (path == self.module || Some(path) == self.companions.twin.as_deref())
+        {
+            let side = if path == self.module { "module" } else { "twin" };
+            let source = self.home.with_file_name(source.file_name().unwrap_or_default());
+            return format!("the {side} built from {}", self.shown(&source));
+        }
         let below = path.strip_prefix(&self.origin.folder);
         below
             .map_or_else(|_| path.to_owned(), |below| self.origin.label.join(below))
@@ -67,7 +89,7 @@ impl Case {
     }
 
     pub fn folder(&self) -> &Path {
-        self.module.parent().unwrap_or(Path::new("/"))
+        self.home.parent().unwrap_or(Path::new("/"))
     }
 
     /// Lets the guest write to a private copy of its own folder.
@@ -104,7 +126,9 @@ pub struct Suite {
 
 struct Found {
     source: usize,
+    module_name: String,
     path: PathBuf,
+    reports: Vec<&'static str>,
     export: Option<String>,
     shares_expectation: bool,
     opens_files: bool,
@@ -126,7 +150,11 @@ impl Suite {
             let private_folder = request.private_folder.join(index.to_string());
             let mut source = Source::open(location, private_folder, request.most_unpacked)?;
             if source.modules.is_empty() {
-                bail!("{} holds no .wasm or .wat module; build one first", source.label.display());
+                bail!(
+                    "{} holds no .wasm or .wat module, and no source with a case; build one \
+                     first, or try `wasmbench init`",
+                    source.label.display()
+                );
             }
             let is_builtin = matches!(location, Location::Builtin);
             let origin = Origin {
@@ -134,6 +162,7 @@ impl Suite {
                 label: source.label.clone(),
                 is_bundle: source.is_bundle(),
                 is_trusted: !source.is_bundle() || is_builtin || request.trust,
+                foreign_platform: source.foreign_platform.clone(),
             };
             suite.warnings.append(&mut source.warnings);
             let modules = std::mem::take(&mut source.modules);
@@ -173,10 +202,13 @@ impl Suite {
         let shape = self.sources[source].0.read(path).map_err(|error| {
             Problem::Other(format!("cannot read it: {error:#}. Check the path, or build it first"))
         });
-        let shape = shape.and_then(|bytes| {
-            let shape = inspect::to_binary(path, bytes).and_then(|binary| Shape::of(&binary));
-            shape.map_err(|error| Problem::Malformed(format!("{error:#}")))
-        });
+        let product = self.sources[source].0.products.get(path);
+        let failure = product.and_then(|product| product.module.clone().err());
+        let shape =
+            failure.map_or(shape, |failure| Err(Problem::Unbuilt(failure))).and_then(|bytes| {
+                let shape = inspect::to_binary(path, bytes).and_then(|binary| Shape::of(&binary));
+                shape.map_err(|error| Problem::Malformed(format!("{error:#}")))
+            });
         let module_settings = layers.settings(&[name]);
         let entries = match &shape {
             Ok(shape) if !(heeds_scope && module_settings.scope == Some(Scope::Load)) => {
@@ -197,8 +229,17 @@ impl Suite {
             });
             let opens_files = shape.as_ref().is_ok_and(Shape::opens_files);
             let path = path.to_owned();
-            let found =
-                Found { source, path, export, shares_expectation, opens_files, drive, settings };
+            let found = Found {
+                source,
+                module_name: name.to_owned(),
+                path,
+                reports: shape.as_ref().map(imports::reports).unwrap_or_default(),
+                export,
+                shares_expectation,
+                opens_files,
+                drive,
+                settings,
+            };
             if let Some(earlier) = self.found.get(&case_name) {
                 let shown = |found: &Found| self.sources[found.source].0.label.join(&found.path);
                 bail!(
@@ -259,15 +300,34 @@ impl Suite {
         }
         let mut finder = Finder::default();
         let cases = taken.into_iter().map(|(name, found)| {
-            let origin = Arc::clone(&self.sources[found.source].1);
-            let module = origin.folder.join(&found.path);
+            let (source, origin) = &self.sources[found.source];
+            let (home, product) =
+                (origin.folder.join(&found.path), source.products.get(&found.path));
             let wanted = Wanted {
                 export: found.export.as_deref(),
                 shares_expectation: found.shares_expectation,
                 is_command: found.drive.as_ref().is_ok_and(Drive::is_command),
             };
-            let companions = finder.companions(&module, &wanted);
-            Case { name, module, drive: found.drive, companions, settings: found.settings, origin }
+            let mut companions = finder.companions(&home, &wanted);
+            if let Some(product) = product {
+                companions.twin = product.twin.clone().ok();
+            }
+            Case {
+                name,
+                module_name: found.module_name,
+                module: source.file(&found.path),
+                home,
+                source: product.map(|product| product.source.clone()),
+                twin_failure: product
+                    .filter(|product| product.module.is_ok())
+                    .and_then(|product| product.twin.clone().err()),
+                opens_files: found.opens_files,
+                reports: found.reports,
+                drive: found.drive,
+                companions,
+                settings: found.settings,
+                origin: Arc::clone(origin),
+            }
         });
         Ok(cases.collect())
     }
@@ -278,6 +338,6 @@ pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
         .is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
 }
 
-fn is_module(path: &Path) -> bool {
+pub fn is_module(path: &Path) -> bool {
     has_extension(path, &["wasm", "wat"])
 }

@@ -2,6 +2,7 @@
 
 use super::bundle::{self, Archive, Bundle};
 use super::{has_extension, is_module};
+use crate::build::Product;
 use crate::text;
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -18,6 +19,11 @@ static BUILTIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/builtin.zip"))
 #[derive(Debug, Clone)]
 pub enum Location {
     Path(PathBuf),
+    /// A folder or a source file, with what was built from it.
+    Built {
+        path: PathBuf,
+        products: Vec<Product>,
+    },
     Builtin,
 }
 
@@ -29,7 +35,7 @@ impl Location {
                 !Source::from_folder(path).is_ok_and(|source| source.modules.is_empty())
             }
             Self::Path(path) => path.exists(),
-            Self::Builtin => true,
+            Self::Built { .. } | Self::Builtin => true,
         }
     }
 }
@@ -43,6 +49,9 @@ pub struct Source {
     pub modules: Vec<(String, PathBuf)>,
     pub is_lone_module: bool,
     pub warnings: Vec<String>,
+    /// By the path that stands for each in `modules`.
+    pub products: BTreeMap<PathBuf, Product>,
+    pub foreign_platform: Option<String>,
     bundle: Option<Bundle>,
 }
 
@@ -51,6 +60,7 @@ impl Source {
     pub fn open(location: &Location, private_folder: PathBuf, most_unpacked: u64) -> Result<Self> {
         let path = match location {
             Location::Path(path) => path,
+            Location::Built { path, products } => return Self::from_products(path, products),
             Location::Builtin => {
                 let archive = Box::new(Cursor::new(BUILTIN));
                 return Self::from_bundle("built-in".as_ref(), archive, private_folder, u64::MAX);
@@ -90,7 +100,8 @@ impl Source {
             source.modules = unique.into_iter().map(|path| (module_name(&path), path)).collect();
         } else {
             bail!(
-                "{} is not a suite; give a folder, or a .wasm, .wat, .zip, .jar or .suite file",
+                "{} is not a suite; give a folder, a C or C++ file, a Cargo.toml, or a .wasm, \
+                 .wat, .zip, .jar or .suite file",
                 path.display()
             );
         }
@@ -104,8 +115,32 @@ impl Source {
             modules: Vec::new(),
             is_lone_module: false,
             warnings: Vec::new(),
+            products: BTreeMap::new(),
+            foreign_platform: None,
             bundle: None,
         })
+    }
+
+    fn from_products(path: &Path, products: &[Product]) -> Result<Self> {
+        let mut source = match path.is_dir() {
+            true => Self::from_folder(path)?,
+            false => Self {
+                is_lone_module: products.len() == 1,
+                ..Self::on_disk(path.parent().unwrap_or(Path::new("")))?
+            },
+        };
+        for product in products {
+            source.modules.push((module_name(&product.home), product.home.clone()));
+            if let Some(other) = source.products.insert(product.home.clone(), product.clone()) {
+                bail!(
+                    "{} and {} would both give {}; rename one",
+                    other.source.display(),
+                    product.source.display(),
+                    product.home.display()
+                );
+            }
+        }
+        Ok(source)
     }
 
     fn from_folder(folder: &Path) -> Result<Self> {
@@ -137,7 +172,8 @@ impl Source {
         folder: PathBuf,
         most_bytes: u64,
     ) -> Result<Self> {
-        let bundle = Bundle::open(archive, most_bytes)?;
+        let mut bundle = Bundle::open(archive, most_bytes)?;
+        let foreign_platform = bundle.foreign_platform()?;
         let root = bundle.root();
         let is_wanted = |path: &&Path| {
             path.strip_prefix(&root).is_ok_and(|below| !below.iter().any(is_ignored))
@@ -156,6 +192,7 @@ impl Source {
         let mut source = Self {
             warnings: warnings.into_iter().collect(),
             folder,
+            foreign_platform,
             bundle: Some(bundle),
             ..Self::on_disk(label)?
         };
@@ -213,8 +250,14 @@ impl Source {
     pub fn read(&mut self, path: &Path) -> Result<Vec<u8>> {
         match &mut self.bundle {
             Some(bundle) => bundle.read(path),
-            None => Ok(text::read_file(&self.folder.join(path))?),
+            None => Ok(text::read_file(&self.file(path))?),
         }
+    }
+
+    /// Where a module really is.
+    pub fn file(&self, path: &Path) -> PathBuf {
+        let built = self.products.get(path).and_then(|product| product.module.clone().ok());
+        built.unwrap_or_else(|| self.folder.join(path))
     }
 
     /// Extracts from a bundle what the `chosen` modules need, and nothing of the `others`. Each
@@ -260,7 +303,7 @@ impl Source {
 }
 
 /// Build output, dependencies and hidden files hold modules that are nobody's cases.
-fn is_ignored(name: &OsStr) -> bool {
+pub fn is_ignored(name: &OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".")
         || ["target", "node_modules", "__MACOSX"].iter().any(|n| name == *n)
 }

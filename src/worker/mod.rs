@@ -1,12 +1,14 @@
 //! The child process that holds one variant.
 
 mod batch;
+mod events;
 mod executable;
 mod harness;
 mod native;
 mod node;
 mod output;
 pub mod protocol;
+mod tally;
 mod timer;
 mod wasm;
 
@@ -77,6 +79,15 @@ pub fn main() -> Result<()> {
     with_shifted_stack(padding % 128, &mut serve)
 }
 
+/// The hidden command [`protocol::LIST_COMMAND`].
+pub fn list_cases(twin: &std::path::Path) -> Result<()> {
+    os::die_with_parent();
+    native::list_cases(twin).map_err(|fault| match fault {
+        Fault::Error(cause) => anyhow!(cause),
+        other => anyhow!("{other:?}"),
+    })
+}
+
 #[inline(never)]
 fn with_shifted_stack(frames: usize, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
     let result = if frames == 0 { run() } else { with_shifted_stack(frames - 1, run) };
@@ -106,6 +117,7 @@ fn handle(request: Request, holder: &mut Option<Holder>, outputs: &Outputs) -> R
             wasm::compile(&flags, purpose, &modules)
         }
         (Request::Start(job), holder) => {
+            events::begin_pass(job.purpose);
             let program = program(&job, outputs)?;
             rustix::stdio::dup2_stdin(open_stdin(&job)?)?;
             if job.purpose == Purpose::Memory {

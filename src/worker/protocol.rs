@@ -5,6 +5,7 @@
 //! prints can pass for a message. The parent judges each worker's first call in full. After that
 //! the worker holds every call to [`Job::rules`] and to the first call's output.
 
+pub use super::tally::{SpanTally, Tally};
 use crate::inspect::Import;
 use crate::os::{Footprint, Usage};
 use crate::suite::{Drive, Stub};
@@ -17,6 +18,8 @@ use std::path::{Path, PathBuf};
 
 /// The hidden command that makes this program a worker.
 pub const COMMAND: &str = "__worker";
+/// The hidden command that has a twin print the cases that it names at run time.
+pub const LIST_COMMAND: &str = "__list";
 /// An environment variable of random length, which shifts the worker's stack and heap.
 pub const PADDING_VARIABLE: &str = "WASMBENCH_PADDING";
 /// No file that a worker writes, its captured output included, may grow larger.
@@ -114,6 +117,9 @@ pub enum Purpose {
     Memory,
     /// Count fuel, with clocks, random numbers and floats made deterministic.
     Fuel,
+    /// Collect the guest's counters, spans and throughput.
+    Events,
+    Allocations,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -197,6 +203,8 @@ pub struct Timing {
     /// Other threads did some of the work.
     pub threaded: bool,
     pub singles: Vec<u64>,
+    /// Only in a counting pass.
+    pub tally: Option<Tally>,
 }
 
 /// A timed stretch.
@@ -246,6 +254,7 @@ impl Timing {
         self.fuel += other.fuel;
         self.threaded |= other.threaded;
         self.singles.extend(other.singles);
+        other.tally.into_iter().for_each(|tally| self.tally.get_or_insert_default().add(tally));
     }
 
     pub fn ns_per_op(&self) -> f64 {

@@ -2,6 +2,7 @@
 //!
 //! It is global because native code reaches it through plain C functions.
 
+use super::events::{self, Tick};
 use super::protocol::{Fault, Span, Timing};
 use crate::os::{self, ThreadProbe, Usage};
 use crate::suite::Drive;
@@ -85,14 +86,16 @@ fn timer() -> MutexGuard<'static, Timer> {
 }
 
 impl Timer {
-    fn start(&mut self, fuel: u64) {
+    fn start(&mut self, fuel: u64, tick: Tick) {
         // The CPU clock is a system call, so it is read outside the wall clock on both ends.
-        self.running_since =
-            Some(Reading { fuel, cpu_ns: os::thread_cpu_ns(), wall_ns: os::wall_ns() });
+        let cpu_ns = os::thread_cpu_ns();
+        events::follow(tick);
+        self.running_since = Some(Reading { fuel, cpu_ns, wall_ns: os::wall_ns() });
     }
 
     fn stop(&mut self, wall_ns: u64, fuel: u64) -> bool {
         let Some(since) = self.running_since.take() else { return false };
+        events::follow(Tick::Stopped);
         let cpu_ns = os::thread_cpu_ns().saturating_sub(since.cpu_ns);
         self.call.span.add(Span::new(wall_ns.saturating_sub(since.wall_ns), cpu_ns));
         self.call.stretches += 1;
@@ -109,8 +112,9 @@ impl Timer {
 pub fn begin(bracket: Bracket, fuel: u64) {
     let mut timer = timer();
     (timer.bracket, timer.call, timer.running_since) = (Some(bracket), NOTHING, None);
+    events::follow(Tick::CallBegan);
     if bracket != Bracket::CallWithSpan {
-        timer.start(fuel);
+        timer.start(fuel, Tick::Started);
     }
 }
 
@@ -119,6 +123,7 @@ pub fn end(fuel: u64) {
     let timer = &mut *timer();
     timer.stop(wall_ns, fuel);
     let Some(bracket) = timer.bracket.take() else { return };
+    events::follow(Tick::CallEnded);
     if bracket == Bracket::CallWithSpan && timer.call.stretches == 0 {
         timer.complain("it never called bench.start, so there is nothing to time");
     }
@@ -155,11 +160,11 @@ pub fn control(control: Control, fuel: u64) {
         Control::SpanEnd if !is_running => {
             timer.complain("bench.end was called without bench.start")
         }
-        Control::Start | Control::SpanStart => timer.start(fuel),
+        Control::Start | Control::SpanStart => timer.start(fuel, Tick::Started),
         Control::Stop | Control::SpanEnd => drop(timer.stop(wall_ns, fuel)),
         Control::Restart => {
             timer.call = NOTHING;
-            timer.start(fuel);
+            timer.start(fuel, Tick::Restarted);
         }
     }
 }
@@ -204,6 +209,7 @@ impl Meter {
         Ok(Timing {
             floor_ns: timer.total.stretches * self.clock_read_ns,
             fuel: timer.total.fuel,
+            tally: events::take().transpose().map_err(Fault::Error)?,
             ..Timing::of(ops, timer.total.span, singles, usage)
         })
     }

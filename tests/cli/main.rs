@@ -1,10 +1,13 @@
 //! The real binary on small modules. Nothing here asserts a speed; `cargo bench` measures those.
 
 mod bad_input;
+mod build_c;
+mod build_rust;
 mod bundles;
 mod commands;
 mod compare;
 mod components;
+mod counts;
 mod engines;
 mod git;
 mod manifest;

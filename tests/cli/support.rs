@@ -101,6 +101,8 @@ impl Folder {
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path());
         command
             .env("TMPDIR", self.path(".tmp"))
+            .env_remove("RUST_BACKTRACE")
+            .env_remove("GITHUB_ACTIONS")
             .env_remove("NO_COLOR")
             .env_remove("CLICOLOR_FORCE");
         command
@@ -112,7 +114,7 @@ impl Folder {
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert_eq!(self.path(".tmp").read_dir().unwrap().count(), 0, "temporary files were left");
-        assert!(!stderr.contains("panicked"), "{stderr}");
+        assert!(!stderr.contains("RUST_BACKTRACE"), "{stderr}");
         Ran { code: output.status.code().unwrap(), stdout, stderr }
     }
 

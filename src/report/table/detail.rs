@@ -1,6 +1,6 @@
 //! What `--verbose` adds: a paragraph per variant with every figure.
 
-use crate::record::{Memory, Record, SpreadOf, Time, Variant};
+use crate::record::{Counts, Memory, Record, SpreadOf, Time, Variant};
 use crate::text;
 use crate::units::{self, duration};
 
@@ -32,16 +32,33 @@ type Line = (&'static str, String);
 fn lines(variant: &Variant) -> Vec<Line> {
     let mut lines: Vec<Line> =
         variant.time.iter().flat_map(time).chain(variant.memory.iter().flat_map(memory)).collect();
-    let fuel = variant.counts.as_ref().and_then(|counts| counts.fuel_per_op);
-    lines.extend(
-        fuel.map(|fuel| ("fuel", format!("{} per operation", (fuel * 100.0).round() / 100.0))),
-    );
+    lines.extend(variant.counts.iter().flat_map(counts));
     lines.extend(variant.size.iter().map(|size| {
         ("size", sizes(&[("file", Some(size.bytes)), ("compiled code", size.code_bytes)]))
     }));
     lines.extend(variant.built_by.clone().map(|built_by| ("built by", built_by)));
     lines.extend(variant.engine_flags.clone().map(|flags| ("flags", flags)));
     lines
+}
+
+fn counts(counts: &Counts) -> Vec<Line> {
+    let fuel =
+        counts.fuel_per_op.map(|fuel| ("fuel", format!("{} per operation", units::exact(fuel))));
+    let heap = counts.alloc_bytes_per_op.zip(counts.alloc_calls_per_op).map(|(bytes, calls)| {
+        let (bytes, calls) = (units::bytes(bytes), units::exact(calls));
+        let peak = sizes(&[("peak live heap", counts.peak_heap_bytes)]);
+        ("heap", format!("{bytes} in {calls} calls per operation, {peak}"))
+    });
+    let counters = counts.counters.iter().map(|(name, amount)| {
+        ("counter", format!("{name}: {} per operation", units::exact(*amount)))
+    });
+    let spans = counts.spans.iter().map(|span| {
+        let times =
+            [("inclusive", Some(span.inclusive_ns)), ("exclusive", Some(span.exclusive_ns))];
+        let (path, calls) = (span.path.join(" > "), units::exact(span.calls_per_op));
+        ("span", format!("{path}: {calls} per operation, {}", durations(&times)))
+    });
+    fuel.into_iter().chain(heap).chain(counters).chain(spans).collect()
 }
 
 fn durations(figures: &[(&str, Option<f64>)]) -> String {

@@ -2,8 +2,12 @@
 
 use crate::text;
 use comfy_table::{
-    Attribute, Cell, CellAlignment, Color, ColumnConstraint, ContentArrangement, Table, presets,
+    Attribute, Cell, CellAlignment, Color, ColumnConstraint, ContentArrangement, Table, Width,
+    presets,
 };
+
+/// A case name up to this long is never folded, even if the table then gets too wide.
+const WHOLE_NAME: u16 = 40;
 
 pub struct Grid(Table);
 
@@ -63,6 +67,10 @@ impl Grid {
     }
 
     pub fn render(mut self, colour: bool) -> String {
+        let widest = self.0.column_max_content_widths().first().copied().unwrap_or(0);
+        if let Some(names) = self.0.column_mut(0).filter(|_| widest <= WHOLE_NAME) {
+            names.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(widest + 2)));
+        }
         if colour {
             self.0.enforce_styling();
         }

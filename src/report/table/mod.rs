@@ -5,9 +5,9 @@ mod grid;
 mod rows;
 
 use super::Style;
-use crate::record::{Record, Side, Status};
+use crate::record::{NO_RESULT_DRIVE, Record, Side, Status, Variant};
 use crate::text;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const WIDTH: usize = 100;
 
@@ -70,28 +70,35 @@ fn footer(record: &Record) -> Vec<String> {
         record.variants().filter(|variant| wanted(variant.status)).count()
     };
     match record.tool.command.as_str() {
-        "check" => vec![format!(
+        "check" => [format!(
             "{} ok, {} failed, {} skipped",
             count(|status| status == Status::Ok),
             count(Status::is_failure),
             count(|status| status == Status::Skipped)
-        )],
+        )]
+        .into_iter()
+        .chain(unchecked_notes(record))
+        .collect(),
         "compare" => {
-            [rows::verdict_counts(record)].into_iter().chain(unchecked_note(record)).collect()
+            [rows::verdict_counts(record)].into_iter().chain(unchecked_notes(record)).collect()
         }
-        "run" => builders(record).into_iter().chain(unchecked_note(record)).collect(),
+        "run" => builders(record).into_iter().chain(unchecked_notes(record)).collect(),
         _ => Vec::new(),
     }
 }
 
-fn unchecked_note(record: &Record) -> Option<String> {
-    let is_unchecked = record.variants().any(|variant| {
+fn unchecked_notes(record: &Record) -> Vec<String> {
+    let is_unchecked = |variant: &Variant| {
         variant.status == Status::Ok && !variant.checked && variant.side != Some(Side::Base)
-    });
-    is_unchecked.then(|| {
-        "a case without an expectation is unchecked; `wasmbench check --bless` writes one"
-            .to_owned()
-    })
+    };
+    let cases = record.cases.iter().filter(|case| case.variants.iter().any(is_unchecked));
+    let notes: BTreeSet<&str> = cases
+        .map(|case| match case.drive.as_deref() {
+            Some(NO_RESULT_DRIVE) => "a criterion benchmark has no result, so it is unchecked",
+            _ => "a case without an expectation is unchecked; `wasmbench check --bless` writes one",
+        })
+        .collect();
+    notes.into_iter().map(str::to_owned).collect()
 }
 
 /// A line for each compiler and set of flags.

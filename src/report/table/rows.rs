@@ -70,8 +70,10 @@ pub fn run(record: &Record) -> Grid {
         [baseline] => format!("vs {baseline}"),
         _ => "vs first row".to_owned(),
     };
+    let has_throughput = record.variants().any(|variant| throughput(variant).is_some());
+    let rate = if has_throughput { ">throughput" } else { ">ops/s" };
     let mut grid =
-        per_variant(record, &[">time/op", "", ">ops/s", &heading, ">memory"], |case, variant| {
+        per_variant(record, &[">time/op", "", rate, &heading, ">memory"], |case, variant| {
             let Some(time) = &variant.time else { return Vec::new() };
             let margin =
                 time.low.zip(time.high).map(|(low, high)| ((high / low).sqrt() - 1.0) * 100.0);
@@ -83,7 +85,9 @@ pub fn run(record: &Record) -> Grid {
             vec![
                 cell(units::duration(time.ns_per_op)),
                 cell(margin),
-                cell(units::amount(time.ops_per_second)),
+                cell(throughput(variant).unwrap_or_else(|| {
+                    units::amount(time.ops_per_second) + if has_throughput { " ops/s" } else { "" }
+                })),
                 optional(comparison.and_then(ratio)),
                 bytes(variant.memory.as_ref().and_then(|memory| memory.resident_bytes)),
             ]
@@ -99,6 +103,12 @@ pub fn run(record: &Record) -> Grid {
         grid.row([name.as_str(), &subject.engine, "", "", "", "", &figure].map(cell));
     }
     grid
+}
+
+fn throughput(variant: &Variant) -> Option<String> {
+    let time = variant.time.as_ref()?;
+    let items = time.items_per_second.map(|items| format!("{} items/s", units::amount(items)));
+    time.bytes_per_second.map(units::byte_rate).or(items)
 }
 
 fn ratio_decimals(ratio: f64) -> usize {

@@ -10,7 +10,7 @@ use crate::units;
 use crate::worker::protocol::{Code, Timing};
 
 /// The most that fits the `n` of any `bench_*(n)`, and the driver's counter.
-const MOST_OPS: u64 = 1 << 30;
+pub const MOST_OPS: u64 = 1 << 30;
 /// A batch is made long enough for what does not grow with `n` to be this small a part of it.
 const FIXED_SHARE: f64 = 0.005;
 

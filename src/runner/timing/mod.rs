@@ -10,7 +10,7 @@ mod review;
 mod round;
 mod summary;
 
-pub(super) use calibrate::missing_loop;
+pub(super) use calibrate::{MOST_OPS, missing_loop};
 pub(super) use summary::CONFIDENCE;
 
 use super::agreement::Evidence;

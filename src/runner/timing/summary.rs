@@ -64,6 +64,8 @@ impl Lane {
             wall_ns_per_op: per_op(self.measured.wall_ns),
             cpu_ns_per_op: per_op(self.measured.cpu_ns),
             ops_per_second: 1e9 / estimate.value,
+            bytes_per_second: None,
+            items_per_second: None,
             ops: self.measured.ops,
             cold_ns: stats::median(&self.cold_ns),
             warmup_ns: (self.warmup.ops > 0).then(|| self.warmup.ns_per_op()),

@@ -7,13 +7,16 @@ use crate::os::{self, Footprint};
 use crate::worker::protocol::{Answer, Ending, Fault, Job, Purpose, Reply};
 use crate::worker::timer::{self, Bracket, Meter};
 use crate::worker::{Program, open_stdin};
-use std::ffi::c_int;
+use std::ffi::{CString, c_char, c_int};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::OnceLock;
+
+/// A `native_entry(void)` just ignores the registers that hold `main`'s arguments.
+type Entry = extern "C" fn(c_int, *mut *mut c_char) -> c_int;
 
 pub struct CommandTwin {
     job: Job,
@@ -80,15 +83,19 @@ impl CommandTwin {
         CHILD.get_or_init(|| Child { report, meter, baseline: baseline.flatten() });
         // SAFETY: the handler is a plain function that stays valid until the process ends.
         unsafe { libc::atexit(report_at_exit) };
+        let args = self.job.guest.args.iter().map(|arg| CString::new(&**arg).unwrap_or_default());
+        let mut args: Vec<*mut c_char> = args.map(CString::into_raw).collect();
+        let count = args.len() as c_int;
+        args.push(std::ptr::null_mut());
         let code = entry.map_or(0, |entry| {
             timer::begin(Bracket::of(&self.job.drive), 0);
-            entry()
+            entry(count, args.as_mut_ptr())
         });
         std::process::exit(code)
     }
 
     /// `None` where the library is only to be loaded.
-    fn entry(&self) -> Result<Option<extern "C" fn() -> c_int>, Fault> {
+    fn entry(&self) -> Result<Option<Entry>, Fault> {
         rustix::stdio::dup2_stdin(open_stdin(&self.job)?)?;
         let library = super::open(&self.path)?;
         if !self.job.drive.is_command() {
@@ -99,7 +106,7 @@ impl CommandTwin {
         let address = super::symbol(library, "native_entry").ok_or(Fault::Error(missing.into()))?;
         // SAFETY: that is the signature of `native_entry` by convention, and the library stays
         // loaded.
-        Ok(Some(unsafe { std::mem::transmute::<*const (), extern "C" fn() -> c_int>(address) }))
+        Ok(Some(unsafe { std::mem::transmute::<*const (), Entry>(address) }))
     }
 }
 

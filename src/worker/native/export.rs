@@ -83,7 +83,7 @@ impl Program for ExportTwin {
     fn call(&mut self, ops: u64) -> Reply {
         let functions = self.functions.as_mut().context("nothing is loaded")?;
         if self.export.count_type.is_some() {
-            functions.run.set_first_integer(ops);
+            functions.run.set_last_integer(ops);
         }
         let mut image = Image::default();
         self.meter.start(0);

@@ -79,8 +79,8 @@ impl Function {
         })
     }
 
-    pub fn set_first_integer(&mut self, value: u64) {
-        self.integers[0] = value;
+    pub fn set_last_integer(&mut self, value: u64) {
+        self.integers[self.counts.0.saturating_sub(1)] = value;
     }
 
     #[inline(always)]

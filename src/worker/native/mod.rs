@@ -3,18 +3,17 @@
 mod command;
 mod export;
 mod ffi;
+mod host;
 
 use super::Program;
 use super::protocol::{Fault, Job};
-use super::timer::{self, Control};
 use crate::suite::Drive;
 use anyhow::{Context, Result};
-use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
-use std::ffi::c_uint;
+use libloading::os::unix::{Library, RTLD_NOW};
 use std::path::{Path, PathBuf};
 
 pub(super) fn program(job: &Job, path: PathBuf, shim: &Path) -> Result<Box<dyn Program>, Fault> {
-    install_shim(shim).context(
+    host::install(shim).context(
         "cannot load wasmbench's timer library; point TMPDIR at a folder that allows programs",
     )?;
     Ok(match &job.drive {
@@ -28,19 +27,13 @@ pub(super) fn program(job: &Job, path: PathBuf, shim: &Path) -> Result<Box<dyn P
     })
 }
 
-fn install_shim(path: &Path) -> Result<()> {
-    extern "C" fn control(number: c_uint) {
-        if let Some((.., control)) = Control::IMPORTS.get(number as usize) {
-            timer::control(*control, 0);
-        }
-    }
-    // SAFETY: the shim is our own `shim.c`. It has no constructors, `wasmbench_control` has this
-    // type there, and it is never unloaded.
-    unsafe {
-        let shim = Library::open(Some(path), RTLD_NOW | RTLD_GLOBAL)?;
-        **shim.get::<*mut extern "C" fn(c_uint)>("wasmbench_control")? = control;
-        std::mem::forget(shim);
-    }
+/// Has a twin print the cases that it names at run time.
+pub fn list_cases(path: &Path) -> Result<(), Fault> {
+    let missing = "it does not export `wasmbench_list`; end the bench file with `criterion_main!`";
+    let address = symbol(open(path)?, "wasmbench_list").ok_or(Fault::Error(missing.into()))?;
+    // SAFETY: the ABI gives it this signature, and the library stays loaded.
+    let list = unsafe { std::mem::transmute::<*const (), extern "C" fn()>(address) };
+    list();
     Ok(())
 }
 

@@ -263,6 +263,8 @@ function standIn({ module, name, kind, type }) {
   };
 }
 
+const REPORTS = ["counting", "count", "enter", "leave", "bytes", "items", "allocated", "freed"];
+
 function instantiate() {
   closeFiles();
   const stdin = fs.openSync(guest.stdin ?? "/dev/null", "r");
@@ -275,6 +277,11 @@ function instantiate() {
       start: control("wasmbench.start", false, start),
       stop: control("wasmbench.stop", true, stop),
       restart: control("wasmbench.restart", undefined, () => begin("call")),
+      fail(/** @type {number} */ at, /** @type {number} */ length) {
+        throw new Error(Buffer.from(live.memory.buffer, at >>> 0, Math.min(length >>> 0, 2000)).toString());
+      },
+      // Node has no counting pass.
+      ...Object.fromEntries(REPORTS.map((name) => [name, () => 0])),
     },
     bench: { start: control("bench.start", false, start), end: control("bench.end", true, stop) },
     env: {

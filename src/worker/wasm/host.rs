@@ -89,6 +89,8 @@ pub fn enter_runtime() -> Result<()> {
     // Sleeping needs a thread that drives the timers, so a current-thread runtime will not do.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    // On a busy machine the thread might otherwise start during a call, which would look threaded.
+    runtime.block_on(runtime.spawn(async {}))?;
     std::mem::forget(Box::leak(Box::new(runtime)).enter());
     Ok(())
 }

@@ -4,6 +4,7 @@ use super::engine::Loader;
 use super::host::{self, Host, World, fuel_used};
 use super::load_fault;
 use crate::suite::Stub;
+use crate::worker::events;
 use crate::worker::protocol::{Fault, Wasm};
 use crate::worker::timer::{self, Control};
 use wasmtime::{
@@ -43,6 +44,7 @@ impl Core {
                 timer::control(control, fuel_used(&caller));
             })?;
         }
+        super::reports::add_to_linker(&mut linker)?;
         // AssemblyScript seeds `Math.random` with this. A constant makes its results checkable.
         linker.func_wrap("env", "seed", || 1.0f64)?;
         Ok(Self { wasm: wasm.clone(), loader, world, linker, module: None })
@@ -58,6 +60,7 @@ impl Core {
 
     pub fn instantiate(&mut self, recompile: bool) -> Result<Live, Fault> {
         let module = self.module(recompile)?;
+        events::forget_heap();
         let mut store = self.world.store(&self.loader.engine)?;
         let imports = module.imports().map(|import| self.supply(&mut store, &import));
         let imports = imports.collect::<wasmtime::Result<Vec<_>>>().map_err(load_fault)?;

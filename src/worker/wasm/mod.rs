@@ -7,6 +7,7 @@ mod engine;
 mod export;
 mod host;
 mod link;
+mod reports;
 
 pub use engine::{check_flags, compile};
 

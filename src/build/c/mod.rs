@@ -1,0 +1,153 @@
+//! Builds a C or C++ file, with the files that implement its headers.
+
+mod link;
+mod object;
+
+use super::compiler::Compiler;
+use super::find::{self, CPP_EXTENSIONS};
+use super::{Failure, Product, Side, Site, short_hash, stamp};
+use crate::suite::has_extension;
+use link::Kind;
+use object::Object;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+pub const HEADER: &str = include_str!("../embedded/wasmbench.h");
+
+pub struct Build<'a> {
+    site: &'a Site<'a>,
+    /// The warnings that have been shown, since both sides usually give the same.
+    shown: Mutex<Vec<String>>,
+}
+
+impl<'a> Build<'a> {
+    pub fn new(site: &'a Site<'a>) -> Self {
+        Self { site, shown: Mutex::default() }
+    }
+
+    pub fn product(&self, file: &Path) -> Product {
+        let (home, source) = (file.with_extension("wasm"), self.site.sources.join(file));
+        let (module, twin) = match self.compiler(is_cpp(&source)) {
+            Ok(compiler) => self.both_sides(&compiler, &source, &home),
+            Err(failure) => (Err(failure.clone()), Err(failure)),
+        };
+        let was_rebuilt = [&module, &twin].iter().any(|side| matches!(side, Ok((_, true))));
+        let [module, twin] = [module, twin].map(|side| side.map(|(path, _)| path));
+        Product { home, source, module, twin, was_rebuilt }
+    }
+
+    fn both_sides(&self, wasm: &Compiler, source: &Path, home: &Path) -> (Linked, Linked) {
+        let native = || {
+            let compiler = wasm.native()?;
+            Ok((self.objects(&compiler, source)?, compiler))
+        };
+        let (wasm_objects, native) = side_by_side(|| self.objects(wasm, source), native);
+        let with_kind = wasm_objects.and_then(|objects| Ok((Kind::of(&objects)?, objects)));
+        match with_kind {
+            Ok((kind, objects)) => side_by_side(
+                || self.link(wasm, &objects, &kind, home),
+                || native.and_then(|(objects, native)| self.link(&native, &objects, &kind, home)),
+            ),
+            Err(failure) => (Err(failure.clone()), Err(failure)),
+        }
+    }
+
+    /// The choice is kept, so that an unchanged build starts no compiler.
+    fn compiler(&self, is_cpp: bool) -> Result<Compiler, Failure> {
+        let candidates = Compiler::candidates(self.site.builder.options.compiler)?;
+        let folder = self.work_folder()?;
+        let choice = folder.join(if is_cpp { "choice-c++" } else { "choice-c" });
+        stamp::refresh::<Failure>(&choice, &candidates, || {
+            fs::write(&choice, Compiler::first_working(&candidates, is_cpp, &folder)?.to_string())?;
+            Ok(candidates.iter().map(|compiler| compiler.program(false).to_owned()).collect())
+        })?;
+        let header = folder.join("wasmbench.h");
+        if fs::read_to_string(&header).ok().as_deref() != Some(HEADER) {
+            fs::write(header, HEADER)?;
+        }
+        let index = fs::read_to_string(&choice)?.parse().unwrap_or(0);
+        candidates.into_iter().nth(index).ok_or(Failure::Failed("no compiler was chosen".into()))
+    }
+
+    fn work_folder(&self) -> std::io::Result<PathBuf> {
+        let folder = self.site.output.join(".objects");
+        fs::create_dir_all(&folder).map(|()| folder)
+    }
+
+    /// The file itself, those that the options name, and for each header that any of them includes,
+    /// a source of the same name beside it.
+    fn objects(&self, compiler: &Compiler, source: &Path) -> Result<Vec<Object>, Failure> {
+        let mut sources = vec![source.to_owned()];
+        for extra in &self.site.builder.options.sources {
+            let missing =
+                |error| Failure::Failed(format!("cannot read {}: {error}", extra.display()));
+            sources.push(extra.canonicalize().map_err(missing)?);
+        }
+        let mut objects: Vec<Object> = Vec::new();
+        while !sources.is_empty() {
+            let source = sources.remove(0);
+            // It may also be there because another file includes it whole.
+            if objects.iter().any(|object| object.inputs.contains(&source)) {
+                continue;
+            }
+            let path = self.work_folder()?.join(short_hash(&(&source, compiler.side)) + ".o");
+            let object = self.compile(compiler, &source, path)?;
+            sources.extend(object.inputs.iter().filter_map(|header| implementation_of(header)));
+            objects.push(object);
+        }
+        Ok(objects)
+    }
+
+    /// Runs a compiler, and shows its warnings or returns its errors.
+    fn run(&self, command: &mut std::process::Command, side: Side) -> Result<(), Failure> {
+        let options = self.site.builder.options;
+        let ran = super::tool::run(
+            command.current_dir(options.folder.as_deref().unwrap_or(self.site.sources)),
+        )?;
+        if !ran.succeeded {
+            let what = if side == Side::Wasm { "the module" } else { "the twin" };
+            let is_unresolved =
+                ["undefined symbol", "undefined reference"].map(|mark| ran.stderr.contains(mark));
+            let hint = match is_unresolved.contains(&true) {
+                true => "\nIf another file defines that, name it with --source FILE.",
+                false => "",
+            };
+            return Err(Failure::Failed(format!("{what} does not build:\n{}{hint}", ran.stderr)));
+        }
+        if let Ok(mut shown) = self.shown.lock()
+            && !ran.stderr.is_empty()
+            && !shown.contains(&ran.stderr)
+        {
+            (self.site.builder.announce)(&format!("the compiler says:\n{}", ran.stderr));
+            shown.push(ran.stderr);
+        }
+        Ok(())
+    }
+}
+
+/// A module or twin, and whether it was made just now.
+type Linked = Result<(PathBuf, bool), Failure>;
+
+fn is_cpp(source: &Path) -> bool {
+    has_extension(source, &CPP_EXTENSIONS)
+}
+
+fn implementation_of(header: &Path) -> Option<PathBuf> {
+    let extensions = ["c"].into_iter().chain(CPP_EXTENSIONS);
+    let mut sources = extensions.map(|extension| header.with_extension(extension));
+    let is_header = has_extension(header, &["h", "hpp", "hh", "hxx"]);
+    let is_library =
+        |source: &PathBuf| find::code_of(source).is_ok_and(|code| !find::has_entry(&code));
+    sources.find(|source| is_header && source.is_file()).filter(is_library)?.canonicalize().ok()
+}
+
+fn side_by_side<A, B: Send>(
+    first: impl FnOnce() -> A,
+    second: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    std::thread::scope(|scope| {
+        let second = scope.spawn(second);
+        (first(), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}

@@ -1,0 +1,142 @@
+//! From sources to modules and their twins.
+
+mod c;
+mod cargo;
+mod compiler;
+mod find;
+mod listed;
+mod options;
+pub mod scaffold;
+mod stamp;
+mod tool;
+
+pub use find::{Sources, is_source};
+pub use options::Options;
+
+use crate::os::interrupt;
+use crate::text;
+use anyhow::{Context, Result, ensure};
+use find::Unit;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+/// Beside a built file, with this added to its name, lie its compiler and flags.
+pub const BUILT_BY_EXTENSION: &str = "built-by";
+
+/// What became of one source file or Cargo target.
+#[derive(Debug, Clone)]
+pub struct Product {
+    /// Where its module would lie among the sources, from their folder. Expectations lie there.
+    pub home: PathBuf,
+    /// Its source file or manifest.
+    pub source: PathBuf,
+    pub module: Result<PathBuf, Failure>,
+    pub twin: Result<PathBuf, Failure>,
+    pub was_rebuilt: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum Failure {
+    /// It says what to install.
+    MissingTool(String),
+    /// It holds the compiler's own words.
+    Failed(String),
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Failed(format!("{error:#}"))
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::Failed(format!("cannot use the build folder: {error}. Name another with --build-dir"))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Side {
+    Wasm,
+    Native,
+}
+
+pub struct Builder<'a> {
+    pub options: &'a Options,
+    /// It holds a folder for each source folder and set of options.
+    pub build_folder: &'a Path,
+    /// Hears of a compiler's warnings, and of builds that take a while.
+    pub announce: &'a (dyn Fn(&str) + Sync),
+}
+
+/// The folders of one build.
+struct Site<'a> {
+    builder: &'a Builder<'a>,
+    sources: &'a Path,
+    output: PathBuf,
+    /// For what a compiler caches by itself, which all options can share.
+    cache: PathBuf,
+}
+
+impl Builder<'_> {
+    /// A source that does not compile fails alone, in its product.
+    pub fn build(&self, sources: &Sources) -> Result<Vec<Product>> {
+        let (site, _lock) = self.site(&sources.folder).with_context(|| {
+            format!("cannot write to {}; name another --build-dir", self.build_folder.display())
+        })?;
+        let c = c::Build::new(&site);
+        let mut products = Vec::new();
+        for unit in &sources.units {
+            products.push(match unit {
+                Unit::C(file) => c.product(file),
+                Unit::Cargo(target) => cargo::product(&site, target),
+            });
+            ensure!(!interrupt::requested(), "interrupted");
+        }
+        Ok(products)
+    }
+
+    fn site<'a>(&'a self, sources: &'a Path) -> Result<(Site<'a>, File)> {
+        let name = sources.file_name().unwrap_or_default().to_string_lossy();
+        let cache = self.build_folder.join(format!("{name}-{}", short_hash(&sources)));
+        // Two runs with different flags must never measure each other's files.
+        let output = cache.join(short_hash(self.options));
+        fs::create_dir_all(&output)?;
+        let ignore = self.build_folder.join(".gitignore");
+        if !ignore.exists() && self.build_folder.read_dir()?.count() == 1 {
+            fs::write(ignore, "*\n")?;
+        }
+        let lock = File::create(cache.join("lock"))?;
+        if lock.try_lock().is_err() {
+            (self.announce)(&format!("waiting for another build of {}", sources.display()));
+            while matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+                ensure!(!interrupt::requested(), "interrupted");
+                std::thread::sleep(std::time::Duration::from_millis(50));
+            }
+        }
+        Ok((Site { builder: self, sources, output, cache }, lock))
+    }
+}
+
+impl Site<'_> {
+    /// Where one side of a product goes, in the layout of a suite.
+    fn destination(&self, home: &Path, side: Side, is_library: bool) -> std::io::Result<PathBuf> {
+        let mut path = self.output.join(home);
+        if side == Side::Native {
+            path = path.with_file_name("native").join(home.file_stem().unwrap_or_default());
+            path.add_extension(if is_library { crate::os::LIBRARY_EXTENSION } else { "" });
+        }
+        fs::create_dir_all(path.parent().unwrap_or(&self.output))?;
+        Ok(path)
+    }
+}
+
+fn short_hash(value: &impl std::fmt::Debug) -> String {
+    text::sha256(format!("{value:?}").as_bytes()).unwrap_or_default().chars().take(8).collect()
+}
+
+fn note_built_by(file: &Path, compiler: &str, flags: &[String]) -> std::io::Result<PathBuf> {
+    let path = file.with_added_extension(BUILT_BY_EXTENSION);
+    fs::write(&path, format!("{compiler} {}\n", flags.join(" ")))?;
+    Ok(path)
+}
