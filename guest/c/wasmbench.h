@@ -62,9 +62,24 @@ typedef struct wasmbench {
 // Makes the compiler assume that a variable is read and changed here.
 #define WASMBENCH_KEEP(variable) __asm__ __volatile__("" : : "r"(&(variable)) : "memory")
 
-// Times `b->n` evaluations of an expression, and gives the last value. What came before is not
-// timed, and the timer is stopped afterwards. Pass its local inputs to WASMBENCH_KEEP first, or the
-// compiler may do the work only once.
+// Times `b->n` evaluations of an expression that has a value, and gives the last. What came before
+// is not timed, and the timer is stopped afterwards. In C, pass its local inputs to WASMBENCH_KEEP
+// first, or the compiler may do the work only once.
+#ifdef __cplusplus
+#define WASMBENCH_ITER(b, ...) wasmbench_iter_(b, [&] { return (__VA_ARGS__); })
+template <typename Operation>
+static inline auto wasmbench_iter_(wasmbench *b, Operation operation) -> decltype(operation()) {
+  WASMBENCH_KEEP(operation);
+  b->has_iterated_++ ? wasmbench_start() : wasmbench_restart();
+  for (uint64_t left = b->n;;) {
+    auto value = operation();
+    WASMBENCH_KEEP(value);
+    if (--left) continue;
+    wasmbench_stop();
+    return value;
+  }
+}
+#else
 #define WASMBENCH_ITER(b, ...)                                       \
   __extension__({                                                    \
     __typeof__(+(__VA_ARGS__)) wasmbench_value_;                     \
@@ -77,6 +92,7 @@ typedef struct wasmbench {
     wasmbench_stop();                                                \
     wasmbench_value_;                                                \
   })
+#endif
 
 // Makes `T function(void)` the case bench_<function>.
 #define WASMBENCH_CASE(function) \

@@ -3,13 +3,16 @@
 use super::cargo;
 use crate::suite::{has_extension, is_ignored, is_module};
 use crate::text;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use walkdir::WalkDir;
 
 pub const CPP_EXTENSIONS: [&str; 4] = ["cpp", "cc", "cxx", "c++"];
+pub const HOOKS: [&str; 4] =
+    ["benchmarkSetupOnce", "benchmarkSetupEach", "benchmarkTeardownEach", "wasmbench_setup"];
 pub const CARGO_MANIFEST: &str = "Cargo.toml";
 
 pub enum Unit {
@@ -23,9 +26,21 @@ pub struct Sources {
     pub(super) units: Vec<Unit>,
     /// The folder also holds modules that were built by other means.
     pub has_modules: bool,
+    /// C and C++ files beside the cases that show no entry point.
+    pub(super) others: Vec<PathBuf>,
 }
 
-fn is_c_or_cpp(path: &Path) -> bool {
+impl Unit {
+    /// Where its module would lie, and its own file.
+    fn home_and_file(&self) -> (PathBuf, &Path) {
+        match self {
+            Self::C(file) => (file.with_extension("wasm"), file),
+            Self::Cargo(target) => (target.home.clone(), &target.manifest),
+        }
+    }
+}
+
+pub fn is_c_or_cpp(path: &Path) -> bool {
     has_extension(path, &["c"]) || has_extension(path, &CPP_EXTENSIONS)
 }
 
@@ -39,7 +54,7 @@ impl Sources {
     ///
     /// A folder that holds modules has its own way of making them, so unless `takes_all`, only the
     /// sources there that use our guest libraries and have no module are ours to build.
-    pub fn find(path: &Path, takes_all: bool) -> Result<Option<Self>> {
+    pub fn find(path: &Path, takes_all: bool, warn: &dyn Fn(&str)) -> Result<Option<Self>> {
         let (folder, files) = if path.is_dir() {
             (path, files_below(path))
         } else if path.is_file() && is_source(path) {
@@ -62,14 +77,15 @@ impl Sources {
             .filter(|file| file.ends_with(CARGO_MANIFEST))
             .filter_map(|f| f.parent())
             .collect();
-        let mut units = Vec::new();
+        let (mut units, mut others) = (Vec::new(), Vec::new());
         for file in files.iter().filter(|file| is_source(file)) {
             if file.ends_with(CARGO_MANIFEST) {
                 // Somebody else's broken manifest must not keep the modules beside it from running.
-                let targets = cargo::targets(folder, file).or_else(|error| match takes_all {
-                    true => Err(error),
-                    false => Ok(Vec::new()),
-                })?;
+                let targets =
+                    cargo::targets(folder, file, warn).or_else(|error| match takes_all {
+                        true => Err(error),
+                        false => Ok(Vec::new()),
+                    })?;
                 let ours =
                     |own: &cargo::Target| takes_all || own.uses_guest && !has_module(&own.home);
                 units.extend(targets.into_iter().filter(ours).map(Unit::Cargo));
@@ -79,11 +95,38 @@ impl Sources {
                     takes_all && !packages.iter().any(|package| file.starts_with(package));
                 let is_ours =
                     is_free || code.contains("wasmbench.h") && (takes_all || !has_module(file));
-                units.extend(
-                    (path.is_file() || is_ours && has_entry(&code)).then(|| Unit::C(file.clone())),
+                let [source, module] =
+                    [file.clone(), file.with_extension("wasm")].map(|file| folder.join(file));
+                let modified = |path: &Path| path.metadata().and_then(|own| own.modified()).ok();
+                if path.is_file() || is_ours && has_entry(&code) {
+                    units.push(Unit::C(file.clone()));
+                } else if is_ours {
+                    others.push(file.clone());
+                } else if code.contains("wasmbench.h") && modified(&source) > modified(&module) {
+                    warn(&format!(
+                        "{} is used, but {} is newer; remove the module to have it built",
+                        module.display(),
+                        source.display()
+                    ));
+                }
+            }
+        }
+        let mut homes = BTreeMap::new();
+        for (home, file) in units.iter().map(Unit::home_and_file) {
+            if let Some(other) = homes.insert(home.clone(), file) {
+                let both = if other == file {
+                    "two targets of".into()
+                } else {
+                    format!("{} and", folder.join(other).display())
+                };
+                bail!(
+                    "{both} {} would both give {}; rename one",
+                    folder.join(file).display(),
+                    home.display()
                 );
             }
         }
+        others.retain(|other| homes.values().any(|file| file.parent() == other.parent()));
         ensure!(
             !units.is_empty() || path.is_dir(),
             "{} has nothing to measure. It needs a library that depends on wasmbench-guest, a \
@@ -92,7 +135,7 @@ impl Sources {
         );
         let folder = Path::new(".").join(folder).canonicalize();
         let folder = folder.with_context(|| format!("cannot read {}", path.display()))?;
-        Ok((!units.is_empty()).then_some(Self { folder, units, has_modules }))
+        Ok((!units.is_empty()).then_some(Self { folder, units, has_modules, others }))
     }
 }
 
@@ -115,9 +158,11 @@ pub fn code_of(path: &Path) -> Result<String> {
 
 pub fn has_entry(code: &str) -> bool {
     let macros = ["WASMBENCH_CASE", "WASMBENCH_LOOP", "WASMBENCH_SIZES"];
-    macros.iter().any(|name| code.contains(name))
-        || entry_points(code)
-            .any(|name| name == "main" || name == "benchmarkRun" || name.starts_with("bench_"))
+    macros.iter().any(|name| code.contains(name)) || entry_points(code).any(is_entry)
+}
+
+pub fn is_entry(name: &str) -> bool {
+    name == "main" || name == "benchmarkRun" || name.starts_with("bench_")
 }
 
 /// The functions that a file seems to define and that we would call. `EXPORT(name)(…)` counts.

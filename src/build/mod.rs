@@ -32,6 +32,8 @@ pub struct Product {
     pub source: PathBuf,
     pub module: Result<PathBuf, Failure>,
     pub twin: Result<PathBuf, Failure>,
+    /// The C and C++ files that went into it.
+    pub linked: Vec<PathBuf>,
     pub was_rebuilt: bool,
 }
 
@@ -92,6 +94,26 @@ impl Builder<'_> {
                 Unit::Cargo(target) => cargo::product(&site, target),
             });
             ensure!(!interrupt::requested(), "interrupted");
+        }
+        // A library's file may hold a `main` for its own tests that is not compiled.
+        let linked: Vec<PathBuf> = products
+            .iter()
+            .filter(|own| own.module.is_ok())
+            .flat_map(|own| own.linked.clone())
+            .collect();
+        products.retain(|own| !(c::lacks_entry(own) && linked.contains(&own.source)));
+        let is_unused = |file: &&PathBuf| !linked.contains(&sources.folder.join(file));
+        for file in sources
+            .others
+            .iter()
+            .filter(is_unused)
+            .filter(|_| products.iter().all(|own| own.module.is_ok()))
+        {
+            (self.announce)(&format!(
+                "{} is left out: it shows no entry point, and no case includes a header of its \
+                 name. If it is a case, give it as a PATH",
+                file.display()
+            ));
         }
         Ok(products)
     }

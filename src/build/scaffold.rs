@@ -4,7 +4,7 @@
 //! a manifest of its own, but follows links.
 
 use super::c::HEADER;
-use super::cargo::STAND_IN_LINE;
+use super::cargo::workspace_root;
 use super::find::CARGO_MANIFEST;
 use anyhow::{Context, Result, ensure};
 use std::fs;
@@ -63,7 +63,10 @@ pub fn init(folder: &Path, language: Language) -> Result<String> {
         }
     };
     let files = [own.clone(), if is_package { Vec::new() } else { results }, library].concat();
-    let paths: Vec<PathBuf> = files.iter().map(|(name, _)| folder.join(name)).collect();
+    // Cargo refuses a workspace with two copies, so its members share one at the top.
+    let root = is_package.then(|| workspace_root(folder).zip(folder.canonicalize().ok())).flatten();
+    let up = "../".repeat(root.map_or(0, |(root, own)| own.iter().count() - root.iter().count()));
+    let paths: Vec<PathBuf> = files.iter().map(|(name, _)| folder.join(&up).join(name)).collect();
     for (path, (_, content)) in paths.iter().zip(&files) {
         ensure!(
             path.symlink_metadata().is_err()
@@ -85,9 +88,10 @@ pub fn init(folder: &Path, language: Language) -> Result<String> {
             folder.join(source).display()
         ),
         None => format!(
-            "Wrote the guest crates beside your Cargo.toml. For criterion benches, change its \
-             line there to\n{STAND_IN_LINE}\nFor #[case] functions, add\nwasmbench-guest = {{ \
-             path = \"wasmbench-guest\" }}\nThen:\n{run}"
+            "Wrote the guest crates. For criterion benches, change its line in Cargo.toml \
+             to\ncriterion = {{ package = \"wasmbench-criterion\", path = \
+             \"{up}wasmbench-guest/criterion\" }}\nFor #[case] functions, add\nwasmbench-guest = \
+             {{ path = \"{up}wasmbench-guest\" }}\nThen:\n{run}"
         ),
     })
 }

@@ -238,3 +238,46 @@ fn a_bundle_of_format_1_stays_readable() {
     let record = folder.write("a.zip", fixture("bundle-v1.zip")).record("check a.zip", 0);
     record.assert_status("micro/fib", "wasmtime", "ok", &[]);
 }
+
+#[test]
+#[ignore = "needs clang with wasi-libc and libc++"]
+fn no_source_is_passed_over_or_shared_in_silence() {
+    let folder = Folder::new();
+    folder
+        .write("lib/core.h", "int core(void);")
+        .write(
+            "lib/core.c",
+            "static int one(void) { return 1; }\n#ifndef PART\nint core(void) { return one(); \
+             }\n#endif",
+        )
+        .write("lib/more.h", "int more(void);")
+        .write("lib/more.c", "#define PART\n#include \"core.c\"\nint more(void) { return one(); }")
+        .write("inc/value.h", "#define VALUE 10")
+        .write("s/tested.h", "int tested(void);")
+        .write("s/tested.c", "int tested(void) { return 1; }\n#ifdef TEST\nint main() {}\n#endif")
+        .write("s/lost.c", "int lost;")
+        .write("s/a.result", "13")
+        .write(
+            "s/a.cpp",
+            "#include <wasmbench.h>\n#include \"value.h\"\nextern \"C\" {\n#include \
+             \"more.h\"\n#include \"core.h\"\n#include \"tested.h\"\n}\nstatic int sum(wasmbench \
+             *b) { return WASMBENCH_ITER(b, [] { return core() + more(); }() + tested() + VALUE); \
+             }\nWASMBENCH_LOOP(sum)",
+        );
+    let flags = "--flags '-Ilib -Iinc -std=c++17'";
+    let ran = folder.run(&format!("check s {flags}"));
+    assert_eq!(ran.code, 0, "{ran:?}");
+    assert_mentions(&ran.stderr, &["lost.c is left out"]);
+    folder.shell("cp -r s before");
+    assert_mentions(
+        &folder.run(&format!("compare before s --metric size {flags}")).stderr,
+        &["both sides were built from the one"],
+    );
+    folder
+        .write("s/value.h", "#define VALUE 20")
+        .record(&format!("check s {flags}"), 1)
+        .assert_status("a:bench_sum", "wasmtime", "wrong", &["got int 23"]);
+    folder.write("s/a.c", "int main() {}").assert_refused("build s", &["would both give a.wasm"]);
+    folder.write("s/a.wasm", "").shell("touch -d 2001-01-01 s/a.wasm");
+    assert_mentions(&folder.run("list s").stderr, &["s/a.cpp is newer"]);
+}

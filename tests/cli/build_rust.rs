@@ -85,7 +85,7 @@ fn criterion_benches_run_after_one_line_has_changed() {
         "all",
         "wasmtime",
         "error",
-        &["wasmbench init", "package = "],
+        &["wasmbench init", "one line"],
     );
     let advice = run(&folder, "init . --lang rust").stdout;
     let line = advice.lines().find(|line| line.contains("criterion = ")).unwrap();
@@ -122,4 +122,25 @@ fn init_writes_the_whole_of_each_guest_crate() {
     folder.run("init . --lang rust");
     folder.shell(&format!("diff -r -x c wasmbench-guest '{}/guest'", env!("CARGO_MANIFEST_DIR")));
     folder.assert_refused("build . --target wasm32-nowhere", &["rustup target add wasm32-nowhere"]);
+}
+
+#[test]
+fn a_workspace_shares_one_copy_and_any_table_can_name_criterion() {
+    let folder = Folder::new();
+    let member = "[package]\nname = 'a'\n[[bench]]\nname = 'b'\nharness = \
+                  false\n[target.'cfg(unix)'.dev-dependencies]\ncriterion.workspace = true";
+    folder
+        .write("Cargo.toml", "[workspace.dependencies]\ncriterion = '0.5'")
+        .write("crates/a/Cargo.toml", member);
+    folder.write("crates/a/benches/forgotten.rs", "use wasmbench_guest::case;");
+    let ran = folder.run("check .");
+    assert_mentions(
+        &(ran.stdout + &ran.stderr),
+        &["it uses criterion itself", "forgotten.rs is left out"],
+    );
+    assert_mentions(
+        &folder.run("init crates/a --lang rust").stdout,
+        &["../../wasmbench-guest/criterion"],
+    );
+    assert!(folder.path("wasmbench-guest/Cargo.toml").exists());
 }

@@ -1,14 +1,13 @@
 //! Links the objects of one side into a module or a twin.
 
 use super::object::Object;
-use super::{Build, Linked, is_cpp};
+use super::{Build, Linked, is_cpp, values_of};
 use crate::build::compiler::{Compiler, Family};
 use crate::build::{Failure, Side, find, note_built_by, stamp};
 use crate::inspect::Shape;
 use crate::text;
 use std::fs;
 use std::path::{Path, PathBuf};
-use wasmparser::{KnownCustom, Linking, Parser, Payload, SymbolFlags, SymbolInfo};
 
 /// wasm-ld's own 64 KiB overflow silently into the data. This is what Rust gives its modules.
 const STACK_BYTES: u32 = 1 << 20;
@@ -16,6 +15,9 @@ const ALLOCATORS: [&str; 6] =
     ["malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "free"];
 const NATIVE_ENTRY: &str = "int main(int, char **);\nint native_entry(int count, char **args) { \
                             return main(count, args); }\n";
+
+pub const NO_ENTRY: &str = "it defines no main, benchmarkRun or bench_* function. In C++, the \
+                            last two need `extern \"C\"`";
 
 /// What the objects add up to.
 pub struct Kind {
@@ -29,38 +31,29 @@ pub struct Kind {
 impl Kind {
     /// From the objects for wasm.
     pub fn of(objects: &[Object]) -> Result<Self, Failure> {
-        let mut kind = Self { exports: Vec::new(), calls_host: false, counts_allocations: false };
-        for (index, object) in objects.iter().enumerate() {
+        let mut kind = Self {
+            exports: objects[0].entry_points(),
+            calls_host: false,
+            counts_allocations: false,
+        };
+        for object in objects {
             let bytes = fs::read(&object.path)?;
             kind.counts_allocations |= text::holds(&bytes, "__wrap_malloc");
             // With -flto it is not wasm yet, and the source has to tell.
-            let code = || find::code_of(&object.source);
             kind.calls_host |= match Shape::of(&bytes) {
                 Ok(shape) => shape.imports_from("wasmbench") || shape.imports_from("bench"),
-                Err(_) => code()?.contains("wasmbench"),
+                Err(_) => find::code_of(&object.source)?.contains("wasmbench"),
             };
-            if index == 0 {
-                kind.exports = match public_functions(&bytes) {
-                    Some(names) => names,
-                    None => find::entry_points(&code()?).map(str::to_owned).collect(),
-                };
-            }
         }
-        let has_main = kind.exports.iter().any(|name| name == "main" || name == "__main_argc_argv");
-        kind.exports.retain(|name| name.starts_with("bench_") || name.starts_with("benchmark"));
-        let is_case = |name: &String| name == "benchmarkRun" || name.starts_with("bench_");
-        if has_main && !kind.exports.iter().any(is_case) {
+        let has_main = kind.exports.extract_if(.., |name| name == "main").count() > 0;
+        let has_cases = kind.exports.iter().any(|name| find::is_entry(name));
+        if has_main && !has_cases {
             kind.exports.clear();
-        } else if !kind.exports.iter().any(is_case)
-            && !find::code_of(&objects[0].source)?.contains("WASMBENCH_")
-        {
-            return Err(Failure::Failed(format!(
-                "{} defines no main, benchmarkRun or bench_* function. In C++, those two need \
-                 `extern \"C\"`",
-                objects[0].source.display()
-            )));
-        } else if kind.exports.is_empty() {
+        } else if !has_cases && kind.calls_host && objects[0].public_symbols().is_none() {
+            // The header's macros export their functions by themselves.
             kind.exports.push("benchmarkRun".into());
+        } else if !has_cases {
+            return Err(Failure::Failed(NO_ENTRY.into()));
         }
         Ok(kind)
     }
@@ -109,26 +102,6 @@ impl Kind {
         flags.extend((has_cpp && self.counts_allocations).then_some("-static-libstdc++"));
         flags
     }
-}
-
-/// `None` if this is not a wasm object.
-fn public_functions(object: &[u8]) -> Option<Vec<String>> {
-    let mut names = Vec::new();
-    for payload in Parser::new(0).parse_all(object) {
-        let Payload::CustomSection(section) = payload.ok()? else { continue };
-        let KnownCustom::Linking(linking) = section.as_known() else { continue };
-        for subsection in linking.subsections() {
-            let Linking::SymbolTable(symbols) = subsection.ok()? else { continue };
-            for symbol in symbols {
-                if let SymbolInfo::Func { flags, name: Some(name), .. } = symbol.ok()?
-                    && !flags.intersects(SymbolFlags::UNDEFINED | SymbolFlags::BINDING_LOCAL)
-                {
-                    names.push(name.to_owned());
-                }
-            }
-        }
-    }
-    Some(names)
 }
 
 impl Build<'_> {
@@ -183,10 +156,7 @@ impl Build<'_> {
 }
 
 fn libraries(flags: &[String], folder: &Path) -> Vec<PathBuf> {
-    let values = |option: &'static str| {
-        let joined = flags.iter().filter_map(move |flag| flag.strip_prefix(option));
-        joined.chain(flags.windows(2).filter(move |pair| pair[0] == option).map(|pair| &*pair[1]))
-    };
+    let values = |option| values_of(option, flags);
     let searched =
         values("-L").flat_map(|path| values("-l").map(move |name| format!("{path}/lib{name}.a")));
     let named = flags.iter().cloned().chain(searched);

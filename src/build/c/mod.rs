@@ -28,21 +28,30 @@ impl<'a> Build<'a> {
 
     pub fn product(&self, file: &Path) -> Product {
         let (home, source) = (file.with_extension("wasm"), self.site.sources.join(file));
+        let mut linked = Vec::new();
         let (module, twin) = match self.compiler(is_cpp(&source)) {
-            Ok(compiler) => self.both_sides(&compiler, &source, &home),
+            Ok(compiler) => self.both_sides(&compiler, &source, &home, &mut linked),
             Err(failure) => (Err(failure.clone()), Err(failure)),
         };
         let was_rebuilt = [&module, &twin].iter().any(|side| matches!(side, Ok((_, true))));
         let [module, twin] = [module, twin].map(|side| side.map(|(path, _)| path));
-        Product { home, source, module, twin, was_rebuilt }
+        Product { home, source, module, twin, linked, was_rebuilt }
     }
 
-    fn both_sides(&self, wasm: &Compiler, source: &Path, home: &Path) -> (Linked, Linked) {
+    fn both_sides(
+        &self,
+        wasm: &Compiler,
+        source: &Path,
+        home: &Path,
+        linked: &mut Vec<PathBuf>,
+    ) -> (Linked, Linked) {
         let native = || {
             let compiler = wasm.native()?;
             Ok((self.objects(&compiler, source)?, compiler))
         };
         let (wasm_objects, native) = side_by_side(|| self.objects(wasm, source), native);
+        let inputs = wasm_objects.iter().flatten().flat_map(|object| &object.inputs);
+        linked.extend(inputs.filter(|file| find::is_c_or_cpp(file)).cloned());
         let with_kind = wasm_objects.and_then(|objects| Ok((Kind::of(&objects)?, objects)));
         match with_kind {
             Ok((kind, objects)) => side_by_side(
@@ -84,17 +93,22 @@ impl<'a> Build<'a> {
                 |error| Failure::Failed(format!("cannot read {}: {error}", extra.display()));
             sources.push(extra.canonicalize().map_err(missing)?);
         }
-        let mut objects: Vec<Object> = Vec::new();
-        while !sources.is_empty() {
-            let source = sources.remove(0);
-            // It may also be there because another file includes it whole.
-            if objects.iter().any(|object| object.inputs.contains(&source)) {
+        let (named, mut objects) = (sources.len(), Vec::<Object>::new());
+        for index in 0.. {
+            let Some(source) = sources.get(index).cloned() else { break };
+            if sources[..index].contains(&source) {
                 continue;
             }
             let path = self.work_folder()?.join(short_hash(&(&source, compiler.side)) + ".o");
-            let object = self.compile(compiler, &source, path)?;
-            sources.extend(object.inputs.iter().filter_map(|header| implementation_of(header)));
-            objects.push(object);
+            let is_included = objects.iter().any(|object| object.inputs.contains(&source));
+            let object = match self.compile(compiler, &source, path) {
+                Err(_) if index >= named && is_included => continue,
+                object => object?,
+            };
+            if index < named || is_library(&object, is_included, &objects) {
+                sources.extend(object.inputs.iter().filter_map(|header| implementation_of(header)));
+                objects.push(object);
+            }
         }
         Ok(objects)
     }
@@ -133,13 +147,37 @@ fn is_cpp(source: &Path) -> bool {
     has_extension(source, &CPP_EXTENSIONS)
 }
 
+fn is_header(path: &Path) -> bool {
+    has_extension(path, &["h", "hpp", "hh", "hxx"])
+}
+
 fn implementation_of(header: &Path) -> Option<PathBuf> {
-    let extensions = ["c"].into_iter().chain(CPP_EXTENSIONS);
-    let mut sources = extensions.map(|extension| header.with_extension(extension));
-    let is_header = has_extension(header, &["h", "hpp", "hh", "hxx"]);
-    let is_library =
-        |source: &PathBuf| find::code_of(source).is_ok_and(|code| !find::has_entry(&code));
-    sources.find(|source| is_header && source.is_file()).filter(is_library)?.canonicalize().ok()
+    let extensions = ["c"].into_iter().chain(CPP_EXTENSIONS).filter(|_| is_header(header));
+    extensions
+        .map(|extension| header.with_extension(extension))
+        .find_map(|source| source.canonicalize().ok())
+}
+
+/// False for another case, and for a file that the `others` include whole and not just in part.
+fn is_library(object: &Object, is_included: bool, others: &[Object]) -> bool {
+    let repeats = |other: &Object| match object.public_symbols().zip(other.public_symbols()) {
+        Some((own, theirs)) => !own.is_disjoint(&theirs),
+        None => true,
+    };
+    object.entry_points().is_empty() && !(is_included && others.iter().any(repeats))
+}
+
+pub fn lacks_entry(product: &Product) -> bool {
+    matches!(&product.module, Err(Failure::Failed(cause)) if cause == link::NO_ENTRY)
+}
+
+/// What follows an option, as in `-Ipath` or `-I path`.
+fn values_of<'a>(option: &'a str, flags: &'a [String]) -> impl Iterator<Item = &'a str> {
+    let joined = flags
+        .iter()
+        .filter_map(move |flag| flag.strip_prefix(option))
+        .filter(|value| !value.is_empty());
+    joined.chain(flags.windows(2).filter(move |pair| pair[0] == option).map(|pair| &*pair[1]))
 }
 
 fn side_by_side<A, B: Send>(

@@ -1,11 +1,14 @@
 //! Compiles one file for one side.
 
-use super::{Build, is_cpp};
+use super::{Build, is_cpp, is_header, values_of};
 use crate::build::compiler::{Compiler, Family};
-use crate::build::{Failure, Side, stamp};
+use crate::build::{Failure, Side, find, stamp};
+use object::{Object as _, ObjectSymbol};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use wasmparser::{KnownCustom, Linking, Parser, Payload, SymbolFlags, SymbolInfo};
 
 /// They change which headers are found.
 const VARIABLES: [&str; 4] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "EMCC_CFLAGS"];
@@ -27,7 +30,11 @@ impl Build<'_> {
         let (options, is_cpp) = (self.site.builder.options, is_cpp(source));
         let rule = path.with_extension("d");
         let mut command = compiler.command(is_cpp);
-        command.args(compiler.code_flags(is_cpp)).args(options.extra_flags(compiler.side)?);
+        command.args(compiler.code_flags(is_cpp));
+        // A case may mix the two languages, and each refuses the other's standard.
+        let mut extra_flags = options.extra_flags(compiler.side)?;
+        extra_flags.retain(|flag| !flag.starts_with("-std=") || flag.contains("++") == is_cpp);
+        command.args(&extra_flags);
         if compiler.side == Side::Native {
             // Calls within the twin stay direct, as they are within a module.
             command.args(["-fPIC", "-fno-semantic-interposition"]);
@@ -52,10 +59,14 @@ impl Build<'_> {
             .arg(source)
             .arg("-o")
             .arg(&path);
-        let recipe = format!("{command:?} {:?}", VARIABLES.map(std::env::var_os));
+        let folder = options.folder.as_deref().unwrap_or(self.site.sources);
+        let searched = values_of("-I", &extra_flags)
+            .map(|path| folder.join(path))
+            .chain(source.parent().map(Path::to_owned));
+        let recipe =
+            format!("{command:?} {:?} {:?}", VARIABLES.map(std::env::var_os), headers_in(searched));
         let (inputs, _) = stamp::refresh::<Failure>(&path, &recipe, || {
             self.run(&mut command, compiler.side)?;
-            let folder = command.get_current_dir().unwrap_or(self.site.sources);
             let files = prerequisites(&String::from_utf8_lossy(&fs::read(&rule)?));
             let named = files.into_iter().map(|file| folder.join(file));
             // By its own name, a link shows that it was pointed elsewhere; resolved, a file has one name.
@@ -65,6 +76,60 @@ impl Build<'_> {
             Ok(inputs.flatten().chain([compiler.program(is_cpp).to_owned()]).collect())
         })?;
         Ok(Object { source: source.to_owned(), path, inputs })
+    }
+}
+
+/// A new header can hide one that was found further on, with no change to any file that was read.
+fn headers_in(folders: impl Iterator<Item = PathBuf>) -> BTreeSet<PathBuf> {
+    let entries = folders.flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
+    entries.map(|entry| entry.path()).filter(|path| is_header(path)).collect()
+}
+
+impl Object {
+    /// The functions and data that no other object may define too. `None` with -flto, where it is
+    /// not machine code yet.
+    pub fn public_symbols(&self) -> Option<BTreeSet<String>> {
+        let bytes = fs::read(&self.path).ok()?;
+        if let Ok(file) = object::File::parse(&*bytes) {
+            let public = file
+                .symbols()
+                .filter(|own| own.is_global() && own.is_definition() && !own.is_weak());
+            return public.map(|symbol| Some(symbol.name().ok()?.to_owned())).collect();
+        }
+        let mut names = BTreeSet::new();
+        let is_public = |flags: SymbolFlags| {
+            !flags.intersects(
+                SymbolFlags::UNDEFINED | SymbolFlags::BINDING_LOCAL | SymbolFlags::BINDING_WEAK,
+            )
+        };
+        for payload in Parser::new(0).parse_all(&bytes) {
+            let Payload::CustomSection(section) = payload.ok()? else { continue };
+            let KnownCustom::Linking(linking) = section.as_known() else { continue };
+            for subsection in linking.subsections() {
+                let Linking::SymbolTable(symbols) = subsection.ok()? else { continue };
+                for symbol in symbols {
+                    if let SymbolInfo::Func { flags, name: Some(name), .. }
+                    | SymbolInfo::Data { flags, name, .. } = symbol.ok()?
+                        && is_public(flags)
+                    {
+                        names.insert(name.to_owned());
+                    }
+                }
+            }
+        }
+        Some(names)
+    }
+
+    /// Its `main`, and the functions that wasmbench would call.
+    pub fn entry_points(&self) -> Vec<String> {
+        let from_source = || {
+            find::entry_points(&find::code_of(&self.source).unwrap_or_default())
+                .map(str::to_owned)
+                .collect()
+        };
+        let names = self.public_symbols().unwrap_or_else(from_source).into_iter();
+        let names = names.map(|name| if name == "__main_argc_argv" { "main".into() } else { name });
+        names.filter(|name| find::is_entry(name) || find::HOOKS.contains(&name.as_str())).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 mod targets;
 
-pub use targets::{Target, targets};
+pub use targets::{Target, targets, workspace_root};
 
 use super::{Failure, Product, Side, Site, listed, note_built_by, stamp, tool};
 use crate::inspect::{Shape, toolchain};
@@ -17,8 +17,6 @@ use targets::Kind;
 use walkdir::WalkDir;
 
 const WASM_TARGETS: [&str; 2] = ["wasm32-wasip1", "wasm32-unknown-unknown"];
-pub const STAND_IN_LINE: &str =
-    r#"criterion = { package = "wasmbench-criterion", path = "wasmbench-guest/criterion" }"#;
 
 /// One of the messages that Cargo prints as JSON.
 #[derive(Deserialize)]
@@ -54,7 +52,14 @@ pub fn product(site: &Site, target: &Target) -> Product {
     };
     let was_rebuilt = [&module, &twin].iter().any(|side| matches!(side, Ok((_, true))));
     let [module, twin] = [module, twin].map(|side| side.map(|(path, _)| path));
-    Product { home: target.home.clone(), source: build.manifest, module, twin, was_rebuilt }
+    Product {
+        home: target.home.clone(),
+        source: build.manifest,
+        module,
+        twin,
+        linked: Vec::new(),
+        was_rebuilt,
+    }
 }
 
 type Placed = Result<(PathBuf, bool), Failure>;
@@ -83,11 +88,12 @@ impl Build<'_> {
     /// For wasm, and for this machine.
     fn triples(&self) -> Result<[String; 2], Failure> {
         if self.target.uses_real_criterion {
-            return Err(Failure::Failed(format!(
+            return Err(Failure::Failed(
                 "it uses criterion itself, whose harness would be timed instead of your code. Run \
-                 `wasmbench init --lang rust` on the package's folder, and change criterion's \
-                 line to\n{STAND_IN_LINE}"
-            )));
+                 `wasmbench init --lang rust` on the package's folder, which tells you the one \
+                 line to change"
+                    .into(),
+            ));
         }
         let ran = tool::run(self.command("rustc")?.args([
             "--print",
@@ -147,7 +153,9 @@ impl Build<'_> {
         command.args(features.map(|feature| format!("--features={feature}")));
         command.args(match target.kind {
             Kind::Library => vec!["--lib", "--crate-type=cdylib"],
-            Kind::Bench => vec!["--bench", &target.name, "--", "--crate-type=cdylib"],
+            Kind::Bench => {
+                vec!["--bench", &target.name, "--", "--crate-type=cdylib", "-Adead_code"]
+            }
             Kind::Program => vec!["--bin", &target.name],
         });
         let mut has_told = false;
