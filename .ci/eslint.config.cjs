@@ -10,4 +10,5 @@ module.exports = [
       globals: Object.fromEntries(nodeGlobals.map((name) => [name, "readonly"])),
     },
   },
+  { files: ["src/report/html/*.js"], languageOptions: { sourceType: "script", globals: { document: "readonly" } } },
 ];

@@ -49,10 +49,11 @@ pub fn list_entries(text: &str) -> impl Iterator<Item = &str> {
 
 /// Escapes whatever a terminal would act on instead of showing, line breaks included.
 pub fn printable(text: &str) -> String {
-    let reorders_text = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    // These break or reorder lines, or are not allowed in XML.
+    let misleads = |c| matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() || reorders_text(c) {
+        if c.is_control() || misleads(c) {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);

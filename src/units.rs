@@ -40,6 +40,10 @@ pub fn exact(value: f64) -> String {
     ((value * 100.0).round() / 100.0).to_string()
 }
 
+pub fn whole(value: f64) -> String {
+    if value < 1e4 { format!("{value:.0}") } else { amount(value) }
+}
+
 pub fn byte_rate(per_second: f64) -> String {
     scaled(per_second, 1000.0, &[" B/s", " kB/s", " MB/s", " GB/s", " TB/s"])
 }

@@ -4,7 +4,7 @@ use crate::build::Options;
 use crate::build::scaffold::Language;
 use crate::record::{Metric, Scope, Shard};
 use crate::report::{Format, Output};
-use crate::suite::{Grant, Selection, Settings, Stub};
+use crate::suite::{Bytes, Grant, Selection, Settings, Stub};
 use crate::units;
 use anyhow::{Result, anyhow};
 use clap::{Args, FromArgMatches, Parser, Subcommand};
@@ -57,7 +57,8 @@ Examples:
     #[command(after_help = "\
 Examples:
   wasmbench memory bench/
-  wasmbench memory plugin.wasm --scope load")]
+  wasmbench memory plugin.wasm --scope load
+  wasmbench memory plugin.wasm --instances 1000 --engine wasmtime,pooling,no-cow")]
     Memory {
         /// Iterations to average, after 10 of warm-up [default: 6]
         #[arg(long, value_name = "N")]
@@ -65,9 +66,21 @@ Examples:
         /// What an iteration covers [default: call for exports, instance for commands]
         #[arg(long)]
         scope: Option<Scope>,
+        /// Also hold N live instances, and give the cost of one more
+        #[arg(long, value_name = "N")]
+        instances: Option<u64>,
+        /// Only print the names of the cases
+        #[arg(long)]
+        list: bool,
         #[command(flatten)]
         shared: Shared,
     },
+    /// Time the start-up: validate, compile, serialise, deserialise, instantiate, first call
+    #[command(after_help = "\
+Examples:
+  wasmbench phases plugin.wasm --engine wasmtime,winch --verbose
+  wasmbench compare old.wasm new.wasm --metric compile,instantiate")]
+    Phases(Shared),
     /// Judge HEAD against BASE: two suites, two modules, two records, or a git revision
     #[command(
         override_usage = "wasmbench compare [OPTIONS] BASE HEAD\n       wasmbench compare \
@@ -91,6 +104,20 @@ Examples:
     /// Show what would run, and how each module is driven
     #[command(after_help = "Examples:\n  wasmbench list bench/\n  wasmbench list --builtin")]
     List(Shared),
+    /// Render stored records, and merge shards
+    #[command(after_help = "\
+Examples:
+  wasmbench report run.json --output report.html --output gobench=run.txt
+  wasmbench report shard-*.json --strict --output all.json")]
+    Report {
+        #[arg(value_name = "RECORD", required = true)]
+        records: Vec<PathBuf>,
+        /// Exit with 1 if a case failed, 3 on a regression, and 2 if cases or shards are missing
+        #[arg(long)]
+        strict: bool,
+        #[command(flatten)]
+        reporting: Reporting,
+    },
     /// Write a working case to start from, or add the guest crates to a Cargo package
     #[command(
         after_help = "Examples:\n  wasmbench init bench --lang c\n  wasmbench init . --lang rust"
@@ -132,6 +159,35 @@ Examples:
         #[command(flatten)]
         compiling: Compiling,
     },
+}
+
+#[derive(Args, Clone)]
+pub struct Reporting {
+    /// The format on standard output
+    #[arg(long, value_name = "NAME", default_value = "table", help_heading = "Output")]
+    pub format: Format,
+    /// Also write a file, in the format of its extension or NAME (repeatable)
+    #[arg(long, value_name = "[NAME=]FILE", help_heading = "Output")]
+    pub output: Vec<Output>,
+    /// Show every figure
+    #[arg(long, short, help_heading = "Output")]
+    pub verbose: bool,
+}
+
+impl Reporting {
+    /// Fails now, and not after measuring, if an output cannot be written.
+    pub fn check_outputs(&self) -> Result<()> {
+        for (index, output) in self.output.iter().enumerate() {
+            output.check()?;
+            let clashes = self.output[..index].iter().any(|other| other.clashes_with(output));
+            anyhow::ensure!(
+                !clashes,
+                "two formats would be written to {}; name another file for one",
+                output.path().display()
+            );
+        }
+        Ok(())
+    }
 }
 
 #[derive(Args, Default)]
@@ -184,8 +240,8 @@ pub struct Shared {
     )]
     pub max_unpacked: u64,
 
-    /// Any of wasmtime, winch, pulley, native, node, or a defined engine [default: wasmtime, and
-    /// native where there is a twin]
+    /// Any of wasmtime, winch, pulley, pooling, no-cow, native, node, or a defined engine
+    /// [default: wasmtime, and native where there is a twin]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Engines")]
     engine: Option<Vec<String>>,
     /// Name a wasmtime configuration, as in 'noopt=-O opt-level=0' (repeatable)
@@ -233,7 +289,7 @@ pub struct Shared {
         help_heading = "How long"
     )]
     precision: Option<f64>,
-    /// Warm-up operations per worker [default: until steady; in memory, 10]
+    /// Warm-up operations per worker [default: until steady; in memory, 10; in phases, 100]
     #[arg(long, value_name = "N", help_heading = "How long")]
     warmup_iterations: Option<u64>,
     /// Seconds per call; 0 for no limit [default: 60]
@@ -252,15 +308,12 @@ pub struct Shared {
     )]
     threshold: Vec<(Option<String>, f64)>,
 
-    /// The format on standard output
-    #[arg(long, value_name = "NAME", default_value = "table", help_heading = "Output")]
-    pub format: Format,
-    /// Also write a file, in the format of its extension (repeatable)
-    #[arg(long, value_name = "[NAME=]FILE", help_heading = "Output")]
-    pub output: Vec<Output>,
-    /// Show every figure
-    #[arg(long, short, help_heading = "Output")]
-    pub verbose: bool,
+    /// In run and memory, fail a case whose peak is higher
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_bytes, help_heading = "Verdicts")]
+    max_memory: Option<u64>,
+
+    #[command(flatten)]
+    pub reporting: Reporting,
 
     /// This machine's name in the record [default: the host name]
     #[arg(long, value_name = "NAME", help_heading = "Labels")]
@@ -298,6 +351,7 @@ impl Shared {
                 .iter()
                 .rfind(|(case, _)| case.is_none())
                 .map(|(_, percent)| *percent),
+            max_memory: self.max_memory.map(Bytes),
             invoke: self.invoke.clone(),
             stub_imports: self.stub_imports,
             args: self.args.clone(),

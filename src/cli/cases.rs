@@ -1,13 +1,15 @@
-//! The commands that take each case of one suite in turn: `run`, `check`, `memory` and `list`.
+//! The commands that take each case of one suite in turn: `run`, `check`, `memory`, `phases`
+//! and `list`.
 
 use super::args::Shared;
 use super::project::{self, Project};
 use super::recorder::Recorder;
 use super::{Outcome, console};
 use crate::os::interrupt;
-use crate::record;
+use crate::runner::phases::Modules;
 use crate::runner::{self, Runner};
-use crate::suite::{Case, Settings};
+use crate::suite::{Case, Loading, Settings};
+use crate::{record, text};
 use anyhow::{Result, ensure};
 use std::num::NonZero;
 use std::path::Path;
@@ -17,7 +19,8 @@ use std::sync::{Mutex, mpsc};
 pub enum Task {
     Run,
     Check { bless: bool },
-    Memory,
+    Memory { only_names: bool },
+    Phases,
     List,
 }
 
@@ -26,17 +29,33 @@ impl Task {
         match self {
             Self::Run => "run",
             Self::Check { .. } => "check",
-            Self::Memory => "memory",
+            Self::Memory { .. } => "memory",
+            Self::Phases => "phases",
             Self::List => "list",
         }
     }
 
-    fn perform(self, runner: &Runner, case: &Case, verbose: bool) -> record::Case {
+    fn loading(self) -> Loading {
+        match self {
+            Self::Memory { .. } => Loading::ByScope,
+            Self::Phases => Loading::AsLastResort,
+            _ => Loading::Never,
+        }
+    }
+
+    fn perform(
+        self,
+        runner: &Runner,
+        case: &Case,
+        verbose: bool,
+        modules: &Modules,
+    ) -> record::Case {
         console::working_on(&case.name);
         match self {
             Self::Run => runner::run::run(runner, case, verbose),
             Self::Check { bless } => runner::check::check(runner, case, bless),
-            Self::Memory => runner::memory::memory(runner, case),
+            Self::Memory { .. } => runner::memory::memory(runner, case),
+            Self::Phases => runner::phases::phases(runner, case, modules),
             Self::List => runner.list(case),
         }
     }
@@ -51,9 +70,13 @@ pub fn each(task: Task, shared: &Shared, own_flags: Settings, scratch: &Path) ->
         project.build(shared.build.as_deref(), Path::new(""), |_| {})?;
     }
     project.compile(&shared.compiling, Path::new(""), false, scratch)?;
-    let suite = project.open(shared, &flags, scratch.join("suite"), task == Task::Memory)?;
+    let suite = project.open(shared, &flags, scratch.join("suite"), task.loading())?;
     let selection = shared.selection();
     let names = selection.own_share(&selection.matching(&suite.names().collect())?);
+    if task == (Task::Memory { only_names: true }) {
+        console::print(&names.iter().map(|name| text::printable(name) + "\n").collect::<String>())?;
+        return Ok(Outcome::Fine);
+    }
     let cases = suite.take(&names)?;
     project::validate(shared, &engines, &cases.iter().collect::<Vec<_>>())?;
     ensure!(
@@ -68,8 +91,10 @@ pub fn each(task: Task, shared: &Shared, own_flags: Settings, scratch: &Path) ->
         announce: &console::note,
     };
     recorder.begin(cases.len());
+    let modules = Modules::default();
     let perform = |case: &Case| {
-        Some(task.perform(&runner, case, shared.verbose)).filter(|_| !interrupt::requested())
+        Some(task.perform(&runner, case, shared.reporting.verbose, &modules))
+            .filter(|_| !interrupt::requested())
     };
     match task {
         Task::Check { .. } => in_parallel(&cases, perform, |case| recorder.add(case)),

@@ -10,7 +10,7 @@ use crate::report::json;
 use crate::runner::compare::Pair;
 use crate::runner::{self, Runner, ratio, stored};
 use crate::suite::{
-    Case, Layers, Location, MANIFEST_NAME, Manifest, Settings, Suite, has_extension,
+    Case, Layers, Loading, Location, MANIFEST_NAME, Manifest, Settings, Suite, has_extension,
 };
 use crate::text;
 use anyhow::{Context, Result, bail, ensure};
@@ -131,9 +131,10 @@ fn suites(
     scratch: &Path,
 ) -> Result<Outcome> {
     let engines = head.engines(shared)?;
-    let head = head.open(shared, flags, scratch.join("head"), false)?;
-    let mut base =
-        base.map(|base| base.open(shared, flags, scratch.join("base"), false)).transpose()?;
+    let head = head.open(shared, flags, scratch.join("head"), Loading::ByMetric)?;
+    let mut base = base
+        .map(|base| base.open(shared, flags, scratch.join("base"), Loading::ByMetric))
+        .transpose()?;
     if let Some(base) = base.as_mut().filter(|base| base.is_lone_module() && head.is_lone_module())
     {
         base.rename_after(&head);

@@ -31,10 +31,27 @@ pub fn end_progress() {
     PROGRESS.finish_and_clear();
 }
 
+pub fn is_in_github_actions() -> bool {
+    std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
+}
+
+/// GitHub's runner obeys a line that starts with `::` or holds `##[`. The escapes are JSON's, so a
+/// record still reads the same.
+fn without_commands(text: &str) -> String {
+    if !is_in_github_actions() {
+        return text.to_owned();
+    }
+    let line = |line: &str| match line.trim_start().starts_with("::") {
+        true => line.replacen(':', "\\u003a", 1),
+        false => line.to_owned(),
+    };
+    text.replace("##[", "##\\u005b").split_inclusive('\n').map(line).collect()
+}
+
 /// A reader that has gone away, as `head` does, is no error.
 pub fn print(text: &str) -> anyhow::Result<()> {
     let mut stdout = std::io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(without_commands(text).as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         printed => printed.context("cannot write to standard output"),
     }
@@ -53,7 +70,7 @@ pub fn error(message: &str) {
 }
 
 fn say(label: &str, style: Style, message: &str) {
-    let (style, message) = (style.bold(), text::printable_lines(message, "  "));
+    let (style, message) = (style.bold(), without_commands(&text::printable_lines(message, "  ")));
     // With standard error closed there is nobody left to tell.
     let _ = PROGRESS.suspend(|| writeln!(anstream::stderr(), "{style}{label}:{style:#} {message}"));
 }

@@ -6,7 +6,9 @@ mod compare;
 mod console;
 mod git;
 mod project;
+mod publish;
 mod recorder;
+mod report;
 mod sources;
 
 use crate::os::interrupt;
@@ -62,13 +64,15 @@ fn dispatch(command: Command) -> Result<Outcome> {
         Command::Check { bless, shared } => {
             cases::each(Task::Check { bless }, &shared, none, scratch)
         }
-        Command::Memory { result_iterations, scope, shared } => cases::each(
-            Task::Memory,
-            &shared,
-            Settings { result_iterations, scope, ..none },
-            scratch,
-        ),
+        Command::Memory { result_iterations, scope, instances, list, shared } => {
+            let settings = Settings { result_iterations, scope, instances, ..none };
+            cases::each(Task::Memory { only_names: list }, &shared, settings, scratch)
+        }
+        Command::Phases(shared) => cases::each(Task::Phases, &shared, none, scratch),
         Command::List(shared) => cases::each(Task::List, &shared, none, scratch),
+        Command::Report { records, strict, reporting } => {
+            report::report(&records, strict, &reporting)
+        }
         Command::Init { folder, lang } => sources::init(&folder, lang),
         Command::Build { paths, compiling } => sources::build(&paths, &compiling, scratch),
         Command::Bundle { paths, output, name, filter, compiling } => sources::bundle(

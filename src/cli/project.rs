@@ -5,7 +5,9 @@ use super::console;
 use crate::build::{self, Builder, Failure, Sources};
 use crate::os::interrupt;
 use crate::runner::Engines;
-use crate::suite::{self, Location, MANIFEST_NAME, Manifest, Settings, Suite, has_extension};
+use crate::suite::{
+    self, Loading, Location, MANIFEST_NAME, Manifest, Settings, Suite, has_extension,
+};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::os::unix::process::CommandExt;
@@ -106,7 +108,9 @@ impl Project {
         options.validate()?;
         for location in &mut self.locations {
             let Location::Path(path) = location else { continue };
-            let Some(sources) = Sources::find(path, takes_all)? else { continue };
+            let Some(sources) = Sources::find(path, takes_all, &console::warning)? else {
+                continue;
+            };
             let build_folder = match &compiling.build_dir {
                 // A temporary checkout would leave a folder behind that nothing uses again.
                 _ if sources.folder.starts_with(scratch) => scratch.join("build"),
@@ -156,7 +160,7 @@ impl Project {
         shared: &Shared,
         flags: &Settings,
         private_folder: PathBuf,
-        heeds_scope: bool,
+        loading: Loading,
     ) -> Result<Suite> {
         let suite = Suite::open(&suite::Request {
             locations: &self.locations,
@@ -164,7 +168,7 @@ impl Project {
             config: shared.config.as_deref(),
             flags,
             case_thresholds: shared.case_thresholds().collect(),
-            heeds_scope,
+            loading,
             trust: shared.trust,
             most_unpacked: shared.max_unpacked,
             private_folder,

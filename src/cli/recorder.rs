@@ -1,9 +1,9 @@
 //! Collects finished cases into a record, and keeps the output files up to date with it.
 
-use super::args::Shared;
-use super::{console, git};
-use crate::record::{self, Machine, Record, Side, Status, Tool, Verdict};
-use crate::report::{Format, Output, Style};
+use super::args::{Reporting, Shared};
+use super::{console, git, publish};
+use crate::record::{self, Machine, Record, Side, Status, Tool};
+use crate::report::{self, Format};
 use crate::runner::ratio;
 use crate::{os, text};
 use anyhow::Result;
@@ -11,17 +11,14 @@ use std::time::{Duration, Instant, SystemTime};
 
 pub struct Recorder {
     pub record: Record,
-    format: Format,
-    outputs: Vec<Output>,
-    verbose: bool,
+    reporting: Reporting,
     expected_cases: usize,
     next_save: Instant,
 }
 
 impl Recorder {
-    /// Fails now, and not after measuring, if an output cannot be written.
     pub fn new(command: &str, shared: &Shared) -> Result<Self> {
-        shared.output.iter().try_for_each(Output::check)?;
+        shared.reporting.check_outputs()?;
         let record = Record {
             format: record::FORMAT,
             id: format!("{:032x}", rand::random::<u128>()),
@@ -41,12 +38,9 @@ impl Recorder {
             cases: Vec::new(),
             geomeans: Vec::new(),
         };
-        let outputs = shared.output.clone();
         Ok(Self {
             record,
-            format: shared.format,
-            outputs,
-            verbose: shared.verbose,
+            reporting: shared.reporting.clone(),
             expected_cases: 0,
             next_save: Instant::now(),
         })
@@ -72,15 +66,16 @@ impl Recorder {
         console::advance();
         if Instant::now() >= self.next_save
             && self.record.cases.len() < self.expected_cases
-            && !self.outputs.is_empty()
+            && !self.reporting.output.is_empty()
         {
             // This guards against being killed outright. A failure here will show again at the end.
             let started = Instant::now();
             self.complete_record();
-            self.outputs
+            self.reporting
+                .output
                 .iter()
                 .filter(|output| output.is_replaceable())
-                .for_each(|output| drop(output.write(&self.record, self.verbose)));
+                .for_each(|output| drop(output.write(&self.record, self.reporting.verbose)));
             self.next_save =
                 Instant::now() + Duration::from_millis(100).max(20 * started.elapsed());
         }
@@ -102,14 +97,7 @@ impl Recorder {
         {
             self.warn("nothing ran, because every variant was skipped");
         }
-        // Every destination gets its chance before any failure is reported.
-        let saved: Vec<Result<()>> =
-            self.outputs.iter().map(|output| output.write(&self.record, self.verbose)).collect();
-        let stdout = std::io::stdout();
-        let colour = anstream::AutoStream::choice(&stdout) != anstream::ColorChoice::Never;
-        let report = self.format.render(&self.record, Style { verbose: self.verbose, colour })?;
-        console::print(&report)?;
-        saved.into_iter().collect::<Result<()>>()?;
+        publish::publish(&self.record, &self.reporting)?;
         Ok(self.record)
     }
 
@@ -123,7 +111,6 @@ impl Recorder {
 
     fn tell_of(&self, case: &record::Case) {
         let name = text::printable(&case.name);
-        let mut told: Vec<&String> = Vec::new();
         for variant in &case.variants {
             let subject = format!("{name} on {}", variant.role());
             let message = || {
@@ -135,30 +122,11 @@ impl Recorder {
             };
             if variant.status.is_failure() && variant.side == Some(Side::Base) {
                 console::warning(&format!("{}\nWithout a base, it gets no verdict.", message()));
-            } else if variant.status.is_failure() && self.format != Format::Table {
+            } else if variant.status.is_failure() && self.reporting.format != Format::Table {
                 console::error(&message());
             }
-            for warning in &variant.warnings {
-                let shared_by =
-                    case.variants.iter().filter(|other| other.warnings.contains(warning)).count();
-                if shared_by < case.variants.len() {
-                    console::warning(&format!("{subject}: {warning}"));
-                } else if !told.contains(&warning) {
-                    console::warning(&format!("{name}: {warning}"));
-                    told.push(warning);
-                }
-            }
         }
-        for comparison in &case.comparisons {
-            if let Some(message) = &comparison.message {
-                let verdict = comparison.verdict.map_or("without a verdict", Verdict::name);
-                console::warning(&format!(
-                    "{name} on {}: {} is {verdict}: {message}",
-                    comparison.subject.engine,
-                    comparison.metric.name()
-                ));
-            }
-        }
+        report::case_warnings(case).iter().for_each(|warning| console::warning(warning));
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Outcome, console};
 use crate::build::scaffold::{self, Language};
 use crate::build::{Failure, Product};
 use crate::suite::pack::Contents;
-use crate::suite::{Case, Location, Problem, Settings};
+use crate::suite::{Case, Loading, Location, Problem, Settings};
 use crate::text;
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
@@ -80,7 +80,8 @@ pub fn bundle(shared: &Shared, file: &Path, name: Option<&str>, scratch: &Path) 
     );
     project.build(None, Path::new(""), |_| {})?;
     project.compile(&shared.compiling, Path::new(""), false, scratch)?;
-    let suite = project.open(shared, &Settings::default(), scratch.join("suite"), false)?;
+    let suite =
+        project.open(shared, &Settings::default(), scratch.join("suite"), Loading::Never)?;
     let names = shared
         .selection()
         .matching(&suite.names().collect())?

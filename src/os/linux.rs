@@ -1,6 +1,6 @@
 //! Scheduler and memory probes on Linux.
 
-use super::{Footprint, Usage, clock_ns, thread_cpu_ns, wall_ns};
+use super::{Footprint, Usage, cpu_clocks, wall_ns};
 use rustix::process::{Pid, Signal};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use rustix::time::ClockId;
@@ -32,11 +32,12 @@ impl ThreadProbe {
             libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
             usage
         };
+        let (process_cpu_ns, cpu_ns) = cpu_clocks();
         Usage {
             waited_ns: waited_ns.unwrap_or(0),
             sleeps: usage.ru_nvcsw as u64,
-            process_cpu_ns: clock_ns(ClockId::ProcessCPUTime),
-            cpu_ns: thread_cpu_ns(),
+            process_cpu_ns,
+            cpu_ns,
             wall_ns: wall_ns(),
         }
     }

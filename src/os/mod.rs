@@ -3,6 +3,8 @@
 pub mod interrupt;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "linux")]
+mod maps;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 #[cfg(target_os = "linux")]
@@ -11,7 +13,7 @@ mod trace;
 #[cfg(not(target_os = "linux"))]
 pub use portable::*;
 #[cfg(target_os = "linux")]
-pub use {linux::*, trace::run_observed};
+pub use {linux::*, maps::*, trace::run_observed};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::time::{ClockId, clock_gettime};
@@ -58,6 +60,33 @@ impl Footprint {
     }
 }
 
+/// A stretch of a process's address space.
+#[derive(Debug, Clone)]
+pub struct Mapping {
+    pub range: std::ops::Range<u64>,
+    pub is_accessible: bool,
+    pub is_writable: bool,
+    /// Empty for anonymous memory.
+    pub file: String,
+    pub resident_bytes: u64,
+}
+
+/// What a process takes of the things that can run out.
+#[derive(Debug, Clone, Copy)]
+pub struct Holdings {
+    pub private_bytes: u64,
+    pub page_table_bytes: u64,
+    pub address_bytes: u64,
+    pub mappings: u64,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Room {
+    pub memory_bytes: u64,
+    pub address_bytes: u64,
+    pub mappings: u64,
+}
+
 /// A child process that ran to its end.
 pub struct Observed {
     pub status: ExitStatus,
@@ -77,6 +106,17 @@ pub fn thread_cpu_ns() -> u64 {
     clock_ns(ClockId::ThreadCPUTime)
 }
 
+/// The process's and the thread's, at one moment. An interrupt between the two readings would pass
+/// for the work of another thread.
+fn cpu_clocks() -> (u64, u64) {
+    const LONGEST_GAP_NS: u64 = 5_000;
+    let read = || (thread_cpu_ns(), clock_ns(ClockId::ProcessCPUTime), thread_cpu_ns());
+    let undisturbed =
+        (0..4).map(|_| read()).find(|(before, _, after)| after - before < LONGEST_GAP_NS);
+    let (_, process_ns, thread_ns) = undisturbed.unwrap_or_else(read);
+    (process_ns, thread_ns)
+}
+
 #[inline]
 fn clock_ns(clock: ClockId) -> u64 {
     let time = clock_gettime(clock);
@@ -91,6 +131,13 @@ pub fn limit_files(largest_bytes: u64) {
         // Lowering a soft limit cannot be refused.
         let _ = setrlimit(resource, Rlimit { current, ..limit });
     }
+}
+
+/// Each instance keeps its folders open.
+pub fn allow_many_files() {
+    let limit = getrlimit(Resource::Nofile);
+    // If this is refused, running out says so later.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }
 
 /// Writes out what native code has left in C's stream buffers.

@@ -1,7 +1,6 @@
 //! What remains of the probes on systems other than Linux.
 
-use super::{Footprint, Observed, Usage, clock_ns, thread_cpu_ns, wall_ns};
-use rustix::time::ClockId;
+use super::{Footprint, Holdings, Mapping, Observed, Room, Usage, cpu_clocks, wall_ns};
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -16,13 +15,25 @@ impl ThreadProbe {
 
     /// With no evidence of waiting, all time off the core has to count as the case's own.
     pub fn read(&self) -> Usage {
-        let (process_cpu_ns, cpu_ns) = (clock_ns(ClockId::ProcessCPUTime), thread_cpu_ns());
+        let (process_cpu_ns, cpu_ns) = cpu_clocks();
         let wall_ns = wall_ns();
         Usage { wall_ns, cpu_ns, process_cpu_ns, waited_ns: 0, sleeps: wall_ns }
     }
 }
 
 pub fn footprint(_pid: u32) -> Option<Footprint> {
+    None
+}
+
+pub fn mappings(_pid: u32) -> Option<Vec<Mapping>> {
+    None
+}
+
+pub fn holdings(_pid: u32) -> Option<Holdings> {
+    None
+}
+
+pub fn room() -> Option<Room> {
     None
 }
 

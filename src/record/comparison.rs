@@ -1,5 +1,6 @@
 //! Ratios between variants.
 
+use super::Phase;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -51,9 +52,61 @@ pub enum Metric {
     Size,
     /// The size of the compiled code
     CodeSize,
+    /// The time to validate the module
+    Validate,
+    /// The time to compile it
+    Compile,
+    /// The time to turn its compiled code into bytes
+    #[value(alias = "serialize")]
+    Serialise,
+    /// The time to load those bytes
+    #[value(alias = "deserialize")]
+    Deserialise,
+    /// The time to map them from a file
+    #[value(alias = "deserialize-file")]
+    DeserialiseFile,
+    /// The time to make an instance
+    Instantiate,
+    /// The time of a new instance's first call
+    FirstCall,
+}
+
+const PHASES: [(Phase, Metric); 7] = [
+    (Phase::Validate, Metric::Validate),
+    (Phase::Compile, Metric::Compile),
+    (Phase::Serialise, Metric::Serialise),
+    (Phase::Deserialise, Metric::Deserialise),
+    (Phase::DeserialiseFile, Metric::DeserialiseFile),
+    (Phase::Instantiate, Metric::Instantiate),
+    (Phase::FirstCall, Metric::FirstCall),
+];
+
+impl From<Phase> for Metric {
+    fn from(phase: Phase) -> Self {
+        PHASES[phase as usize].1
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unit {
+    Nanoseconds,
+    Bytes,
+    Fuel,
 }
 
 impl Metric {
+    pub fn phase(self) -> Option<Phase> {
+        PHASES.into_iter().find(|(_, metric)| *metric == self).map(|(phase, _)| phase)
+    }
+
+    pub fn unit(self) -> Unit {
+        match self {
+            Self::Fuel => Unit::Fuel,
+            Self::Memory | Self::LinearMemory | Self::Size | Self::CodeSize => Unit::Bytes,
+            _ => Unit::Nanoseconds,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Time => "time",
@@ -62,6 +115,13 @@ impl Metric {
             Self::LinearMemory => "linear-memory",
             Self::Size => "size",
             Self::CodeSize => "code-size",
+            Self::Validate => "validate",
+            Self::Compile => "compile",
+            Self::Serialise => "serialise",
+            Self::Deserialise => "deserialise",
+            Self::DeserialiseFile => "deserialise-file",
+            Self::Instantiate => "instantiate",
+            Self::FirstCall => "first-call",
         }
     }
 
@@ -74,6 +134,7 @@ impl Metric {
             Self::LinearMemory => variant.memory.as_ref()?.linear_bytes?,
             Self::Size => variant.size.as_ref()?.bytes,
             Self::CodeSize => variant.size.as_ref()?.code_bytes?,
+            _ => return Some(variant.phases.as_ref()?.times.get(&self.phase()?)?.mean_ns),
         };
         Some(bytes as f64)
     }

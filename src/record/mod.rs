@@ -4,12 +4,14 @@
 //! absent, never zero.
 
 mod comparison;
+mod memory;
+mod phases;
 mod variant;
 
-pub use comparison::{Comparison, Geomean, Metric, Role, Side, Verdict};
-pub use variant::{
-    Batch, Counts, Memory, MemorySample, Scope, Size, Span, SpreadOf, Status, Time, Variant,
-};
+pub use comparison::{Comparison, Geomean, Metric, Role, Side, Unit, Verdict};
+pub use memory::{Breakdown, Instances, Leak, Memory, MemorySample, Scope};
+pub use phases::{Collections, Pass, Phase, PhaseTime, Phases};
+pub use variant::{Batch, Counts, Size, Span, SpreadOf, Status, Time, Variant};
 
 use serde::{Deserialize, Serialize};
 

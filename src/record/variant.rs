@@ -1,6 +1,6 @@
 //! What was measured of one case on one engine.
 
-use super::{Role, Side, is_false};
+use super::{Memory, Phases, Role, Side, is_false};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -14,6 +14,9 @@ pub struct Variant {
     pub status: Status,
     /// Whether the results were held against an expectation.
     pub checked: bool,
+    /// What the first call returned, if that is one integer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<i64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     #[serde(default)]
@@ -32,6 +35,8 @@ pub struct Variant {
     pub counts: Option<Counts>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub size: Option<Size>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phases: Option<Phases>,
 }
 
 impl Variant {
@@ -115,6 +120,9 @@ pub struct Time {
     pub threaded: bool,
     /// How many placements of the compiled code the rounds went through.
     pub layouts: usize,
+    /// From the first worker's first call on: the operations so far, and the latest time of one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warmup_curve: Vec<(u64, f64)>,
     pub rounds: Vec<Vec<Batch>>,
 }
 
@@ -147,55 +155,6 @@ impl Batch {
         // A span below the clock's step reads as zero, which has no logarithm.
         total(|batch| batch.ns).max(1.0) / total(|batch| batch.ops).max(1.0)
     }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Scope {
-    /// One instance serves every iteration
-    Call,
-    /// A new instance per iteration, sampled before it is dropped
-    Instance,
-    /// Compile and instantiate per iteration, and call nothing
-    Load,
-}
-
-impl Scope {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Call => "call",
-            Self::Instance => "instance",
-            Self::Load => "load",
-        }
-    }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Memory {
-    pub scope: Scope,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub resident_bytes: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub peak_bytes: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub linear_bytes: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub growth_bytes_per_op: Option<f64>,
-    pub iterations: Vec<MemorySample>,
-    /// In `compare`, the `resident_bytes` of each fresh worker.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub rounds: Vec<u64>,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct MemorySample {
-    pub warmup: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub resident_bytes: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub peak_bytes: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub linear_bytes: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! `--output`: a report in a file, which is never left half written.
 
-use super::{Format, Style};
+use super::{EXTENSIONS, Format, Style};
 use crate::record::Record;
 use crate::suite::has_extension;
 use anyhow::{Context, Result, ensure};
@@ -25,17 +25,12 @@ impl FromStr for Output {
         let named = text
             .split_once('=')
             .and_then(|(name, path)| Some((Format::from_str(name, true).ok()?, path)));
-        let formats = Format::value_variants();
         let by_extension =
-            formats.iter().find(|format| has_extension(text.as_ref(), &[format.extension()]));
+            EXTENSIONS.iter().find(|(extension, _)| has_extension(text.as_ref(), &[extension]));
         let (format, path) =
-            named.or(by_extension.map(|format| (*format, text))).ok_or_else(|| {
-                let extensions: Vec<&str> =
-                    formats.iter().map(|format| format.extension()).collect();
-                format!(
-                    "its extension names no format; use .{}, or write json={text}",
-                    extensions.join(" or .")
-                )
+            named.or(by_extension.map(|(_, format)| (*format, text))).ok_or_else(|| {
+                let extensions = EXTENSIONS.map(|(extension, _)| extension).join(", .");
+                format!("its extension names no format; use .{extensions}, or write json={text}")
             })?;
         Ok(Self { format, path: path.into() })
     }
@@ -78,6 +73,19 @@ impl Output {
             Ok(())
         };
         write().with_context(|| format!("cannot write {}", self.path.display()))
+    }
+
+    /// Whether one would replace the other's report with its own.
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        let place = |output: &Self| {
+            let target = Path::new(".").join(output.target());
+            Some(target.parent()?.canonicalize().ok()?.join(target.file_name()?))
+        };
+        self.format != other.format && self.is_replaceable() && place(self) == place(other)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// A link stays a link, and what it points at is replaced.

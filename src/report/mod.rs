@@ -1,10 +1,16 @@
-//! From a record to text. A new format is one file, and one line in each `match` here.
+//! From a record to text. A new format is one file, and one line in `Format` and in its `render`.
 
+mod export;
 mod file;
+mod html;
 pub mod json;
+mod markdown;
+pub mod merge;
 mod table;
+mod view;
 
 pub use file::{Output, replacement_for};
+pub use view::notes::{case_warnings, regression};
 
 use crate::record::Record;
 use anyhow::Result;
@@ -13,26 +19,50 @@ use anyhow::Result;
 pub enum Format {
     Table,
     Json,
+    Markdown,
+    Html,
+    Csv,
+    Junit,
+    Graal,
+    Mx,
+    Jmh,
+    Golem,
+    Gobench,
+    Bencher,
+    GithubActionBenchmark,
 }
 
-#[derive(Debug, Clone, Copy)]
+const EXTENSIONS: [(&str, Format); 6] = [
+    ("txt", Format::Table),
+    ("json", Format::Json),
+    ("md", Format::Markdown),
+    ("html", Format::Html),
+    ("csv", Format::Csv),
+    ("xml", Format::Junit),
+];
+
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Style {
     pub verbose: bool,
     pub colour: bool,
 }
 
 impl Format {
-    fn extension(self) -> &'static str {
-        match self {
-            Self::Table => "txt",
-            Self::Json => "json",
-        }
-    }
-
     pub fn render(self, record: &Record, style: Style) -> Result<String> {
-        match self {
-            Self::Table => Ok(table::render(record, style)),
-            Self::Json => json::render(record),
-        }
+        Ok(match self {
+            Self::Table => table::render(record, style),
+            Self::Json => json::render(record)?,
+            Self::Markdown => markdown::render(record),
+            Self::Html => html::render(record),
+            Self::Csv => export::csv::render(record)?,
+            Self::Junit => export::junit::render(record)?,
+            Self::Graal => export::graal::render(record),
+            Self::Mx => export::mx::render(record),
+            Self::Jmh => export::jmh::render(record),
+            Self::Golem => export::golem::render(record),
+            Self::Gobench => export::gobench::render(record),
+            Self::Bencher => export::bencher::render(record),
+            Self::GithubActionBenchmark => export::github_action::render(record),
+        })
     }
 }

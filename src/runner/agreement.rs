@@ -5,7 +5,7 @@ use super::session::{Build, Session};
 use super::{Stop, Variant};
 use crate::record::Status;
 use crate::text;
-use crate::value::{Rule, Value};
+use crate::value::{Rule, Type, Value};
 use crate::worker::protocol::{Answer, Code, Ending, Purpose};
 
 /// What a first call gave.
@@ -49,6 +49,12 @@ impl Evidence {
         same_ending && self.stdout == other.stdout
     }
 
+    fn integer(&self) -> Option<i64> {
+        let Ending::Returned(values) = &self.ending else { return None };
+        let [Value::Number(number)] = values[..] else { return None };
+        matches!(number.ty, Type::I32 | Type::I64).then(|| number.as_i64())
+    }
+
     pub fn describe(&self) -> String {
         match &self.stdout {
             Some(hash) => {
@@ -67,6 +73,7 @@ pub fn require(variants: &mut [Variant], evidence: &[Option<Evidence>]) {
             note_missing_result(&mut variants[index]);
             continue;
         };
+        variants[index].record.result = own.integer();
         let record = &variants[index].record;
         let is_peer = |other: &usize| variants[*other].record.side == record.side;
         let reference =

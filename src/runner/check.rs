@@ -44,6 +44,10 @@ pub fn check(runner: &Runner, case: &Case, may_bless: bool) -> record::Case {
 pub(super) fn check_variants(variants: &mut [Variant]) -> Vec<Option<Evidence>> {
     let check = |variant: &mut Variant| {
         variant.attempt(|prepared, _| {
+            // Only its phases are wanted. An expected refusal is driven this way too, but checked.
+            if matches!(prepared.job.drive, Drive::Load) && prepared.expectation.is_none() {
+                return Ok(None);
+            }
             let mut session = Session::loaded(prepared, Purpose::Time, Build::cheapest(prepared))?;
             let first = session.call()?;
             let evidence = Evidence::of(&session, &first);

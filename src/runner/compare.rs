@@ -2,13 +2,15 @@
 //! doubt.
 
 use super::agreement::Evidence;
+use super::phases::gate;
 use super::ratio::{self, Pairing};
 use super::timing::{Goal, Measurement, SHORT_ROUNDS};
 use super::{Runner, Variant, case_record, check, fuel, memory, session};
 use crate::os::interrupt;
-use crate::record::{self, Comparison, Metric, Side, Status, Verdict};
-use crate::stats::{Gate, MIN_ROUNDS};
+use crate::record::{self, Comparison, Metric, Phase, Side, Status, Unit, Verdict};
+use crate::stats::{Estimate, Gate, MIN_ROUNDS};
 use crate::suite::Case;
+use std::collections::BTreeMap;
 
 const GOAL: Goal =
     Goal { samples_memory: false, layout_allowance: 2.0, round_per_startup: SHORT_ROUNDS };
@@ -91,6 +93,8 @@ struct Contest<'a> {
     measurement: Option<Measurement>,
     /// One per engine.
     gates: Vec<Gate>,
+    /// Per engine, the ratio of each phase that is judged.
+    phases: Vec<BTreeMap<Phase, Estimate>>,
 }
 
 impl<'a> Contest<'a> {
@@ -117,16 +121,29 @@ impl<'a> Contest<'a> {
             Some(measurement) => measurement.evidence.clone(),
             None => check::check_variants(&mut variants),
         };
+        let mut phases = Vec::new();
         for (sides, evidence) in variants.chunks_mut(2).zip(evidence.chunks(2)) {
             warn_of_changed_result(sides, evidence);
+            warn_of_shared_source(sides, base, head, base.home.starts_with(&runner.scratch));
             measure_counts(sides, &metrics, head);
+            let ratio = |phase| Some((phase, gate::compare(sides, phase, settings, confidence)?));
+            phases.push(
+                metrics.iter().filter_map(|metric| metric.phase()).filter_map(ratio).collect(),
+            );
         }
         let gate = Gate::new(
             confidence,
             settings.threshold_fraction(),
             settings.precision.map(|percent| percent / 100.0),
         );
-        Self { head, gates: vec![gate; variants.len() / 2], variants, confidence, measurement }
+        Self {
+            head,
+            gates: vec![gate; variants.len() / 2],
+            variants,
+            confidence,
+            measurement,
+            phases,
+        }
     }
 
     /// The gates whose two sides are still running, with their ratios so far.
@@ -202,6 +219,7 @@ impl<'a> Contest<'a> {
             variants: variants.collect(),
             measurement: self.measurement.clone(),
             gates: self.gates.clone(),
+            phases: self.phases.clone(),
             ..*self
         };
         copy.open_gates().into_iter().for_each(|(gate, ratios)| gate.decide_on(&ratios));
@@ -215,7 +233,7 @@ impl<'a> Contest<'a> {
         }
         let settings = &self.head.settings;
         let mut comparisons = Vec::new();
-        for (sides, gate) in self.variants.chunks(2).zip(&self.gates) {
+        for ((sides, gate), phases) in self.variants.chunks(2).zip(&self.gates).zip(&self.phases) {
             let [baseline, subject] = [&sides[0].record, &sides[1].record];
             let is_newly_skipped =
                 baseline.status == Status::Ok && subject.status == Status::Skipped;
@@ -233,14 +251,22 @@ impl<'a> Contest<'a> {
                     Metric::Time => {
                         gate.settled().map(|estimate| pairing.judged(estimate, self.confidence))
                     }
-                    _ => pairing.unpaired(self.confidence),
+                    _ => match metric.phase() {
+                        Some(phase) => {
+                            phases.get(&phase).map(|ratio| pairing.judged(*ratio, self.confidence))
+                        }
+                        None => pairing.unpaired(self.confidence),
+                    },
                 };
                 let missing = || {
                     pairing.unjudged(&format!("{} is not measured on this engine", metric.name()))
                 };
-                comparisons.push(
-                    comparison.map_or_else(missing, |comparison| with_advice(comparison, spent_ns)),
-                );
+                comparisons.push(comparison.map_or_else(missing, |comparison| {
+                    with_advice(
+                        comparison,
+                        metric.phase().map_or(spent_ns, |_| settings.budget_ns()),
+                    )
+                }));
             }
         }
         record::Case { comparisons, ..case_record(self.head, self.variants) }
@@ -250,7 +276,9 @@ impl<'a> Contest<'a> {
 fn with_advice(mut comparison: Comparison, spent_ns: f64) -> Comparison {
     if comparison.verdict == Some(Verdict::Inconclusive) {
         comparison.message = Some(match comparison.metric {
-            Metric::Time => ratio::what_would_settle(&comparison, spent_ns),
+            metric if metric.unit() == Unit::Nanoseconds => {
+                ratio::what_would_settle(&comparison, spent_ns)
+            }
             _ => "it varies too much between workers; raise --threshold, or use --metric \
                   linear-memory"
                 .into(),
@@ -271,6 +299,26 @@ fn warn_of_changed_result(sides: &mut [Variant], evidence: &[Option<Evidence>]) 
              right"
         ));
     }
+}
+
+/// A copy of a folder still reaches for the same files outside it.
+fn warn_of_shared_source(sides: &mut [Variant], base: &Case, head: &Case, is_checkout: bool) {
+    let [before, after] = sides else { return };
+    let evidence = match head.linked.iter().find(|file| base.linked.contains(file)) {
+        _ if base.source.is_none() || base.source == head.source => return,
+        Some(file) => format!("both sides were built from the one {}", head.shown(file)),
+        None if before.record.sha256.is_some()
+            && before.record.sha256 == after.record.sha256
+            && !is_checkout =>
+        {
+            "both sides built to the same bytes".into()
+        }
+        None => return,
+    };
+    after.record.warnings.push(format!(
+        "{evidence}, so a change in a file that they share cannot show; --git REV compares whole \
+         checkouts"
+    ));
 }
 
 /// Measures everything but time, for one engine's base and head.

@@ -35,7 +35,11 @@ impl Engines {
             ("native", Kind::Native),
             ("node", Kind::Node(find_node())),
         ];
-        let mut engines = Self(BTreeMap::new());
+        // A definition may take these names.
+        let presets = [("pooling", "-O pooling-allocator=y"), ("no-cow", "-O memory-init-cow=n")];
+        let mut engines = Self(
+            presets.map(|(name, flags)| (name.to_owned(), Kind::Wasmtime(flags.into()))).into(),
+        );
         for (name, flags) in definitions {
             ensure!(
                 built_in.iter().all(|(own, _)| own != name),

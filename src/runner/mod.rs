@@ -10,6 +10,7 @@ mod engine;
 mod fuel;
 mod judge;
 pub mod memory;
+pub mod phases;
 mod prepare;
 mod process;
 pub mod ratio;
@@ -78,7 +79,7 @@ impl Variant {
         (record.status, record.message) = (status, Some(message));
         record.checked &= matches!(status, Status::Ok | Status::Wrong);
         // A wrong result yields no figures.
-        (record.time, record.memory, record.counts) = (None, None, None);
+        (record.time, record.memory, record.counts, record.phases) = (None, None, None, None);
     }
 }
 

@@ -1,6 +1,6 @@
 //! From estimates to the record's comparisons.
 
-use crate::record::{self, Comparison, Geomean, Metric, Role, Verdict};
+use crate::record::{self, Comparison, Geomean, Metric, Role, Unit, Verdict};
 use crate::stats::{self, Estimate, Standing};
 
 /// The chance that `compare` may put any of its intervals, in all shards together, off the truth.
@@ -14,7 +14,7 @@ pub fn confidence_among(comparisons: usize) -> f64 {
 }
 
 pub fn is_noisy(metric: Metric) -> bool {
-    matches!(metric, Metric::Time | Metric::Memory)
+    metric.unit() == Unit::Nanoseconds || metric == Metric::Memory
 }
 
 /// Two variants, to be compared on one metric.
@@ -85,7 +85,9 @@ impl Pairing<'_> {
                 stats::unpaired_ratio(&subject_rounds, &baseline_rounds, confidence),
                 confidence,
             ),
-            Metric::Time => pairing.judged(Estimate { interval: None, ..exact }, confidence),
+            metric if metric.unit() == Unit::Nanoseconds => {
+                pairing.judged(Estimate { interval: None, ..exact }, confidence)
+            }
             Metric::Memory => {
                 let ratio = subject.max(4096.0) / baseline.max(4096.0);
                 Comparison { confidence: None, ..pairing.judged(Estimate::exact(ratio), 1.0) }
@@ -102,6 +104,10 @@ pub fn what_would_settle(comparison: &Comparison, spent_ns: f64) -> String {
         interval: comparison.low.zip(comparison.high),
     };
     match estimate.effort_to_settle(comparison.threshold) {
+        None if comparison.metric.phase().is_some() => "a record's runs of a phase come from one \
+                                                        worker, so they give no interval; compare \
+                                                        the two suites themselves"
+            .into(),
         None => {
             format!("an interval needs at least {} rounds; raise --iterations", stats::MIN_ROUNDS)
         }

@@ -2,7 +2,7 @@
 
 use super::ratio::Pairing;
 use super::timing::{CONFIDENCE, Goal, Measurement, SHORT_ROUNDS};
-use super::{Runner, Variant, case_record, counts, fuel};
+use super::{Runner, Variant, case_record, counts, fuel, memory};
 use crate::record::{self, Metric, Status};
 use crate::stats::{Estimate, Looks};
 use crate::suite::{Case, Settings};
@@ -56,6 +56,7 @@ pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
             add_fuel(variant);
         }
     }
+    memory::hold_to_budget(&mut variants, settings);
     record::Case { comparisons, ..case_record(case, variants) }
 }
 

@@ -9,7 +9,9 @@ use super::process::{Silence, Worker};
 use crate::inspect::{Shape, rewrite};
 use crate::record::{self, Status};
 use crate::suite::expectation::Expected;
-use crate::worker::protocol::{Answer, Code, Ending, Fault, Purpose, Request, Timing, WirePath};
+use crate::worker::protocol::{
+    Answer, Code, Ending, Fault, Purpose, Request, Survey, Timing, WirePath,
+};
 use std::collections::BTreeMap;
 use std::fs;
 use std::rc::Rc;
@@ -82,11 +84,7 @@ pub fn compile_files(
     modules: Vec<WirePath>,
 ) -> Result<Answer, Stop> {
     let flags = prepared.wasmtime().map_or("", |(flags, _)| flags).to_owned();
-    Session::spawn(prepared)?.ask(
-        &Request::Compile { flags, purpose, modules },
-        Some(ENGINE_TIMEOUT),
-        0,
-    )
+    Session::spawn(prepared)?.ask_engine(&Request::Compile { flags, purpose, modules })
 }
 
 impl Session {
@@ -124,7 +122,7 @@ impl Session {
         session.compiles_on_load =
             matches!(job.code, Code::Node { .. } | Code::Wasmtime { is_compiled: false, .. });
         session.restore_files()?;
-        session.ask(&Request::Start(Box::new(job)), Some(ENGINE_TIMEOUT), 0)?;
+        session.ask_engine(&Request::Start(Box::new(job)))?;
         Ok(session)
     }
 
@@ -150,6 +148,24 @@ impl Session {
             return Err(Stop::new(Status::Wrong, message));
         }
         Ok(answer)
+    }
+
+    /// A request that runs no guest code.
+    pub fn ask_engine(&mut self, request: &Request) -> Result<Answer, Stop> {
+        self.ask(request, Some(ENGINE_TIMEOUT), 0)
+    }
+
+    pub fn survey(&mut self) -> Result<Survey, Stop> {
+        Ok(self.ask_engine(&Request::Survey)?.survey.unwrap_or_default())
+    }
+
+    pub fn keep_instance(&mut self) -> Result<(), Stop> {
+        self.ask_engine(&Request::Keep).map(drop)
+    }
+
+    /// Returns the nanoseconds that it took.
+    pub fn instantiate(&mut self) -> Result<u64, Stop> {
+        Ok(self.ask(&Request::Instantiate, self.timeout(Duration::ZERO), 0)?.timing.ns)
     }
 
     /// One operation, not yet judged.

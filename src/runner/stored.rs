@@ -34,10 +34,10 @@ pub fn compare(
             let mut comparison = match obstacle(records, pairing) {
                 Some(why) => pairing.unjudged(&why),
                 None => pairing.unpaired(confidence).unwrap_or_else(|| {
-                    pairing.unjudged(&format!(
-                        "a record has no {0}; make both with `run --metric {0}`",
-                        metric.name()
-                    ))
+                    let name = metric.name();
+                    let command =
+                        metric.phase().map_or(format!("run --metric {name}"), |_| "phases".into());
+                    pairing.unjudged(&format!("a record has no {name}; make both with `{command}`"))
                 }),
             };
             if comparison.verdict == Some(Verdict::Inconclusive) {
@@ -87,7 +87,9 @@ fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
     let fuel_ops =
         [pairing.subject, pairing.baseline].map(|variant| variant.counts.as_ref()?.fuel_ops);
     match metric {
-        Metric::Time | Metric::Memory if !same_hardware || machines[0].name != machines[1].name => {
+        _ if ratio::is_noisy(metric)
+            && (!same_hardware || machines[0].name != machines[1].name) =>
+        {
             Some(format!(
                 "the records come from different machines ({} and {}); measure both on one, or \
                  use --metric fuel",

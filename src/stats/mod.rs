@@ -1,5 +1,6 @@
 //! Statistics as pure functions: no clock, no I/O.
 
+mod growth;
 mod interval;
 mod sequential;
 mod shape;
@@ -7,7 +8,8 @@ mod spread;
 #[cfg(test)]
 mod tests;
 
+pub use growth::{FEWEST_READINGS, Growth};
 pub use interval::{Estimate, MIN_ROUNDS, Standing, geometric_mean, levelled, unpaired_ratio};
 pub use sequential::{Gate, Looks};
 pub use shape::{Course, Stretch, is_steady, lies_between, two_modes};
-pub use spread::{Spread, mean, median, slope};
+pub use spread::{Spread, mean, median, percentile, slope, sorted};

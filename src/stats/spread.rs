@@ -18,15 +18,15 @@ impl Spread {
             max: *sorted.last()?,
             mean: mean(samples),
             stddev: (samples.len() > 1).then(|| variance(samples).sqrt()),
-            p50: percentile(&sorted, 50),
-            p90: percentile(&sorted, 90),
+            p50: percentile(&sorted, 50.0)?,
+            p90: percentile(&sorted, 90.0)?,
         })
     }
 }
 
 /// The sorted sample at index ⌈(n − 1)·p⌉, so that a percentile is always a measured value.
-fn percentile(sorted: &[f64], percent: usize) -> f64 {
-    sorted[((sorted.len() - 1) * percent).div_ceil(100)]
+pub fn percentile(sorted: &[f64], percent: f64) -> Option<f64> {
+    sorted.get((sorted.len().checked_sub(1)? as f64 * percent / 100.0).ceil() as usize).copied()
 }
 
 pub fn mean(samples: &[f64]) -> f64 {
@@ -56,7 +56,7 @@ pub(super) fn variance(samples: &[f64]) -> f64 {
     samples.iter().map(|x| (x - level).powi(2)).sum::<f64>() / (samples.len() as f64 - 1.0)
 }
 
-pub(super) fn sorted(samples: &[f64]) -> Vec<f64> {
+pub fn sorted(samples: &[f64]) -> Vec<f64> {
     let mut sorted = samples.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted

@@ -15,12 +15,12 @@ pub use drive::{COMPONENT_RUN_PREFIX, Drive, Export, Hook};
 pub use layers::Layers;
 pub use manifest::{MANIFEST_NAME, Manifest};
 pub use select::Selection;
-pub use settings::{Grant, Settings, Stub};
+pub use settings::{Bytes, Grant, Settings, Stub};
 pub use source::{Location, is_ignored};
 
 use crate::build::Failure;
 use crate::inspect::{self, Shape, imports};
-use crate::record::Scope;
+use crate::record::{Metric, Phase, Scope};
 use crate::text;
 use anyhow::{Result, bail};
 use companions::{Companions, Finder, Wanted};
@@ -41,6 +41,8 @@ pub struct Case {
     pub home: PathBuf,
     /// What we built it from.
     pub source: Option<PathBuf>,
+    /// The C and C++ files that we built it from.
+    pub linked: Vec<PathBuf>,
     pub twin_failure: Option<Failure>,
     pub opens_files: bool,
     /// Its imports that call for a counting pass.
@@ -102,6 +104,18 @@ impl Case {
     }
 }
 
+/// When a module is one case that is only loaded, and calls nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Loading {
+    Never,
+    /// Where its scope is `load`.
+    ByScope,
+    /// Where it cannot be run.
+    AsLastResort,
+    /// The same, if all its metrics can be had without a call.
+    ByMetric,
+}
+
 /// How to open a suite.
 pub struct Request<'a> {
     pub locations: &'a [Location],
@@ -109,8 +123,7 @@ pub struct Request<'a> {
     pub config: Option<&'a str>,
     pub flags: &'a Settings,
     pub case_thresholds: BTreeMap<&'a str, f64>,
-    /// Whether scope `load` makes a module one case that calls nothing, as in `memory`.
-    pub heeds_scope: bool,
+    pub loading: Loading,
     pub trust: bool,
     pub most_unpacked: u64,
     /// Where bundles are extracted.
@@ -168,7 +181,7 @@ impl Suite {
             let modules = std::mem::take(&mut source.modules);
             suite.sources.push((source, Arc::new(origin)));
             for (name, path) in modules {
-                suite.add_module(index, &name, &path, &layers, request.heeds_scope)?;
+                suite.add_module(index, &name, &path, &layers, request.loading)?;
                 module_names.insert(name);
             }
         }
@@ -197,7 +210,7 @@ impl Suite {
         name: &str,
         path: &Path,
         layers: &Layers,
-        heeds_scope: bool,
+        loading: Loading,
     ) -> Result<()> {
         let shape = self.sources[source].0.read(path).map_err(|error| {
             Problem::Other(format!("cannot read it: {error:#}. Check the path, or build it first"))
@@ -210,11 +223,24 @@ impl Suite {
                 shape.map_err(|error| Problem::Malformed(format!("{error:#}")))
             });
         let module_settings = layers.settings(&[name]);
+        let load_only = || vec![Entry::whole_module(Ok(Drive::Load))];
         let entries = match &shape {
-            Ok(shape) if !(heeds_scope && module_settings.scope == Some(Scope::Load)) => {
-                drive::entries(shape, module_settings.invoke.as_deref())
+            Ok(shape)
+                if !(loading == Loading::ByScope && module_settings.scope == Some(Scope::Load)) =>
+            {
+                let entries = drive::entries(shape, module_settings.invoke.as_deref());
+                let can_run =
+                    entries.iter().any(|entry| entry.drive.is_ok() || entry.export.is_some())
+                        && (module_settings.stub_imports.is_some()
+                            || imports::unsupplied(shape).is_none());
+                let needs_no_call =
+                    |metric: &Metric| metric.phase().is_some_and(|phase| phase != Phase::FirstCall);
+                let may_load = loading == Loading::AsLastResort
+                    || loading == Loading::ByMetric
+                        && module_settings.metrics().iter().all(needs_no_call);
+                if may_load && !can_run { load_only() } else { entries }
             }
-            _ => vec![Entry::whole_module(Ok(Drive::Load))],
+            _ => load_only(),
         };
         for Entry { export, shares_expectation, drive } in entries {
             let case_name =
@@ -318,6 +344,7 @@ impl Suite {
                 module: source.file(&found.path),
                 home,
                 source: product.map(|product| product.source.clone()),
+                linked: product.map(|product| product.linked.clone()).unwrap_or_default(),
                 twin_failure: product
                     .filter(|product| product.module.is_ok())
                     .and_then(|product| product.twin.clone().err()),

@@ -2,7 +2,7 @@
 
 use super::bundle::{LABEL_PATH, Label};
 use super::{Case, has_extension, is_ignored, is_module};
-use crate::build::{self, BUILT_BY_EXTENSION};
+use crate::build::BUILT_BY_EXTENSION;
 use crate::text;
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeMap;
@@ -54,8 +54,7 @@ impl Contents {
         };
         for entry in walk.filter_entry(|entry| is_wanted(entry.file_name())).flatten() {
             let file = entry.path();
-            let is_ours =
-                is_module(file) || build::is_source(file) || file.ends_with("wasm_test_index");
+            let is_ours = is_module(file) || file.ends_with("wasm_test_index");
             if entry.file_type().is_file()
                 && !is_ours
                 && file.canonicalize().is_ok_and(|real| real != left_out)

@@ -23,6 +23,8 @@ pub struct Settings {
     pub result_iterations: Option<u64>,
     pub timeout: Option<f64>,
     pub scope: Option<Scope>,
+    pub instances: Option<u64>,
+    pub max_memory: Option<Bytes>,
     pub metric: Option<Vec<Metric>>,
     pub threshold: Option<f64>,
     pub strict: Option<bool>,
@@ -45,6 +47,19 @@ pub enum Stub {
     Trap,
     /// Unknown imports do nothing and return zero
     Zero,
+}
+
+/// A size such as `64MiB`.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Bytes(pub u64);
+
+impl TryFrom<String> for Bytes {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        crate::units::parse_bytes(&text).map(Self)
+    }
 }
 
 /// A host folder that the guest sees under another name: `HOST[::GUEST]`.
@@ -93,6 +108,8 @@ impl Settings {
         }
         inherit!(engine, warmup_iterations, result_iterations, timeout, scope, metric, threshold);
         inherit!(
+            instances,
+            max_memory,
             strict,
             invoke,
             stub_imports,
@@ -130,6 +147,8 @@ impl Settings {
             "threshold must be a percentage of 0 or more"
         } else if self.iterations == Some(0) || self.result_iterations == Some(0) {
             "iterations and result-iterations must be at least 1"
+        } else if self.instances.is_some_and(|count| !(2..=1 << 30).contains(&count)) {
+            "instances must be from 2, which shows the cost of one more, to a billion"
         } else if self.engine.as_ref().is_some_and(Vec::is_empty) {
             "engine must name at least one engine"
         } else if self.metric.as_ref().is_some_and(Vec::is_empty) {

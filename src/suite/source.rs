@@ -131,14 +131,7 @@ impl Source {
         };
         for product in products {
             source.modules.push((module_name(&product.home), product.home.clone()));
-            if let Some(other) = source.products.insert(product.home.clone(), product.clone()) {
-                bail!(
-                    "{} and {} would both give {}; rename one",
-                    other.source.display(),
-                    product.source.display(),
-                    product.home.display()
-                );
-            }
+            source.products.insert(product.home.clone(), product.clone());
         }
         Ok(source)
     }

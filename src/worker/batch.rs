@@ -1,7 +1,7 @@
 //! Makes a batch out of calls, in the cheapest way that still checks every one.
 
 use super::output::Outputs;
-use super::protocol::{Answer, Ending, Fault, Job, Reply, Timing};
+use super::protocol::{Answer, Ending, Fault, Job, Reply, Request, Timing};
 use super::{Pace, Program, timer};
 use crate::suite::Export;
 use crate::value::{Rule, Value};
@@ -21,6 +21,10 @@ impl Holder {
 
     pub fn load(&mut self, recompile: bool) -> Reply {
         self.program.load(recompile)
+    }
+
+    pub fn answer(&mut self, request: &Request) -> Reply {
+        self.program.answer(request)
     }
 
     pub fn call(&mut self) -> Reply {

@@ -201,7 +201,8 @@ impl Log {
     }
 }
 
-/// The heap of the last instance is gone with it.
+/// The heap of the last instance is gone with it, and what constructors allocate differs between the
+/// two sides' libraries.
 pub fn forget_heap() {
     with_log(|log| (log.block_sizes, log.live_bytes) = Default::default());
 }

@@ -18,7 +18,7 @@ use crate::os;
 use anyhow::{Result, anyhow};
 use batch::Holder;
 use output::Outputs;
-use protocol::{Answer, Code, Fault, Job, PADDING_VARIABLE, Purpose, Reply, Request, Timing};
+use protocol::{Answer, Code, Fault, Job, PADDING_VARIABLE, Reply, Request, Timing};
 use std::fs::File;
 use std::hint::black_box;
 use std::io::{BufRead, BufReader, Write};
@@ -35,6 +35,11 @@ trait Program {
 
     /// One call of `ops` operations, which is 1 unless the export loops by itself.
     fn call(&mut self, ops: u64) -> Reply;
+
+    /// The requests that only some engines know.
+    fn answer(&mut self, request: &Request) -> Reply {
+        Err(Fault::Unsupported(format!("it has no {request:?}")))
+    }
 
     /// Makes many calls in a loop that checks each result, if this program has such a loop.
     fn repeat(&mut self, _calls: u64, _pace: Pace) -> Option<Result<Timing, Fault>> {
@@ -120,7 +125,7 @@ fn handle(request: Request, holder: &mut Option<Holder>, outputs: &Outputs) -> R
             events::begin_pass(job.purpose);
             let program = program(&job, outputs)?;
             rustix::stdio::dup2_stdin(open_stdin(&job)?)?;
-            if job.purpose == Purpose::Memory {
+            if job.purpose.samples_memory() {
                 os::settle_memory();
             }
             *holder = Some(Holder::new(*job, program, outputs.clone()));
@@ -129,6 +134,7 @@ fn handle(request: Request, holder: &mut Option<Holder>, outputs: &Outputs) -> R
         (Request::Load { recompile }, Some(holder)) => holder.load(recompile),
         (Request::Call, Some(holder)) => holder.call(),
         (Request::Batch { ops, singly }, Some(holder)) => holder.batch(ops, singly),
+        (request, Some(holder)) => holder.answer(&request),
         (_, None) => Err(anyhow!("the worker has not been started").into()),
     }
 }

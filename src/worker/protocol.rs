@@ -8,11 +8,13 @@
 pub use super::tally::{SpanTally, Tally};
 use crate::inspect::Import;
 use crate::os::{Footprint, Usage};
+use crate::record::{Collections, Pass, Phase};
 use crate::suite::{Drive, Stub};
 use crate::value::{Rule, Value};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::ops::Range;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
@@ -38,6 +40,17 @@ pub enum Request {
     Call,
     /// `ops` operations. With `singly`, each call's time is kept.
     Batch { ops: u64, singly: bool },
+    // Only wasmtime is asked what follows.
+    /// Keep the instance alive, whatever is loaded or called next.
+    Keep,
+    /// Say where the instance's parts lie.
+    Survey,
+    /// One run of a phase that needs no instance.
+    Phase { phase: Phase },
+    /// Drop any instance, and time the making of a new one, with its constructors.
+    Instantiate,
+    /// Compile, and time each of Cranelift's passes.
+    TimePasses,
 }
 
 pub fn compiled_path(module: &Path, purpose: Purpose) -> PathBuf {
@@ -55,6 +68,18 @@ pub struct Answer {
     pub code_bytes: Option<u64>,
     /// Where the code runs in a child of the worker, that child's memory beyond its baseline.
     pub footprint: Option<Footprint>,
+    pub survey: Option<Survey>,
+    pub passes: Vec<Pass>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Survey {
+    /// The addresses of the linear memories. A component's cannot be reached.
+    pub memories: Option<Vec<Range<u64>>>,
+    pub code: Option<Range<u64>>,
+    pub table_bytes: u64,
+    pub gc_heap_bytes: u64,
+    pub collections: Collections,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -120,6 +145,17 @@ pub enum Purpose {
     /// Collect the guest's counters, spans and throughput.
     Events,
     Allocations,
+    /// Hold so many instances at once.
+    Instances(u64),
+    Phases,
+    /// Time the garbage collector.
+    Collections,
+}
+
+impl Purpose {
+    pub fn samples_memory(self) -> bool {
+        matches!(self, Self::Memory | Self::Instances(_))
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -169,6 +169,16 @@ pub fn control(control: Control, fuel: u64) {
     }
 }
 
+/// Times some work of the engine's, during which a guest's use of the timer has no effect.
+pub fn time_alone<T>(meter: &mut Meter, work: impl FnOnce() -> T) -> Result<(T, Timing), Fault> {
+    meter.start(0);
+    begin(Bracket::Calls, 0);
+    let output = work();
+    end(0);
+    let timing = meter.finish(1)?;
+    Ok((output, timing))
+}
+
 /// Whether the guest has ever used the timer during a call.
 pub fn was_controlled() -> bool {
     timer().was_controlled

@@ -100,3 +100,144 @@ fn an_executable_twin_has_its_own_memory() {
     );
     assert_eq!(record.variant("big", "wasmtime")["memory"]["scope"], "instance");
 }
+
+/// Within 2% or 64 KiB.
+#[track_caller]
+fn assert_near(figure: &serde_json::Value, truth: f64) {
+    let error = (number(figure) - truth).abs();
+    assert!(error <= (0.02 * truth).max(64.0 * 1024.0), "{figure} is not {truth}");
+}
+
+#[test]
+fn the_parts_of_resident_memory_are_right_and_add_up() {
+    let folder = Folder::new();
+    let fill = |memory, mib: u32| {
+        format!("(memory.fill {memory} (i32.const 0) (i32.const 1) (i32.const {}))", mib << 20)
+    };
+    let fills = fill(0, 1) + &fill(1, 2) + &fill(2, 4);
+    folder.write(
+        "memories.wat",
+        format!(r#"(module (import "env" "m" (memory 32)) (memory 32) (memory 64 64 shared) (func (export "benchmarkRun") {fills}))"#),
+    );
+    folder.write(
+        "table.wat",
+        r#"(module (table 500000 funcref) (elem declare func 0)
+             (func (export "benchmarkRun") (table.fill (i32.const 0) (ref.func 0) (i32.const 500000))))"#,
+    );
+    folder.write(
+        "gc.wat",
+        r#"(module (type $bytes (array i8)) (global $kept (mut anyref) (ref.null any))
+             (func (export "benchmarkSetupOnce") (global.set $kept (array.new $bytes (i32.const 1) (i32.const 0x300000))))
+             (func (export "benchmarkRun")))"#,
+    );
+    folder.write(
+        "component.wat",
+        format!(
+            r#"(component (core module $m (memory 64) (func (export "f") {})) (core instance $i (instantiate $m))
+                 (func (export "f") (canon lift (core func $i "f"))))"#,
+            fill(0, 3)
+        ),
+    );
+    folder.write("wasmbench.toml", "[case.component]\ninvoke = 'f()'");
+    let record = folder.record("memory . --iterations 6", 0);
+    for (name, linear, tables_and_gc) in [
+        ("memories", 7.0 * MIB, 0.0),
+        ("table", 0.0, 4e6),
+        ("gc", 0.0, 3.0 * MIB),
+        ("component:f", 3.0 * MIB, 0.0),
+    ] {
+        let memory = &record.variant(name, "wasmtime")["memory"];
+        let parts = memory["breakdown"].as_object().unwrap();
+        assert_near(&parts["linear_bytes"], linear);
+        assert_near(&parts["tables_and_gc_bytes"], tables_and_gc);
+        assert!(number(&parts["code_bytes"]) > 0.0 && number(&memory["runtime_bytes"]) > 0.0);
+        assert_eq!(parts.values().map(number).sum::<f64>(), number(&memory["resident_bytes"]));
+    }
+    assert_eq!(mib(&record, "memories", "wasmtime", "linear_bytes"), 8.0);
+}
+
+#[test]
+fn steady_growth_is_a_leak_and_one_step_is_not() {
+    let folder = Folder::new();
+    let module = |size: &str| {
+        format!(
+            r#"(module (memory 8192) (global $top (mut i32) (i32.const 0)) {SPIN}
+                 (func (export "benchmarkRun") (local $size i32)
+                   (call $spin (i32.const 10000))
+                   (memory.fill (global.get $top) (i32.const 1) (local.tee $size {size}))
+                   (global.set $top (i32.add (global.get $top) (local.get $size)))))"#
+        )
+    };
+    folder.write("leaks.wat", module("(i32.const 1000)"));
+    folder.write(
+        "fills.wat",
+        module("(i32.mul (i32.const 10000) (i32.lt_u (global.get $top) (i32.const 1000000)))"),
+    );
+    folder.native(
+        "native/leaks.so",
+        "void *volatile p; void benchmarkRun(void) { for (volatile int i = 0; i < 5000; i++); p = \
+         memset(malloc(1000), 1, 1000); }",
+    );
+    let record = folder.record("memory .", 0);
+    for engine in ["wasmtime", "native"] {
+        let rate = number(&record.variant("leaks", engine)["memory"]["leak"]["bytes_per_op"]);
+        assert!((980.0..1030.0).contains(&rate), "{engine}: {rate}");
+    }
+    let bounded = &record.variant("fills", "wasmtime")["memory"]["leak"];
+    assert!(bounded.get("bytes_per_op").is_none() && bounded["bound_bytes_per_op"].is_number());
+    let table = folder.write("r.json", record.0.to_string()).run("report r.json").stdout;
+    assert_mentions(&table, &["leaks ", "B/op", "no growth above", "▁"]);
+}
+
+#[test]
+fn one_more_instance_costs_its_private_pages() {
+    let folder = Folder::new();
+    let data = "x".repeat(1 << 20);
+    let read_all = "(loop $next (drop (i32.load (local.get $at))) (br_if $next (i32.lt_u \
+                    (local.tee $at (i32.add (local.get $at) (i32.const 4096))) (i32.const \
+                    0x100000))))";
+    folder.write(
+        "a.wat",
+        format!(
+            r#"(module (memory 32) (data (i32.const 0) "{data}")
+                 (func (export "benchmarkRun") (local $at i32) {read_all}
+                   (memory.fill (i32.const 0x100000) (i32.const 1) (i32.const 0x40000))))"#
+        ),
+    );
+    let record =
+        folder.record("memory . --instances 50 --iterations 1 --engine wasmtime,pooling,no-cow", 0);
+    for (engine, private) in [("wasmtime", 0.25), ("pooling", 0.25), ("no-cow", 1.25)] {
+        let instances = &record.variant("a", engine)["memory"]["instances"];
+        assert_near(&instances["private_bytes"], private * MIB);
+        assert!(
+            number(&instances["page_table_bytes"]) >= 4096.0
+                && number(&instances["first_bytes"]) > 1.25 * MIB
+        );
+        let held = number(&instances["per_gib"]) * number(&instances["marginal_bytes"]);
+        assert!((1020.0..1024.5).contains(&(held / MIB)), "{engine}: {instances}");
+    }
+}
+
+#[test]
+fn running_out_of_address_space_is_explained() {
+    let folder = Folder::new();
+    folder.write("a.wat", r#"(module (memory 1) (func (export "benchmarkRun")))"#);
+    let program = env!("CARGO_BIN_EXE_wasmbench");
+    let said = folder.shell(&format!(
+        "ulimit -v 100000000; '{program}' memory . --instances 500 --iterations 1 || echo exit $?"
+    ));
+    assert_mentions(&said, &["ran out of address space after", "memory-reservation=0", "exit 1"]);
+}
+
+#[test]
+fn a_case_over_its_budget_fails_and_keeps_its_figures() {
+    let folder = keeps_a_mib_per_call();
+    folder.record("memory . --iterations 6 --max-memory 17MiB", 0);
+    for command in ["memory . --iterations 6", "run . --iterations 1 --engine wasmtime"] {
+        let record = folder.record(&format!("{command} --max-memory 1.5MiB"), 1);
+        let variant = record.variant("a", "wasmtime");
+        assert_mentions(&variant["message"].to_string(), &["over budget", "1.50 MiB"]);
+        assert!(variant["memory"].is_object());
+    }
+    assert_eq!(folder.run("memory . --list").stdout, "a\n");
+}

@@ -29,7 +29,7 @@ pub fn paragraphs(record: &Record) -> Vec<String> {
 
 type Line = (&'static str, String);
 
-fn lines(variant: &Variant) -> Vec<Line> {
+pub fn lines(variant: &Variant) -> Vec<Line> {
     let mut lines: Vec<Line> =
         variant.time.iter().flat_map(time).chain(variant.memory.iter().flat_map(memory)).collect();
     lines.extend(variant.counts.iter().flat_map(counts));
@@ -109,11 +109,12 @@ fn time(time: &Time) -> [Line; 5] {
     ]
 }
 
-fn memory(memory: &Memory) -> [Line; 2] {
+fn memory(memory: &Memory) -> Vec<Line> {
     let figures = [
         ("resident", memory.resident_bytes),
         ("peak", memory.peak_bytes),
         ("linear", memory.linear_bytes),
+        ("the runtime, apart,", memory.runtime_bytes),
     ];
     let series = |warmup| {
         let samples = memory.iterations.iter().filter(|sample| sample.warmup == warmup);
@@ -122,8 +123,34 @@ fn memory(memory: &Memory) -> [Line; 2] {
             .collect::<Vec<_>>()
             .join(" ")
     };
-    [
-        ("memory", sizes(&figures)),
-        ("", format!("resident KiB per iteration: ({}) {}", series(true), series(false))),
-    ]
+    let parts = memory.breakdown.map(|own| {
+        let parts = [
+            ("linear", own.linear_bytes),
+            ("code", own.code_bytes),
+            ("tables and GC heap", own.tables_and_gc_bytes),
+            ("the rest", own.other_bytes),
+        ];
+        (
+            "",
+            format!(
+                "of the resident: {}",
+                sizes(&parts.map(|(label, bytes)| (label, Some(bytes))))
+            ),
+        )
+    });
+    let instances = memory.instances.map(|own| {
+        let each =
+            sizes(&[("the first", Some(own.first_bytes)), ("one more", Some(own.marginal_bytes))]);
+        ("", format!("of {} instances: {each}; {} fit in a GiB", own.count, own.per_gib))
+    });
+    let lines = [
+        Some(("memory", sizes(&figures))),
+        parts,
+        Some(("", format!("resident KiB per iteration: ({}) {}", series(true), series(false)))),
+        memory.leak.map(|leak| {
+            ("", format!("over {} operations: {}", leak.ops, super::growth(leak).text))
+        }),
+        instances,
+    ];
+    lines.into_iter().flatten().collect()
 }

@@ -1,17 +1,26 @@
-//! Aligned columns without borders.
+//! A table's content, before any format has escaped or aligned it.
 
-use crate::text;
-use comfy_table::{
-    Attribute, Cell, CellAlignment, Color, ColumnConstraint, ContentArrangement, Table, Width,
-    presets,
-};
+#[derive(Default)]
+pub struct Grid {
+    pub title: Option<String>,
+    pub headings: Vec<Heading>,
+    /// A row may be shorter than the headings.
+    pub rows: Vec<Vec<Cell>>,
+    /// Lines to go below it.
+    pub notes: Vec<String>,
+}
 
-/// A case name up to this long is never folded, even if the table then gets too wide.
-const WHOLE_NAME: u16 = 40;
+pub struct Heading {
+    pub text: String,
+    pub is_numeric: bool,
+}
 
-pub struct Grid(Table);
+pub struct Cell {
+    pub text: String,
+    pub tone: Tone,
+}
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
     Plain,
     Good,
@@ -20,60 +29,36 @@ pub enum Tone {
 }
 
 pub fn cell(content: impl AsRef<str>) -> Cell {
-    Cell::new(text::printable(content.as_ref()))
+    toned(content.as_ref(), Tone::Plain)
 }
 
 pub fn toned(content: &str, tone: Tone) -> Cell {
-    match tone {
-        Tone::Plain => cell(content),
-        Tone::Good => cell(content).fg(Color::DarkGreen),
-        Tone::Doubtful => cell(content).fg(Color::DarkYellow),
-        Tone::Bad => cell(content).fg(Color::DarkRed),
-    }
+    Cell { text: content.to_owned(), tone }
+}
+
+pub fn optional(content: Option<String>) -> Cell {
+    cell(content.unwrap_or_default())
+}
+
+pub fn bytes(bytes: Option<u64>) -> Cell {
+    optional(bytes.map(|bytes| crate::units::bytes(bytes as f64)))
 }
 
 impl Grid {
-    /// A heading that starts with `>` is of a column of numbers, which is aligned to the right.
+    /// A heading that starts with `>` is of a column of numbers.
     pub fn new(headings: &[&str]) -> Self {
-        let mut table = Table::new();
-        table.load_preset(presets::NOTHING).force_no_tty();
-        table.set_header(
-            headings.iter().map(|heading| {
-                cell(heading.trim_start_matches('>')).add_attribute(Attribute::Bold)
-            }),
-        );
-        for (column, heading) in table.column_iter_mut().zip(headings) {
-            column.set_padding((0, 2));
-            if heading.starts_with('>') {
-                column.set_cell_alignment(CellAlignment::Right);
-            }
-        }
-        Self(table)
+        let heading = |text: &&str| Heading {
+            text: text.trim_start_matches('>').into(),
+            is_numeric: text.starts_with('>'),
+        };
+        Self { headings: headings.iter().map(heading).collect(), ..Self::default() }
     }
 
-    /// Keeps to the page's width by folding long case names.
-    pub fn narrow(mut self) -> Self {
-        self.0
-            .set_content_arrangement(ContentArrangement::Dynamic)
-            .set_width(super::WIDTH as u16 + 2);
-        for column in self.0.column_iter_mut().skip(1) {
-            column.set_constraint(ColumnConstraint::ContentWidth);
-        }
-        self
+    pub fn titled(self, title: impl Into<String>) -> Self {
+        Self { title: Some(title.into()), ..self }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = Cell>) {
-        self.0.add_row(cells.into_iter().collect::<Vec<_>>());
-    }
-
-    pub fn render(mut self, colour: bool) -> String {
-        let widest = self.0.column_max_content_widths().first().copied().unwrap_or(0);
-        if let Some(names) = self.0.column_mut(0).filter(|_| widest <= WHOLE_NAME) {
-            names.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(widest + 2)));
-        }
-        if colour {
-            self.0.enforce_styling();
-        }
-        self.0.trim_fmt() + "\n"
+        self.rows.push(cells.into_iter().collect());
     }
 }

@@ -1,50 +1,94 @@
-//! The table for a terminal: a row per variant, then what went wrong and what built the code.
+//! What is said in words: the headline, messages, warnings and what built the code.
 
-mod detail;
-mod grid;
-mod rows;
-
-use super::Style;
-use crate::record::{NO_RESULT_DRIVE, Record, Side, Status, Variant};
+use super::rows;
+use crate::record::{Comparison, NO_RESULT_DRIVE, Record, Side, Status, Variant, Verdict};
+use crate::report::table::WIDTH;
 use crate::text;
 use std::collections::{BTreeMap, BTreeSet};
 
-const WIDTH: usize = 100;
-
-pub fn render(record: &Record, style: Style) -> String {
-    let grid = match record.tool.command.as_str() {
-        "run" => rows::run(record),
-        "memory" => rows::memory(record),
-        "compare" => rows::compare(record),
-        "list" => rows::list(record),
-        _ => rows::check(record),
+/// The outcome in one line.
+pub fn headline(record: &Record) -> String {
+    let cases = |wanted: fn(&Variant) -> bool| {
+        record.cases.iter().filter(|case| case.variants.iter().any(wanted)).count()
     };
-    let details = if style.verbose { detail::paragraphs(record) } else { Vec::new() };
-    let sections = [messages(record), details, footer(record)]
-        .map(|paragraphs| paragraphs.iter().map(|text| wrap(text)).collect());
-    let sections: Vec<String> = [grid.render(style.colour)]
-        .into_iter()
-        .chain(sections)
-        .filter(|text| !text.is_empty())
-        .collect();
-    sections.join("\n")
+    let failed = cases(|own| own.status.is_failure() && own.side != Some(Side::Base));
+    let others = [
+        (
+            cases(|own| own.status == Status::Ok && !own.checked && own.side != Some(Side::Base)),
+            "unchecked",
+        ),
+        (
+            cases(|own| own.memory.as_ref().and_then(|memory| memory.leak?.bytes_per_op).is_some()),
+            "leaking",
+        ),
+        (cases(|own| own.status == Status::Skipped), "skipped on some engine"),
+    ];
+    let mut line = format!("{}, {failed} failed", text::count(record.cases.len(), "case"));
+    line.extend(
+        others
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!(", {count} {what}")),
+    );
+    line.extend(record.incomplete.then_some("; more are missing"));
+    line.extend(
+        (record.tool.command == "compare").then(|| format!(". {}", rows::verdict_counts(record))),
+    );
+    line + "."
 }
 
-/// Lines after a paragraph's first are indented, so that a guest's text cannot pass for ours.
-fn wrap(paragraph: &str) -> String {
-    let options = textwrap::Options::new(WIDTH).subsequent_indent("    ").break_words(false);
-    let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
-    let text = text::printable_lines(paragraph, "  ");
-    let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
-    // The first line stays whole, to be searched for.
-    [first.into()]
-        .into_iter()
-        .chain(rest.lines().flat_map(|line| textwrap::wrap(line, &options)))
-        .map(|line| format!("{line}\n"))
-        .collect()
+/// What got worse, if this is such a verdict of `compare`. In `run`, being slower is no failure.
+pub fn regression(record: &Record, comparison: &Comparison) -> Option<String> {
+    (record.tool.command == "compare" && comparison.verdict == Some(Verdict::Worse)).then(|| {
+        let (metric, change) =
+            (comparison.metric.name(), rows::change(comparison).unwrap_or_default());
+        format!("{metric} on {} is worse: {change}", comparison.subject.engine)
+    })
 }
 
-fn messages(record: &Record) -> Vec<String> {
+pub fn regressions(record: &Record) -> Vec<String> {
+    let all = record
+        .cases
+        .iter()
+        .flat_map(|case| case.comparisons.iter().map(move |own| (&case.name, own)));
+    all.filter_map(|(name, own)| {
+        Some(format!("{}: {}", text::printable(name), regression(record, own)?))
+    })
+    .collect()
+}
+
+pub fn warnings(record: &Record) -> Vec<String> {
+    record.warnings.iter().cloned().chain(record.cases.iter().flat_map(case_warnings)).collect()
+}
+
+/// A warning that all variants share is given once.
+pub fn case_warnings(case: &crate::record::Case) -> Vec<String> {
+    let name = text::printable(&case.name);
+    let mut lines = Vec::new();
+    for variant in &case.variants {
+        for warning in &variant.warnings {
+            let line = match case.variants.iter().all(|other| other.warnings.contains(warning)) {
+                true => format!("{name}: {warning}"),
+                false => format!("{name} on {}: {warning}", variant.role()),
+            };
+            if !lines.contains(&line) {
+                lines.push(line);
+            }
+        }
+    }
+    lines.extend(case.comparisons.iter().filter_map(|own| {
+        let verdict = own.verdict.map_or("without a verdict", Verdict::name);
+        Some(format!(
+            "{name} on {}: {} is {verdict}: {}",
+            own.subject.engine,
+            own.metric.name(),
+            own.message.as_ref()?
+        ))
+    }));
+    lines
+}
+
+pub fn messages(record: &Record) -> Vec<String> {
     let mut messages = Vec::new();
     for case in &record.cases {
         let name = text::printable(&case.name);
@@ -65,7 +109,7 @@ fn messages(record: &Record) -> Vec<String> {
     messages
 }
 
-fn footer(record: &Record) -> Vec<String> {
+pub fn footer(record: &Record) -> Vec<String> {
     let count = |wanted: fn(Status) -> bool| {
         record.variants().filter(|variant| wanted(variant.status)).count()
     };
@@ -102,7 +146,7 @@ fn unchecked_notes(record: &Record) -> Vec<String> {
 }
 
 /// A line for each compiler and set of flags.
-fn builders(record: &Record) -> Vec<String> {
+pub fn builders(record: &Record) -> Vec<String> {
     let mut groups: BTreeMap<(&str, &str), Vec<&str>> = BTreeMap::new();
     for case in &record.cases {
         for variant in &case.variants {

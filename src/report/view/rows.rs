@@ -1,19 +1,10 @@
 //! Each command's columns.
 
-use super::grid::{Grid, Tone, cell, toned};
-use crate::record::{Case, Comparison, Geomean, Metric, Record, Status, Variant, Verdict};
+use super::grid::{Cell, Grid, Tone, bytes, cell, optional, toned};
+use crate::record::{Case, Comparison, Geomean, Metric, Record, Status, Unit, Variant, Verdict};
 use crate::{text, units};
-use comfy_table::Cell;
 
-fn optional(content: Option<String>) -> Cell {
-    cell(content.unwrap_or_default())
-}
-
-fn bytes(bytes: Option<u64>) -> Cell {
-    optional(bytes.map(|bytes| units::bytes(bytes as f64)))
-}
-
-fn result(variant: &Variant) -> Cell {
+pub fn result(variant: &Variant) -> Cell {
     match variant.status {
         Status::Ok if variant.checked => toned("ok", Tone::Good),
         Status::Ok => toned("unchecked", Tone::Doubtful),
@@ -23,12 +14,12 @@ fn result(variant: &Variant) -> Cell {
 }
 
 /// A row per variant: case, engine and result, then `figures`.
-fn per_variant(
+pub fn per_variant(
     record: &Record,
     headings: &[&str],
     figures: impl Fn(&Case, &Variant) -> Vec<Cell>,
 ) -> Grid {
-    let mut grid = Grid::new(&[&["case", "engine", "result"], headings].concat()).narrow();
+    let mut grid = Grid::new(&[&["case", "engine", "result"], headings].concat());
     for case in &record.cases {
         for (index, variant) in case.variants.iter().enumerate() {
             let name = if index == 0 { case.name.as_str() } else { "" };
@@ -44,20 +35,6 @@ fn per_variant(
 
 pub fn check(record: &Record) -> Grid {
     per_variant(record, &[], |_, _| Vec::new())
-}
-
-pub fn memory(record: &Record) -> Grid {
-    per_variant(record, &["scope", ">resident", ">peak", ">linear", ">growth/op"], |_, variant| {
-        let Some(memory) = &variant.memory else { return Vec::new() };
-        let growth = optional(memory.growth_bytes_per_op.map(units::bytes));
-        vec![
-            cell(memory.scope.name()),
-            bytes(memory.resident_bytes),
-            bytes(memory.peak_bytes),
-            bytes(memory.linear_bytes),
-            growth,
-        ]
-    })
 }
 
 pub fn run(record: &Record) -> Grid {
@@ -117,7 +94,7 @@ fn ratio_decimals(ratio: f64) -> usize {
     if ratio >= 0.1 { decimals.min(2) } else { decimals }
 }
 
-fn ratio(comparison: &Comparison) -> Option<String> {
+pub fn ratio(comparison: &Comparison) -> Option<String> {
     let ratio = comparison.ratio?;
     let decimals = ratio_decimals(ratio);
     let step = 10f64.powi(decimals as i32);
@@ -135,7 +112,7 @@ fn ratio(comparison: &Comparison) -> Option<String> {
 pub fn compare(record: &Record) -> Grid {
     let first_engine = record.variants().next().map(|variant| &variant.engine);
     let has_engines = record.variants().any(|variant| Some(&variant.engine) != first_engine);
-    let mut grid = Grid::new(&["case", "metric", ">base", ">head", "change", "verdict"]).narrow();
+    let mut grid = Grid::new(&["case", "metric", ">base", ">head", "change", "verdict"]);
     let label = |name: &str, engine: &str| {
         cell(if has_engines { format!("{name} on {engine}") } else { name.to_owned() })
     };
@@ -183,11 +160,11 @@ pub fn compare(record: &Record) -> Grid {
     grid
 }
 
-fn figure(metric: Metric, variant: &Variant) -> Option<String> {
-    let unit = match metric {
-        Metric::Time => units::duration,
-        Metric::Fuel => units::amount,
-        _ => units::bytes,
+pub fn figure(metric: Metric, variant: &Variant) -> Option<String> {
+    let unit = match metric.unit() {
+        Unit::Nanoseconds => units::duration,
+        Unit::Fuel => units::amount,
+        Unit::Bytes => units::bytes,
     };
     metric.of(variant).map(unit)
 }
@@ -200,7 +177,7 @@ fn percent(ratio: f64, decimals: usize) -> String {
     }
 }
 
-fn change(comparison: &Comparison) -> Option<String> {
+pub fn change(comparison: &Comparison) -> Option<String> {
     let ratio = comparison.ratio?;
     let decimals = if (ratio - 1.0).abs() < 0.1 { 2 } else { 1 };
     let interval = match comparison.low.zip(comparison.high) {
@@ -211,7 +188,7 @@ fn change(comparison: &Comparison) -> Option<String> {
     Some(percent(ratio, decimals) + &interval)
 }
 
-fn verdict(verdict: Option<Verdict>) -> Cell {
+pub fn verdict(verdict: Option<Verdict>) -> Cell {
     let tone = match verdict {
         Some(Verdict::Worse) => Tone::Bad,
         Some(Verdict::Better) => Tone::Good,

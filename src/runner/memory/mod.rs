@@ -1,15 +1,19 @@
 //! Samples what a worker holds, from outside, while it waits between operations.
 
+mod breakdown;
+mod instances;
+mod leak;
+
 use super::agreement::{self, Evidence};
 use super::engine::Kind;
 use super::prepare::Prepared;
 use super::session::{self, Build, Session};
 use super::{Runner, Stop, Variant, case_record};
 use crate::os::{self, Footprint};
-use crate::record::{self, Memory, MemorySample, Scope};
-use crate::stats;
-use crate::suite::{Case, Drive, Settings};
-use crate::worker::protocol::{Answer, Code, Purpose};
+use crate::record::{self, Breakdown, Memory, MemorySample, Scope, Status};
+use crate::suite::{Bytes, Case, Drive, Settings};
+use crate::worker::protocol::{Answer, Code, Purpose, Survey};
+use crate::{stats, units};
 use std::rc::Rc;
 
 /// How many iterations warm up, and how many count.
@@ -42,7 +46,26 @@ impl Iterations {
 
 pub fn memory(runner: &Runner, case: &Case) -> record::Case {
     let mut variants = runner.variants(case, None, true);
-    measure_variants(&mut variants, case.settings.scope, Iterations::of(&case.settings));
+    let (settings, iterations) = (&case.settings, Iterations::of(&case.settings));
+    let share_ns = settings.budget_ns() / variants.len() as f64;
+    sample_variants(&mut variants, |prepared, record| {
+        let (mut sampler, evidence) = sample(prepared, record, settings.scope, iterations, true)?;
+        // A count of iterations means just so many calls.
+        let can_leak = sampler.scope == Scope::Call && settings.iterations.is_none();
+        let leak = can_leak.then(|| leak::find(&mut sampler.session, share_ns)).transpose();
+        let leak = leak.unwrap_or_else(|stop| {
+            record.warnings.push(format!("the search for a leak ended early: {}", stop.headline()));
+            None
+        });
+        drop(sampler);
+        let instances =
+            settings.instances.map(|count| instances::measure(prepared, count)).transpose()?;
+        if let Some(memory) = &mut record.memory {
+            (memory.leak, memory.instances) = (leak.flatten(), instances.flatten());
+        }
+        Ok(evidence)
+    });
+    hold_to_budget(&mut variants, settings);
     case_record(case, variants)
 }
 
@@ -51,19 +74,49 @@ pub(super) fn measure_variants(
     scope: Option<Scope>,
     iterations: Iterations,
 ) {
-    let measure = |variant: &mut Variant| {
-        variant.attempt(|prepared, record| measure(prepared, record, scope, iterations))?
-    };
-    let evidence: Vec<_> = variants.iter_mut().map(measure).collect();
+    sample_variants(variants, |prepared, record| {
+        Ok(sample(prepared, record, scope, iterations, false)?.1)
+    });
+}
+
+fn sample_variants(
+    variants: &mut [Variant],
+    sample: impl Fn(&Rc<Prepared>, &mut record::Variant) -> Result<Option<Evidence>, Stop>,
+) {
+    let evidence: Vec<_> = variants.iter_mut().map(|variant| variant.attempt(&sample)?).collect();
     agreement::require(variants, &evidence);
 }
 
-fn measure(
+/// Fails the variants whose peak is over `--max-memory`, but leaves them their figures. A twin is
+/// held to it only if it was named.
+pub(super) fn hold_to_budget(variants: &mut [Variant], settings: &Settings) {
+    let Some(Bytes(budget)) = settings.max_memory else { return };
+    let is_judged = |variant: &&mut Variant| {
+        variant.prepared.is_some()
+            && (variant.record.engine != "native" || settings.engine.is_some())
+    };
+    for Variant { record, .. } in variants.iter_mut().filter(is_judged) {
+        let memory = record.memory.as_ref();
+        let message = match memory.and_then(|memory| memory.peak_bytes.or(memory.resident_bytes)) {
+            Some(peak) if peak <= budget => continue,
+            Some(peak) => {
+                let [peak, budget] = [peak, budget].map(|bytes| units::bytes(bytes as f64));
+                format!("over budget: its peak is {peak}, and --max-memory is {budget}")
+            }
+            None => "its memory cannot be measured here, so --max-memory cannot be checked".into(),
+        };
+        (record.status, record.message) = (Status::Error, Some(message));
+    }
+}
+
+/// Makes the iterations, and writes `record.memory`.
+fn sample(
     prepared: &Rc<Prepared>,
     record: &mut record::Variant,
     wanted: Option<Scope>,
     Iterations { warmup, result }: Iterations,
-) -> Result<Option<Evidence>, Stop> {
+    breaks_down: bool,
+) -> Result<(Sampler, Option<Evidence>), Stop> {
     let natural = natural_scope(prepared);
     let scope = wanted.filter(|_| natural == Scope::Call).unwrap_or(natural);
     if wanted == Some(Scope::Call) && scope != Scope::Call {
@@ -74,13 +127,23 @@ fn measure(
         _ => session::compile(prepared, record).map(|_| Build::Compiled(0))?,
     };
     let mut sampler = Sampler::start(prepared, build, scope)?;
-    let first = sampler.iterate(warmup > 0)?;
-    let evidence = Evidence::of(&sampler.session, &first).filter(|_| scope != Scope::Load);
-    for iteration in 1..warmup.saturating_add(result) {
-        sampler.iterate(iteration < warmup)?;
+    let at_start = sampler.baseline.and_then(|_| os::holdings(sampler.session.worker.pid()));
+    let (mut evidence, mut breakdowns) = (None, Vec::new());
+    for iteration in 0..warmup.saturating_add(result) {
+        let answer = sampler.iterate(iteration < warmup)?;
+        if iteration == 0 && scope != Scope::Load {
+            evidence = Evidence::of(&sampler.session, &answer);
+        }
+        if breaks_down && iteration >= warmup {
+            breakdowns.extend(sampler.break_down()?);
+        }
     }
-    record.memory = summarise(scope, sampler.samples);
-    Ok(evidence)
+    record.memory = summarise(scope, std::mem::take(&mut sampler.samples)).map(|memory| Memory {
+        runtime_bytes: at_start.map(|holdings| holdings.private_bytes),
+        breakdown: memory.resident_bytes.and_then(|bytes| breakdown::mean(&breakdowns, bytes)),
+        ..memory
+    });
+    Ok((sampler, evidence))
 }
 
 pub(super) fn natural_scope(prepared: &Prepared) -> Scope {
@@ -107,6 +170,25 @@ impl Sampler {
             || matches!(job.code, Code::Library { .. }) && job.drive.export().is_some();
         let baseline = os::footprint(session.worker.pid()).filter(|_| runs_in_worker);
         Ok(Self { session, samples: Vec::new(), scope, baseline })
+    }
+
+    /// Of the latest sample. `None` where the engine does not say what lies where.
+    fn break_down(&mut self) -> Result<Option<Breakdown>, Stop> {
+        let (survey, twin) = match &self.session.prepared.job.code {
+            Code::Wasmtime { .. } => (self.session.survey()?, None),
+            Code::Library { path, .. } if self.baseline.is_some() => {
+                (Survey::default(), path.path().canonicalize().ok())
+            }
+            _ => return Ok(None),
+        };
+        let resident_bytes = self.samples.last().and_then(|sample| sample.resident_bytes);
+        let (mappings, twin) = (
+            os::mappings(self.session.worker.pid()),
+            twin.as_ref().map(|path| path.to_string_lossy()),
+        );
+        Ok(resident_bytes
+            .zip(mappings)
+            .map(|(bytes, mappings)| breakdown::of(bytes, &mappings, &survey, twin.as_deref())))
     }
 
     /// One iteration, and its sample.
@@ -159,6 +241,10 @@ pub(super) fn summarise(scope: Scope, iterations: Vec<MemorySample>) -> Option<M
         peak_bytes: counted().filter_map(|sample| sample.peak_bytes).max(),
         linear_bytes: mean(&series(|sample| sample.linear_bytes)),
         growth_bytes_per_op: stats::slope(&resident),
+        runtime_bytes: None,
+        breakdown: None,
+        leak: None,
+        instances: None,
         rounds: Vec::new(),
         iterations,
     };

@@ -172,6 +172,7 @@ impl Flight {
             cost: self.cost,
             startup_ns: self.startup_ns,
             pilot_ops: self.probe.ops(),
+            warmup_curve: review::curve(&self.probe.history),
             never_settled,
             warmup_ops,
             period_ops,

@@ -76,6 +76,7 @@ impl LanePlan {
                 cost,
                 startup_ns: 0.0,
                 pilot_ops: 0,
+                warmup_curve: Vec::new(),
                 never_settled: false,
                 warmup_ops: 0,
                 period_ops: None,
@@ -122,6 +123,7 @@ pub struct Finding {
     pub cost: Cost,
     pub startup_ns: f64,
     pub pilot_ops: u64,
+    pub warmup_curve: Vec<(u64, f64)>,
     /// It was still getting faster when the pilot's time was up.
     pub never_settled: bool,
     pub warmup_ops: u64,
@@ -236,6 +238,7 @@ mod tests {
             cost: Cost { total: line, timed: line },
             startup_ns: 3e6,
             pilot_ops: 0,
+            warmup_curve: Vec::new(),
             never_settled: false,
             warmup_ops: 1,
             period_ops: None,

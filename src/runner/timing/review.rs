@@ -55,6 +55,20 @@ fn course_of_both(first: &Probe, second: &mut Probe) -> Result<Course, Stop> {
     ))
 }
 
+/// The time per operation as a worker goes on, in steps that grow by half each.
+pub fn curve(history: &[Timing]) -> Vec<(u64, f64)> {
+    let (mut points, mut ops, mut step) = (Vec::new(), 0, Stretch { ops: 0, ns: 0.0 });
+    for stretch in stretches(history) {
+        step = Stretch { ops: step.ops + stretch.ops, ns: step.ns + stretch.ns };
+        if 2 * step.ops >= ops {
+            ops += step.ops;
+            points.push((ops, step.ns.max(1.0) / step.ops.max(1) as f64));
+            step = Stretch { ops: 0, ns: 0.0 };
+        }
+    }
+    points
+}
+
 /// Single calls where they were kept, and otherwise batches.
 fn stretches(history: &[Timing]) -> Vec<Stretch> {
     let split = |timing: &Timing| match timing.singles.as_slice() {

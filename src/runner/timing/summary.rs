@@ -83,6 +83,7 @@ impl Lane {
             p90_ns: spread.p90,
             threaded,
             layouts: self.plan.layouts.min(self.rounds.len()),
+            warmup_curve: self.plan.own.warmup_curve,
             rounds: self.rounds,
         })
     }

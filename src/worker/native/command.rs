@@ -6,7 +6,7 @@
 use crate::os::{self, Footprint};
 use crate::worker::protocol::{Answer, Ending, Fault, Job, Purpose, Reply};
 use crate::worker::timer::{self, Bracket, Meter};
-use crate::worker::{Program, open_stdin};
+use crate::worker::{Program, events, open_stdin};
 use std::ffi::{CString, c_char, c_int};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -78,6 +78,7 @@ impl CommandTwin {
                 std::process::exit(0);
             }
         };
+        events::forget_heap();
         let mut meter = Meter::new();
         meter.start(0);
         CHILD.get_or_init(|| Child { report, meter, baseline: baseline.flatten() });

@@ -5,7 +5,7 @@ use crate::suite::{Export, Hook};
 use crate::value::{Number, Rule, Type, Value};
 use crate::worker::protocol::{Answer, Ending, Fault, Job, Reply, Timing};
 use crate::worker::timer::{self, Bracket, Meter};
-use crate::worker::{LOOP_FLOOR_NS, Pace, Program};
+use crate::worker::{LOOP_FLOOR_NS, Pace, Program, events};
 use anyhow::Context;
 use std::path::PathBuf;
 
@@ -50,6 +50,7 @@ impl ExportTwin {
 impl Program for ExportTwin {
     fn load(&mut self, _recompile: bool) -> Reply {
         let (library, export) = (super::open(&self.path)?, &self.export);
+        events::forget_heap();
         let function = |name: &str, args: &[Number], results: &[Type]| {
             let address = super::symbol(library, name).ok_or_else(|| {
                 Fault::Error(format!(

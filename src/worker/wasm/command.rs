@@ -5,7 +5,7 @@ use super::link::{Core, Live};
 use super::{answer, ending_of};
 use crate::suite::Drive;
 use crate::worker::Program;
-use crate::worker::protocol::{Answer, Ending, Reply};
+use crate::worker::protocol::{Answer, Ending, Reply, Request};
 use crate::worker::timer::{self, Bracket, Meter};
 
 pub struct CommandProgram {
@@ -33,6 +33,10 @@ impl Program for CommandProgram {
         }
         let live = self.last.insert(self.core.instantiate(recompile)?);
         Ok(Answer { linear_bytes: Some(self.core.linear_bytes(live)), ..Answer::default() })
+    }
+
+    fn answer(&mut self, request: &Request) -> Reply {
+        self.core.answer(request, &mut self.last, |_| Ok(()))
     }
 
     fn call(&mut self, ops: u64) -> Reply {

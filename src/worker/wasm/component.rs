@@ -2,12 +2,12 @@
 
 use super::engine::Loader;
 use super::host::{self, Host, World, fuel_used};
-use super::{answer, component_link, ending_of, load_fault};
-use crate::suite::{COMPONENT_RUN_PREFIX, Drive, Stub};
+use super::{answer, component_link, ending_of, load_fault, phases};
+use crate::suite::{COMPONENT_RUN_PREFIX, Drive};
 use crate::text;
 use crate::value::{Number, Rule, Type, Value};
 use crate::worker::batch::obeys;
-use crate::worker::protocol::{Answer, Ending, Fault, Job, Reply, Timing, Wasm, WirePath};
+use crate::worker::protocol::{Answer, Ending, Fault, Job, Reply, Request, Timing, Wasm};
 use crate::worker::timer::{self, Bracket, Meter};
 use crate::worker::{Pace, Program};
 use anyhow::{Context, anyhow};
@@ -20,8 +20,7 @@ use wasmtime::component::{Component, Func, Instance, InstancePre, Linker, Val};
 const CALL_FLOOR_NS: u64 = 250;
 
 pub struct ComponentProgram {
-    module: WirePath,
-    stub: Option<Stub>,
+    wasm: Wasm,
     drive: Drive,
     rules: Option<Vec<Rule>>,
     loader: Loader,
@@ -44,8 +43,7 @@ impl ComponentProgram {
     pub fn new(job: &Job, wasm: &Wasm, loader: Loader, world: World) -> Result<Self, Fault> {
         host::enter_runtime()?;
         Ok(Self {
-            module: wasm.module.clone(),
-            stub: wasm.stub,
+            wasm: wasm.clone(),
             drive: job.drive.clone(),
             rules: job.rules.clone(),
             linker: component_link::base_linker(&loader.engine)?,
@@ -55,6 +53,18 @@ impl ComponentProgram {
             linked: None,
             live: None,
         })
+    }
+
+    fn link(&mut self, recompile: bool) -> Result<InstancePre<Host>, Fault> {
+        self.live = None;
+        let linked = match self.linked.take().filter(|_| !recompile) {
+            Some(linked) => linked,
+            None => {
+                let component: Component = self.loader.load(&self.wasm.module)?;
+                component_link::link(&self.linker, &component, self.wasm.stub)?
+            }
+        };
+        Ok(self.linked.insert(linked).clone())
     }
 
     fn instantiate(&mut self) -> Result<u64, Fault> {
@@ -109,11 +119,7 @@ impl ComponentProgram {
 
 impl Program for ComponentProgram {
     fn load(&mut self, recompile: bool) -> Reply {
-        self.live = None;
-        if self.linked.take_if(|_| recompile).is_some() || self.linked.is_none() {
-            let component: Component = self.loader.load(&self.module)?;
-            self.linked = Some(component_link::link(&self.linker, &component, self.stub)?);
-        }
+        self.link(recompile)?;
         let linear_bytes = (!self.drive.is_command()).then(|| self.instantiate()).transpose()?;
         Ok(Answer { linear_bytes, ..Answer::default() })
     }
@@ -139,6 +145,31 @@ impl Program for ComponentProgram {
         let mut answer = answer(&self.meter, ops, ending, store.data().grown_bytes)?;
         answer.timing.floor_ns += CALL_FLOOR_NS;
         Ok(answer)
+    }
+
+    fn answer(&mut self, request: &Request) -> Reply {
+        match request {
+            Request::Keep => {
+                // It is to live as long as the worker does.
+                std::mem::forget(self.live.take());
+                Ok(Answer::default())
+            }
+            Request::Survey => {
+                let (live, linked) =
+                    self.live.as_ref().zip(self.linked.as_ref()).context("nothing is loaded")?;
+                Ok(super::survey(&live.store, None, linked.component().image_range()))
+            }
+            Request::Instantiate => {
+                let (linked, mut store) =
+                    (self.link(false)?, self.world.store(&self.loader.engine)?);
+                let (made, timing) =
+                    timer::time_alone(&mut self.meter, || linked.instantiate(&mut store))?;
+                made.map_err(load_fault)?;
+                Ok(Answer { timing, ..Answer::default() })
+            }
+            Request::Phase { phase } => phases::run(&self.loader, &self.wasm, Some(*phase)),
+            _ => phases::run(&self.loader, &self.wasm, None),
+        }
     }
 
     fn repeat(&mut self, calls: u64, pace: Pace) -> Option<Result<Timing, Fault>> {

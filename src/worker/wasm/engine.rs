@@ -24,6 +24,16 @@ fn config(flags: &str, purpose: Purpose) -> Result<Config> {
             anyhow!("{}", message.lines().next().unwrap_or_default().trim_start_matches("error: "))
         })?
         .options;
+    match purpose {
+        // Each compiler thread would keep a heap of its own.
+        _ if purpose.samples_memory() => options.codegen.parallel_compilation = Some(false),
+        // On one thread, a time says the same on a machine with more or busier cores.
+        Purpose::Phases => drop(options.codegen.parallel_compilation.get_or_insert(false)),
+        _ => {}
+    }
+    if let Purpose::Instances(count) = purpose {
+        size_pool(&mut options, count);
+    }
     let mut config = options.config(None)?;
     if options.wasi != Default::default() {
         bail!("-S has no effect here; use --env, --dir and --stdin");
@@ -55,6 +65,20 @@ fn config(flags: &str, purpose: Purpose) -> Result<Config> {
             .relaxed_simd_deterministic(true);
     }
     Ok(config)
+}
+
+/// The default pool has 1,000 slots of each kind. A component needs several instances and tables.
+fn size_pool(options: &mut CommonOptions, instances: u64) {
+    let slots =
+        |each: u64| u32::try_from(each.saturating_mul(instances + 1).max(1000)).unwrap_or(u32::MAX);
+    let pool = &mut options.opts;
+    if pool.pooling_allocator == Some(true) {
+        pool.pooling_total_component_instances.get_or_insert(slots(1));
+        pool.pooling_total_memories.get_or_insert(slots(1));
+        pool.pooling_total_gc_heaps.get_or_insert(slots(1));
+        pool.pooling_total_core_instances.get_or_insert(slots(8));
+        pool.pooling_total_tables.get_or_insert(slots(4));
+    }
 }
 
 /// Says what is wrong with a configuration before any case runs on it.
@@ -92,16 +116,37 @@ fn build<A: Artefact>(engine: &Engine, binary: &[u8]) -> Result<A, Fault> {
 pub trait Artefact: Sized {
     fn compile(engine: &Engine, binary: &[u8]) -> wasmtime::Result<Self>;
 
+    fn validate(engine: &Engine, binary: &[u8]) -> wasmtime::Result<()>;
+
+    fn serialise(&self) -> wasmtime::Result<Vec<u8>>;
+
+    /// # Safety
+    /// The bytes must be what [`compile`] wrote.
+    unsafe fn deserialise(engine: &Engine, bytes: &[u8]) -> wasmtime::Result<Self>;
+
     /// # Safety
     /// The file must be what [`compile`] wrote, and must not change.
     unsafe fn restore(engine: &Engine, path: &Path, mapped: bool) -> wasmtime::Result<Self>;
 }
 
 macro_rules! artefact {
-    ($type:ty) => {
+    ($type:ty, $validate:expr) => {
         impl Artefact for $type {
             fn compile(engine: &Engine, binary: &[u8]) -> wasmtime::Result<Self> {
                 Self::from_binary(engine, binary)
+            }
+
+            fn validate(engine: &Engine, binary: &[u8]) -> wasmtime::Result<()> {
+                $validate(engine, binary)
+            }
+
+            fn serialise(&self) -> wasmtime::Result<Vec<u8>> {
+                self.serialize()
+            }
+
+            unsafe fn deserialise(engine: &Engine, bytes: &[u8]) -> wasmtime::Result<Self> {
+                // SAFETY: the caller vouches for the bytes.
+                unsafe { Self::deserialize(engine, bytes) }
             }
 
             unsafe fn restore(
@@ -120,8 +165,9 @@ macro_rules! artefact {
         }
     };
 }
-artefact!(Module);
-artefact!(Component);
+artefact!(Module, Module::validate);
+// wasmtime has no call that only validates a component, but this is the validator that it uses.
+artefact!(Component, |_, binary| crate::inspect::validate(binary).map_err(wasmtime::Error::msg));
 
 pub struct Loader {
     pub engine: Engine,
@@ -131,12 +177,15 @@ pub struct Loader {
 
 impl Loader {
     pub fn new(flags: &str, purpose: Purpose, is_compiled: bool) -> Result<Self> {
-        let mut config = config(flags, purpose)?;
-        if purpose == Purpose::Memory {
-            // Each compiler thread would keep a heap of its own.
-            config.parallel_compilation(false);
-        }
-        Ok(Self { engine: Engine::new(&config)?, purpose, is_compiled })
+        let engine = Engine::new(&config(flags, purpose)?).map_err(anyhow::Error::from);
+        let engine = match purpose {
+            Purpose::Instances(_) => engine.context(
+                "there is not the address space for such a pool; lower --instances or `-O \
+                 pooling-max-memory-size` and `-O memory-reservation`, or raise `ulimit -v`",
+            ),
+            _ => engine,
+        };
+        Ok(Self { engine: engine?, purpose, is_compiled })
     }
 
     pub fn load<A: Artefact>(&self, module: &WirePath) -> Result<A, Fault> {
@@ -145,7 +194,7 @@ impl Loader {
         }
         // A mapped file has the same physical pages in every round, which would bias the time; a
         // copy leaves its buffer behind, which would bias the memory.
-        let mapped = self.purpose == Purpose::Memory;
+        let mapped = self.purpose.samples_memory();
         // SAFETY: our compile worker wrote this file into a folder that only we can write to.
         Ok(unsafe {
             A::restore(&self.engine, &compiled_path(&module.path(), self.purpose), mapped)

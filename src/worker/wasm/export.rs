@@ -5,9 +5,9 @@ use super::link::{Core, Live};
 use super::{answer, ending_of, load_fault};
 use crate::suite::{Export, Hook};
 use crate::value::{Number, Type, Value};
-use crate::worker::protocol::{Answer, Ending, Fault, Reply, Timing};
+use crate::worker::protocol::{Answer, Ending, Fault, Reply, Request, Timing};
 use crate::worker::timer::{self, Bracket, Meter};
-use crate::worker::{LOOP_FLOOR_NS, Pace, Program};
+use crate::worker::{LOOP_FLOOR_NS, Pace, Program, events};
 use anyhow::Context;
 use wasmtime::{Extern, Func, Instance, Module, Store, Val};
 
@@ -85,9 +85,9 @@ impl Program for ExportProgram {
     fn load(&mut self, recompile: bool) -> Reply {
         (self.live, self.driver) = (None, None);
         let live = self.live.insert(self.core.instantiate(recompile)?);
-        for hook in [&self.export.initialize, &self.export.setup_once] {
-            call_hook(live, hook.as_ref()).map_err(load_fault)?;
-        }
+        call_hook(live, self.export.initialize.as_ref()).map_err(load_fault)?;
+        events::forget_heap();
+        call_hook(live, self.export.setup_once.as_ref()).map_err(load_fault)?;
         Ok(Answer::default())
     }
 
@@ -110,6 +110,11 @@ impl Program for ExportProgram {
         let mut answer = answer(&self.meter, ops, ending, self.core.linear_bytes(live))?;
         answer.timing.floor_ns += HOST_CALL_FLOOR_NS;
         Ok(answer)
+    }
+
+    fn answer(&mut self, request: &Request) -> Reply {
+        let initialize = |live: &mut Live| call_hook(live, self.export.initialize.as_ref());
+        self.core.answer(request, &mut self.live, initialize)
     }
 
     fn repeat(&mut self, calls: u64, pace: Pace) -> Option<Result<Timing, Fault>> {

@@ -30,6 +30,7 @@ pub struct Host {
     counts_fuel: bool,
     /// The memories of a component cannot be reached, so their growth is added up instead.
     pub grown_bytes: u64,
+    pub table_elements: u64,
 }
 
 pub struct World {
@@ -37,7 +38,7 @@ pub struct World {
     stdin: Bytes,
     outputs: Outputs,
     counts_fuel: bool,
-    is_component: bool,
+    watches_growth: bool,
 }
 
 impl World {
@@ -48,7 +49,7 @@ impl World {
             stdin: stdin.unwrap_or_default().into(),
             outputs: outputs.clone(),
             counts_fuel: job.purpose == Purpose::Fuel,
-            is_component: wasm.is_component,
+            watches_growth: wasm.is_component || job.purpose == Purpose::Memory,
         })
     }
 
@@ -70,9 +71,14 @@ impl World {
             let random = Xoshiro256PlusPlus::seed_from_u64;
             wasi.secure_random(random(1)).insecure_random(random(2)).insecure_random_seed(3);
         }
-        let host = Host { wasi: wasi.build_p1(), counts_fuel: self.counts_fuel, grown_bytes: 0 };
+        let host = Host {
+            wasi: wasi.build_p1(),
+            counts_fuel: self.counts_fuel,
+            grown_bytes: 0,
+            table_elements: 0,
+        };
         let mut store = Store::new(engine, host);
-        if self.is_component {
+        if self.watches_growth {
             store.limiter(|host| host);
         }
         // A configuration may turn these on to show what they cost; neither should stop the guest.
@@ -118,8 +124,15 @@ impl ResourceLimiter for Host {
         Ok(fits)
     }
 
-    fn table_growing(&mut self, _: usize, _: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        Ok(true)
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        most: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        let fits = most.is_none_or(|most| desired <= most);
+        self.table_elements += if fits { (desired - current) as u64 } else { 0 };
+        Ok(fits)
     }
 }
 

@@ -2,11 +2,13 @@
 
 use super::engine::Loader;
 use super::host::{self, Host, World, fuel_used};
-use super::load_fault;
+use super::{load_fault, phases};
 use crate::suite::Stub;
 use crate::worker::events;
-use crate::worker::protocol::{Fault, Wasm};
-use crate::worker::timer::{self, Control};
+use crate::worker::protocol::{Answer, Fault, Reply, Request, Wasm};
+use crate::worker::timer::{self, Control, Meter};
+use anyhow::Context;
+use std::ops::Range;
 use wasmtime::{
     Caller, Extern, ExternType, Func, FuncType, ImportType, Instance, Linker, Module, Store, Val,
     bail,
@@ -59,13 +61,53 @@ impl Core {
     }
 
     pub fn instantiate(&mut self, recompile: bool) -> Result<Live, Fault> {
-        let module = self.module(recompile)?;
+        let (module, store) = self.new_store(recompile)?;
+        self.instantiate_in(&module, store).map_err(load_fault)
+    }
+
+    fn new_store(&mut self, recompile: bool) -> Result<(Module, Store<Host>), Fault> {
         events::forget_heap();
-        let mut store = self.world.store(&self.loader.engine)?;
+        Ok((self.module(recompile)?, self.world.store(&self.loader.engine)?))
+    }
+
+    fn instantiate_in(&self, module: &Module, mut store: Store<Host>) -> wasmtime::Result<Live> {
         let imports = module.imports().map(|import| self.supply(&mut store, &import));
-        let imports = imports.collect::<wasmtime::Result<Vec<_>>>().map_err(load_fault)?;
-        let instance = Instance::new(&mut store, &module, &imports).map_err(load_fault)?;
+        let imports = imports.collect::<wasmtime::Result<Vec<_>>>()?;
+        let instance = Instance::new(&mut store, module, &imports)?;
         Ok(Live { store, instance })
+    }
+
+    /// The requests that do not depend on how the module is driven. `live` is the current instance,
+    /// and `initialize` runs a new one's constructors.
+    pub fn answer(
+        &mut self,
+        request: &Request,
+        live: &mut Option<Live>,
+        initialize: impl FnOnce(&mut Live) -> wasmtime::Result<()>,
+    ) -> Reply {
+        match request {
+            Request::Keep => {
+                // It is to live as long as the worker does.
+                std::mem::forget(live.take());
+                Ok(Answer::default())
+            }
+            Request::Survey => {
+                let live = live.as_mut().context("nothing is loaded")?;
+                let memories = self.memories(live);
+                Ok(super::survey(&live.store, Some(memories), self.module(false)?.image_range()))
+            }
+            Request::Instantiate => {
+                *live = None;
+                let (module, store) = self.new_store(false)?;
+                let (made, timing) = timer::time_alone(&mut Meter::new(), || {
+                    initialize(live.insert(self.instantiate_in(&module, store)?))
+                })?;
+                made.map_err(load_fault)?;
+                Ok(Answer { timing, ..Answer::default() })
+            }
+            Request::Phase { phase } => phases::run(&self.loader, &self.wasm, Some(*phase)),
+            _ => phases::run(&self.loader, &self.wasm, None),
+        }
     }
 
     fn supply(&self, store: &mut Store<Host>, import: &ImportType) -> wasmtime::Result<Extern> {
@@ -90,12 +132,22 @@ impl Core {
     }
 
     pub fn linear_bytes(&self, live: &mut Live) -> u64 {
-        let size = |name: &String| match live.instance.get_export(&mut live.store, name) {
-            Some(Extern::Memory(memory)) => memory.data_size(&live.store) as u64,
-            Some(Extern::SharedMemory(memory)) => memory.data_size() as u64,
-            _ => 0,
+        self.memories(live).iter().map(|memory| memory.end - memory.start).sum()
+    }
+
+    /// The addresses of each.
+    fn memories(&self, live: &mut Live) -> Vec<Range<u64>> {
+        let addresses = |name: &String| {
+            let (start, size) = match live.instance.get_export(&mut live.store, name)? {
+                Extern::Memory(memory) => {
+                    (memory.data_ptr(&live.store).addr(), memory.data_size(&live.store))
+                }
+                Extern::SharedMemory(memory) => (memory.data().as_ptr().addr(), memory.data_size()),
+                _ => return None,
+            };
+            Some(start as u64..(start + size) as u64)
         };
-        self.wasm.memories.iter().map(size).sum()
+        self.wasm.memories.iter().filter_map(addresses).collect()
     }
 }
 

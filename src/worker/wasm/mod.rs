@@ -1,5 +1,6 @@
 //! wasmtime, in any configuration.
 
+mod collector;
 mod command;
 mod component;
 mod component_link;
@@ -7,15 +8,17 @@ mod engine;
 mod export;
 mod host;
 mod link;
+mod phases;
 mod reports;
 
 pub use engine::{check_flags, compile};
 
 use super::Program;
 use super::output::Outputs;
-use super::protocol::{Answer, Ending, Fault, Job, Wasm};
+use super::protocol::{Answer, Ending, Fault, Job, Purpose, Survey, Wasm};
 use crate::suite::Drive;
-use wasmtime::WasmBacktrace;
+use std::ops::Range;
+use wasmtime::{Store, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 pub(super) fn program(
@@ -25,6 +28,11 @@ pub(super) fn program(
     wasm: &Wasm,
     outputs: &Outputs,
 ) -> Result<Box<dyn Program>, Fault> {
+    match job.purpose {
+        Purpose::Collections => collector::watch(),
+        Purpose::Instances(_) => crate::os::allow_many_files(),
+        _ => {}
+    }
     let loader = engine::Loader::new(flags, job.purpose, is_compiled)?;
     let world = host::World::new(job, wasm, outputs)?;
     if wasm.is_component {
@@ -35,6 +43,21 @@ pub(super) fn program(
         Drive::Export(export) => Box::new(export::ExportProgram::new(core, export)),
         drive => Box::new(command::CommandProgram::new(core, drive)),
     })
+}
+
+fn survey(
+    store: &Store<host::Host>,
+    memories: Option<Vec<Range<u64>>>,
+    code: Range<*const u8>,
+) -> Answer {
+    let survey = Survey {
+        memories,
+        code: Some(code.start.addr() as u64..code.end.addr() as u64),
+        table_bytes: store.data().table_elements.saturating_mul(size_of::<usize>() as u64),
+        gc_heap_bytes: store.gc_heap_capacity() as u64,
+        collections: collector::collections(),
+    };
+    Answer { survey: Some(survey), ..Answer::default() }
 }
 
 /// What an error from running wasm means.

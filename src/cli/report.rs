@@ -1,0 +1,27 @@
+//! `report`: stored records, merged and rendered.
+
+use super::args::Reporting;
+use super::{Outcome, console, publish};
+use crate::report::{json, merge};
+use crate::runner::ratio;
+use anyhow::{Result, ensure};
+use std::path::PathBuf;
+
+pub fn report(paths: &[PathBuf], strict: bool, reporting: &Reporting) -> Result<Outcome> {
+    reporting.check_outputs()?;
+    let read = |path: &PathBuf| Ok((path.display().to_string(), json::read(path)?));
+    let mut record = merge::merge(paths.iter().map(read).collect::<Result<_>>()?)?;
+    record.geomeans = ratio::geomeans(&record.cases);
+    record.warnings.iter().for_each(|warning| console::warning(warning));
+    publish::publish(&record, reporting)?;
+    if !strict {
+        return Ok(Outcome::Fine);
+    }
+    ensure!(!record.incomplete, "cases are missing from these records, and --strict was given");
+    let has_regressed =
+        record.comparisons().any(|own| crate::report::regression(&record, own).is_some());
+    Ok(match Outcome::of(&record) {
+        Outcome::Fine if has_regressed => Outcome::Regression,
+        outcome => outcome,
+    })
+}

@@ -1,0 +1,101 @@
+//! What a variant holds in memory.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scope {
+    /// One instance serves every iteration
+    Call,
+    /// A new instance per iteration, sampled before it is dropped
+    Instance,
+    /// Compile and instantiate per iteration, and call nothing
+    Load,
+}
+
+impl Scope {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Call => "call",
+            Self::Instance => "instance",
+            Self::Load => "load",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Memory {
+    pub scope: Scope,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resident_bytes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_bytes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub linear_bytes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub growth_bytes_per_op: Option<f64>,
+    /// What the worker and its engine hold privately before anything is loaded. It is not part of
+    /// `resident_bytes`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime_bytes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub breakdown: Option<Breakdown>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leak: Option<Leak>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instances: Option<Instances>,
+    pub iterations: Vec<MemorySample>,
+    /// In `compare`, the `resident_bytes` of each fresh worker.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rounds: Vec<u64>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct MemorySample {
+    pub warmup: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resident_bytes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_bytes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub linear_bytes: Option<u64>,
+}
+
+/// Where `resident_bytes` lies: the four parts add up to it.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Breakdown {
+    pub linear_bytes: u64,
+    /// With its metadata and constant data.
+    pub code_bytes: u64,
+    /// A table counts with its whole size, as far as there is memory that nothing else explains.
+    pub tables_and_gc_bytes: u64,
+    pub other_bytes: u64,
+}
+
+/// What a pass of many calls showed. It has either a rate or a bound.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Leak {
+    pub ops: u64,
+    /// Memory grew steadily, by this much.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes_per_op: Option<f64>,
+    /// It did not, and in the second half of the pass it grew by less than this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bound_bytes_per_op: Option<f64>,
+}
+
+/// What many live instances cost.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Instances {
+    pub count: u64,
+    /// With the pages that all instances share.
+    pub first_bytes: u64,
+    /// One more: the sum of the next two.
+    pub marginal_bytes: u64,
+    pub private_bytes: u64,
+    pub page_table_bytes: u64,
+    pub per_gib: u64,
+    /// How many a process has the address space and mappings for, if that is fewer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub most_per_process: Option<u64>,
+}

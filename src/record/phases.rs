@@ -1,0 +1,76 @@
+//! What it costs to get a module running.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    Validate,
+    Compile,
+    Serialise,
+    Deserialise,
+    DeserialiseFile,
+    Instantiate,
+    FirstCall,
+}
+
+impl Phase {
+    pub fn name(self) -> &'static str {
+        super::Metric::from(self).name()
+    }
+
+    /// Whether it is the same for every case of a module.
+    pub fn is_of_module(self) -> bool {
+        self < Self::Instantiate
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Phases {
+    pub times: BTreeMap<Phase, PhaseTime>,
+    /// Of the module, on one thread unless the engine's flags say otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compile_bytes_per_second: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compile_peak_bytes: Option<u64>,
+    /// Cranelift's own time in each pass of one compilation, the longest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub passes: Vec<Pass>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gc: Option<Collections>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PhaseTime {
+    /// The first run in a fresh process.
+    pub cold_ns: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warmup_ns: Option<f64>,
+    pub warmup_runs: usize,
+    pub mean_ns: f64,
+    pub min_ns: f64,
+    pub max_ns: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stddev_ns: Option<f64>,
+    pub p50_ns: f64,
+    pub p90_ns: f64,
+    /// The measured runs; in `compare`, each round's mean.
+    pub runs: Vec<f64>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Pass {
+    pub name: String,
+    pub ns: u64,
+}
+
+/// The garbage collections during some operations.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Collections {
+    pub ops: u64,
+    pub count: u64,
+    pub total_ns: u64,
+    pub longest_ns: u64,
+}

@@ -1,0 +1,249 @@
+//! Every format, from every command's record, and `report`.
+
+use crate::support::*;
+use serde_json::{Value, json};
+
+const FORMATS: [&str; 13] = [
+    "table",
+    "json",
+    "markdown",
+    "html",
+    "csv",
+    "junit",
+    "graal",
+    "mx",
+    "jmh",
+    "golem",
+    "gobench",
+    "bencher",
+    "github-action-benchmark",
+];
+const HOSTILE: &str = "=1+1;=2 <img src=x onerror=alert(1)> | `a` \"b\" [c](d) @e &amp; \
+                       \u{1b}[2J\u{ffff}\n::error::f ##[g]";
+
+/// A folder with `run.json`, where `hostile` names one case and is what another prints.
+fn measured(hostile: &str) -> Folder {
+    let folder = Folder::new();
+    let escaped: String = hostile.bytes().map(|byte| format!("\\{byte:02x}")).collect();
+    let print = format!(
+        r#"(func (export "_start") (call $print (i32.const 2) (i32.const 1024) (i32.const {})) unreachable)"#,
+        hostile.len()
+    );
+    folder
+        .case("s/sum", spinning(1000), "1")
+        .native(
+            "s/native/sum.so",
+            "int benchmarkRun(void) { for (volatile int i = 0; i < 1000; i++); return 1; }",
+        )
+        .case(&format!("s/{hostile}"), spinning(10), "1")
+        .case("s/wrong", returning(1), "2")
+        .write("s/traps.wat", wasi_module("", &escaped, &print));
+    assert_eq!(folder.run("run s --iterations 400 --output run.json").code, 1);
+    folder
+}
+
+fn rendered(folder: &Folder, record: &str, format: &str) -> String {
+    let ran = folder.run(&format!("report {record} --format {format}"));
+    assert_eq!(ran.code, 0, "{format} of {record}: {}", ran.stderr);
+    ran.stdout
+}
+
+fn parsed(text: &str) -> Value {
+    serde_json::from_str(text).unwrap()
+}
+
+#[test]
+fn every_command_gives_every_format_and_text_stays_text() {
+    let folder = measured(HOSTILE);
+    let outputs: String =
+        FORMATS.iter().map(|format| format!(" --output {format}=out.{format}")).collect();
+    for command in [
+        "run s",
+        "check s",
+        "memory s",
+        "phases s",
+        "list s",
+        "compare s s --metric time,size,compile",
+    ] {
+        assert!(
+            folder.run(&format!("{command} --iterations 4 --warmup-iterations 1{outputs}")).code
+                < 2
+        );
+        for format in FORMATS {
+            let text = folder.read(&format!("out.{format}"));
+            assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{format} of {command}");
+            assert!(text.lines().all(|line| !line.starts_with("::error")), "{format} of {command}");
+            assert!(!text.contains("<img") || !["html", "junit"].contains(&format));
+            assert_eq!(text, rendered(&folder, "out.json", format), "{format} of {command}");
+        }
+    }
+    for format in FORMATS {
+        rendered(folder.write("v1.json", fixture("record-v1.json")), "v1.json", format);
+    }
+}
+
+#[test]
+fn other_tools_formats_hold_the_records_figures() {
+    let folder = measured("plain");
+    let record = Record(parsed(&folder.read("run.json")));
+    let time = &record.variant("sum", "wasmtime")["time"];
+    let rounds = items(&time["rounds"]).len();
+    let of = |format| rendered(&folder, "run.json", format);
+
+    let latency = json!({"value": time["ns_per_op"], "lower_value": time["low"], "upper_value": time["high"]});
+    assert_eq!(parsed(&of("bencher"))["sum"]["latency"], latency);
+    let action = parsed(&of("github-action-benchmark"));
+    assert!(
+        items(&action)
+            .iter()
+            .any(|entry| entry["name"] == "sum" && entry["value"] == time["ns_per_op"])
+    );
+    let jmh = parsed(&of("jmh"));
+    let sum = items(&jmh)
+        .iter()
+        .find(|own| own["benchmark"] == "wasmbench.sum" && own["params"]["engine"] == "wasmtime")
+        .unwrap();
+    assert_eq!(
+        (&sum["forks"], &sum["primaryMetric"]["score"]),
+        (&rounds.into(), &time["ops_per_second"])
+    );
+    let mx = parsed(&of("mx"));
+    let is_round = |own: &&Value| {
+        own["benchmark"] == "sum" && own["vm"] == "wasmtime" && own["metric.name"] == "throughput"
+    };
+    assert_eq!(items(&mx["queries"]).iter().filter(is_round).count(), rounds);
+    assert_mentions(
+        &of("golem"),
+        &[&format!("\nsumP90(RunTimeRaw): {:.6} us.\n", number(&time["p90_ns"]) / 1e3)],
+    );
+    let iteration =
+        regex::Regex::new(r"(?m)^Iteration \d+, result = 1, sec = \d+\.\d+, ops / sec = \d+\.\d+$")
+            .unwrap();
+    assert_eq!(iteration.find_iter(of("graal").split("# sum\n").nth(1).unwrap()).count(), rounds);
+    assert!(
+        ["wrong", "traps"].iter().all(|failed| !(of("gobench") + &of("mx") + &of("jmh"))
+            .to_lowercase()
+            .contains(failed))
+    );
+
+    let memory =
+        folder.run("memory s --case sum --engine wasmtime --iterations 6 --format graal").stdout;
+    assert_mentions(
+        &memory,
+        &[
+            "sum: warmup iteration[0]: 0.",
+            "sum: iteration[10]: 0.",
+            "sum: median: ",
+            "sum: average: ",
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs junitparser, Gnumeric's ssconvert, cmark-gfm and Go's benchcmp"]
+fn real_readers_accept_the_reports() {
+    let folder = measured(HOSTILE);
+    folder
+        .run("report run.json --output a.xml --output a.csv --output a.md --output gobench=a.txt");
+    let script = "import junitparser as j\nfor c in next(iter(j.JUnitXml.fromfile('a.xml'))): \
+                  print(c.name[:6], c.classname, *[type(r).__name__ for r in c.result])";
+    assert_eq!(
+        folder.write("read.py", script).shell("python3 read.py"),
+        "=1+1;= wasmtime\nsum native\nsum wasmtime\ntraps wasmtime Error\nwrong wasmtime Failure\n"
+    );
+    let sheet = folder.shell("ssconvert -T Gnumeric_XmlIO:sax:0 a.csv fd://1");
+    // A formula's cell has no ValueType.
+    let cells: Vec<&str> = sheet.lines().filter(|line| line.contains("<gnm:Cell ")).collect();
+    assert!(cells.len() > 50 && cells.iter().all(|cell| cell.contains("ValueType")), "{sheet}");
+    assert_mentions(&sheet, &["=1+1;"]);
+    let page = folder.shell("cmark-gfm --unsafe -e table -e autolink a.md");
+    assert!(!page.contains("<img") && !page.contains("<a "), "{page}");
+    assert_mentions(&page, &["<code>=1+1;=2 &lt;img src=x onerror=alert(1)&gt; | `a`"]);
+    assert_mentions(
+        &folder.shell("benchcmp a.txt a.txt 2>&1"),
+        &["BenchmarkSum/engine=native", "ns/op", "+0.00%"],
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium, and Node.js with playwright-core"]
+fn the_page_works_in_a_browser_with_a_thousand_cases() {
+    let folder = measured(HOSTILE);
+    let mut record = parsed(&folder.read("run.json"));
+    let model = Record(record.clone()).case("sum").clone();
+    record["cases"].as_array_mut().unwrap().extend((0..996).map(|index| {
+        let mut case = model.clone();
+        case["name"] = format!("copy/{index:03}").into();
+        case["comparisons"][0]["ratio"] = if index == 500 { 1e4 } else { 1.5 }.into();
+        case
+    }));
+    folder.write("many.json", record.to_string()).run("report many.json --output many.html");
+    let said = folder.shell(concat!(
+        "node '",
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/browser/report.cjs' many.html"
+    ));
+    assert_mentions(&said, &["all checks passed"]);
+    assert!(rendered(&folder, "many.json", "markdown").len() < 65_536);
+}
+
+#[test]
+fn shards_merge_and_what_does_not_fit_is_refused() {
+    let folder = Folder::new();
+    for name in ["a", "b", "c"] {
+        folder.case(name, returning(1), if name == "c" { "2" } else { "1" });
+    }
+    for (file, flags) in [
+        ("1", "1/3"),
+        ("2", "2/3"),
+        ("3", "3/3"),
+        ("again", "1/3"),
+        ("half", "1/2"),
+        ("other", "2/3 --commit x"),
+    ] {
+        folder.run(&format!("run . --iterations 4 --shard {flags} --output {file}.json"));
+    }
+    let whole = folder.record("report 3.json 1.json 2.json 1.json", 0);
+    assert_eq!(whole.names(), ["a", "b", "c"]);
+    assert!(whole.0.get("shard").is_none() && whole.0.get("incomplete").is_none());
+    assert_eq!(folder.run("report 1.json 2.json 3.json --strict").code, 1);
+    let part = folder.run("report 1.json 3.json --format markdown");
+    assert_mentions(&part.stderr, &["shards are missing: 2/3"]);
+    assert_mentions(&part.stdout, &["more are missing", "2/3"]);
+    folder.assert_refused("report 1.json 2.json --strict", &["3/3", "--strict"]);
+    folder.assert_refused("report 1.json again.json", &["again.json", "both have a on wasmtime"]);
+    folder.assert_refused("report 1.json half.json", &["numbers of shards"]);
+    folder.assert_refused("report 1.json other.json", &["different commits"]);
+    folder.assert_refused("report a.wat", &["a.wat is not a record"]);
+    folder.assert_refused("run . --output csv=x.json --output ./x.json", &["two formats"]);
+}
+
+#[test]
+fn github_actions_gets_a_summary_and_only_our_commands() {
+    let folder = measured(HOSTILE);
+    folder.case("s/::warning::a", returning(1), "1").write("summary.md", "earlier\n");
+    let in_actions = |arguments| {
+        folder.run_command(
+            folder
+                .command(arguments)
+                .env("GITHUB_ACTIONS", "true")
+                .env("GITHUB_STEP_SUMMARY", "summary.md"),
+        )
+    };
+    let ran = in_actions("check s");
+    let log = ran.stdout + &ran.stderr;
+    let commands: Vec<&str> = log
+        .lines()
+        .filter(|line| line.trim_start().starts_with("::") || line.contains("##["))
+        .collect();
+    assert!(commands.iter().all(|line| line.starts_with("::error title=")), "{commands:?}");
+    assert_mentions(
+        &commands.join("\n"),
+        &["title=wrong on wasmtime%3A wrong::expected 2, got int 1 (call 1)%0A"],
+    );
+    assert_mentions(
+        &folder.read("summary.md"),
+        &["earlier\n", "### wasmbench check", "| wrong | wasmtime | **wrong** |"],
+    );
+    assert!(Record(parsed(&in_actions("check s --format json").stdout)).names().contains(&HOSTILE));
+}
