@@ -99,7 +99,7 @@ fn cases(record: &Record) -> Markup {
             output #count {}
         }
         @if has_ratios {
-            div.axis { span.faint { "Ratios with their intervals. To the right is worse." } (plot::ratio_axis(&scale)) }
+            div.axis { span.faint { "Ratios and intervals: ▶ worse, ◀ better, ■ same, ◇ inconclusive" } (plot::ratio_axis(&scale)) }
         }
         div #cases.with-ratios[has_ratios] { @for case in &record.cases { (case::render(record, case, &scale)) } }
     }

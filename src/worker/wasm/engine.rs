@@ -24,17 +24,18 @@ fn config(flags: &str, purpose: Purpose) -> Result<Config> {
             anyhow!("{}", message.lines().next().unwrap_or_default().trim_start_matches("error: "))
         })?
         .options;
+    // The engine's own flags are applied over these.
     match purpose {
-        // Each compiler thread would keep a heap of its own.
-        _ if purpose.samples_memory() => options.codegen.parallel_compilation = Some(false),
         // On one thread, a time says the same on a machine with more or busier cores.
-        Purpose::Phases => drop(options.codegen.parallel_compilation.get_or_insert(false)),
+        Purpose::Phases => options.codegen.parallel_compilation = Some(false),
+        Purpose::Instances(count) => size_pool(&mut options, count),
         _ => {}
     }
-    if let Purpose::Instances(count) = purpose {
-        size_pool(&mut options, count);
-    }
     let mut config = options.config(None)?;
+    if purpose.samples_memory() {
+        // Each compiler thread would keep a heap of its own.
+        config.parallel_compilation(false);
+    }
     if options.wasi != Default::default() {
         bail!("-S has no effect here; use --env, --dir and --stdin");
     }
@@ -72,13 +73,11 @@ fn size_pool(options: &mut CommonOptions, instances: u64) {
     let slots =
         |each: u64| u32::try_from(each.saturating_mul(instances + 1).max(1000)).unwrap_or(u32::MAX);
     let pool = &mut options.opts;
-    if pool.pooling_allocator == Some(true) {
-        pool.pooling_total_component_instances.get_or_insert(slots(1));
-        pool.pooling_total_memories.get_or_insert(slots(1));
-        pool.pooling_total_gc_heaps.get_or_insert(slots(1));
-        pool.pooling_total_core_instances.get_or_insert(slots(8));
-        pool.pooling_total_tables.get_or_insert(slots(4));
-    }
+    pool.pooling_total_component_instances = Some(slots(1));
+    pool.pooling_total_memories = Some(slots(1));
+    pool.pooling_total_gc_heaps = Some(slots(1));
+    pool.pooling_total_core_instances = Some(slots(8));
+    pool.pooling_total_tables = Some(slots(4));
 }
 
 /// Says what is wrong with a configuration before any case runs on it.
