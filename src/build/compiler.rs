@@ -1,7 +1,8 @@
 //! The C compilers that can make a module, and the native compiler that goes with each.
 
-use super::tool::{self, on_path};
+use super::tool;
 use super::{Failure, Side};
+use crate::os::on_path;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -6,7 +6,6 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -17,12 +16,6 @@ pub struct Ran {
     pub succeeded: bool,
     pub stdout: String,
     pub stderr: String,
-}
-
-pub fn on_path(name: &str) -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH")?;
-    let mut programs = std::env::split_paths(&folders).map(|folder| folder.join(name));
-    std::path::absolute(programs.find(|program| program.is_file())?).ok()
 }
 
 pub fn run(command: &mut Command) -> Result<Ran> {

@@ -4,7 +4,7 @@ use crate::build::Options;
 use crate::build::scaffold::Language;
 use crate::record::{Metric, Scope, Shard};
 use crate::report::{Format, Output};
-use crate::suite::{Bytes, Grant, Selection, Settings, Stub};
+use crate::suite::{Bytes, Grant, Profiling, Selection, Settings, Stub};
 use crate::units;
 use anyhow::{Result, anyhow};
 use clap::{Args, FromArgMatches, Parser, Subcommand};
@@ -98,8 +98,28 @@ Examples:
         /// Exit with 3 on an inconclusive verdict too
         #[arg(long)]
         strict: bool,
+        /// Profile each case that got worse, and name the functions behind that
+        #[arg(long)]
+        explain: bool,
         #[command(flatten)]
         shared: Shared,
+    },
+    /// Show which functions make wasm slower than its twin, or HEAD slower than BASE
+    #[command(
+        override_usage = "wasmbench profile [OPTIONS] [PATH]\n       wasmbench profile [OPTIONS] \
+                          BASE HEAD",
+        after_help = "\
+Examples:
+  wasmbench profile bench/ --filter sort --why --output flame.html
+  wasmbench profile old.wasm new.wasm
+  wasmbench profile plugin.wasm --static --function parse
+  wasmbench profile bench/ --tool cachegrind"
+    )]
+    Profile {
+        #[command(flatten)]
+        shared: Shared,
+        #[command(flatten)]
+        profiling: Profiling,
     },
     /// Show what would run, and how each module is driven
     #[command(after_help = "Examples:\n  wasmbench list bench/\n  wasmbench list --builtin")]

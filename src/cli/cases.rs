@@ -1,5 +1,5 @@
-//! The commands that take each case of one suite in turn: `run`, `check`, `memory`, `phases`
-//! and `list`.
+//! The commands that take each case of one suite in turn: `run`, `check`, `memory`, `phases`,
+//! `profile` and `list`.
 
 use super::args::Shared;
 use super::project::{self, Project};
@@ -21,6 +21,7 @@ pub enum Task {
     Check { bless: bool },
     Memory { only_names: bool },
     Phases,
+    Profile { is_static: bool },
     List,
 }
 
@@ -31,6 +32,7 @@ impl Task {
             Self::Check { .. } => "check",
             Self::Memory { .. } => "memory",
             Self::Phases => "phases",
+            Self::Profile { .. } => "profile",
             Self::List => "list",
         }
     }
@@ -38,7 +40,7 @@ impl Task {
     fn loading(self) -> Loading {
         match self {
             Self::Memory { .. } => Loading::ByScope,
-            Self::Phases => Loading::AsLastResort,
+            Self::Phases | Self::Profile { is_static: true } => Loading::AsLastResort,
             _ => Loading::Never,
         }
     }
@@ -56,6 +58,7 @@ impl Task {
             Self::Check { bless } => runner::check::check(runner, case, bless),
             Self::Memory { .. } => runner::memory::memory(runner, case),
             Self::Phases => runner::phases::phases(runner, case, modules),
+            Self::Profile { .. } => runner::profile::profile(runner, case),
             Self::List => runner.list(case),
         }
     }

@@ -21,6 +21,7 @@ use std::sync::Arc;
 const HERE: &str = "";
 
 pub fn compare(
+    command: &str,
     revision: Option<&str>,
     shared: &Shared,
     own_flags: Settings,
@@ -32,7 +33,7 @@ pub fn compare(
         "--native gives one twin, but there are two sides; put each twin in native/ beside its \
          module"
     );
-    let mut recorder = Recorder::new("compare", shared)?;
+    let mut recorder = Recorder::new(command, shared)?;
     recorder.record.commits.iter_mut().for_each(|commit| commit.side = Some(Side::Head));
     let is_record = |path: &PathBuf| has_extension(path, &["json"]);
     let find = |path: &PathBuf| {
@@ -183,6 +184,10 @@ fn records(
     flags: &Settings,
     mut recorder: Recorder,
 ) -> Result<Outcome> {
+    ensure!(
+        flags.profiling.is_none(),
+        "a profile has to run the code; give the two suites, not their records"
+    );
     let records = [&json::read(paths[0])?, &json::read(paths[1])?];
     let manifest = Path::new(MANIFEST_NAME)
         .is_file()

@@ -13,11 +13,12 @@ mod sources;
 
 use crate::os::interrupt;
 use crate::record::{Record, Side};
-use crate::suite::Settings;
-use anyhow::{Context, Result};
+use crate::suite::{Profiling, Settings};
+use anyhow::{Context, Result, ensure};
 use args::{Cli, Command, Shared};
 use cases::Task;
 use clap::Parser;
+use std::path::Path;
 use std::process::ExitCode;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -81,13 +82,31 @@ fn dispatch(command: Command) -> Result<Outcome> {
             name.as_deref(),
             scratch,
         ),
-        Command::Compare { git, strict, shared } => compare::compare(
-            git.as_deref(),
-            &shared,
-            Settings { strict: strict.then_some(true), ..none },
-            scratch,
-        ),
+        Command::Compare { git, strict, explain, shared } => {
+            let profiling =
+                explain.then(|| Profiling { only_regressions: true, ..Profiling::default() });
+            let settings = Settings { strict: strict.then_some(true), profiling, ..none };
+            compare::compare("compare", git.as_deref(), &shared, settings, scratch)
+        }
+        Command::Profile { shared, profiling } => profile(&shared, profiling, scratch),
     }
+}
+
+fn profile(shared: &Shared, profiling: Profiling, scratch: &Path) -> Result<Outcome> {
+    let (is_static, is_plain) =
+        (profiling.is_static, !profiling.is_static && !profiling.why && profiling.tool.is_none());
+    profiling.tool.map(|_| crate::runner::profile::valgrind::program()).transpose()?;
+    let settings = Settings { profiling: Some(profiling), ..Settings::default() };
+    if shared.paths.len() < 2 {
+        return cases::each(Task::Profile { is_static }, shared, settings, scratch);
+    }
+    ensure!(
+        is_plain && shared.paths.len() == 2,
+        "profile takes one PATH, or BASE and HEAD without --static, --why or --tool"
+    );
+    // It explains a change, and does not judge it.
+    let outcome = compare::compare("profile", None, shared, settings, scratch)?;
+    Ok(if outcome == Outcome::Regression { Outcome::Fine } else { outcome })
 }
 
 /// Workers load compiled code from here, so nobody else may write to it.

@@ -1,7 +1,11 @@
 //! Reading and rewriting modules without running them.
 
+pub mod census;
 pub mod driver;
 pub mod imports;
+pub mod instrument;
+pub mod names;
+pub mod native;
 pub mod rewrite;
 mod shape;
 pub mod toolchain;

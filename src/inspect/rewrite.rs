@@ -34,7 +34,7 @@ pub fn export_memories(binary: &[u8], shape: &Shape) -> Result<(Option<Vec<u8>>,
     Ok((rewritten, names))
 }
 
-fn add_memory_exports(binary: &[u8], added: &[(String, u32)]) -> Result<Vec<u8>> {
+pub fn add_memory_exports(binary: &[u8], added: &[(String, u32)]) -> Result<Vec<u8>> {
     use SectionId::{Code, Data, DataCount, Element, Start};
     let mut module = Module::new();
     let mut pending = Some(ExportSection::new());

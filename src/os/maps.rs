@@ -6,12 +6,15 @@ use rustix::process::{Resource, getrlimit};
 use std::fs;
 
 pub fn mappings(pid: u32) -> Option<Vec<Mapping>> {
-    let text = fs::read(format!("/proc/{pid}/smaps")).ok()?;
-    Some(parse_mappings(&String::from_utf8_lossy(&text)))
+    Some(parse_mappings(&String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/smaps")).ok()?)))
 }
 
-/// Reads `smaps`, or `maps`, which has only its headings.
-pub fn parse_mappings(text: &str) -> Vec<Mapping> {
+/// Much quicker, but without what is resident.
+pub fn code_mappings(pid: u32) -> Option<Vec<Mapping>> {
+    Some(parse_mappings(&String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/maps")).ok()?)))
+}
+
+fn parse_mappings(text: &str) -> Vec<Mapping> {
     let heading = |line: &str| {
         let mut fields = line.splitn(6, ' ');
         let (start, end) = fields.next()?.split_once('-')?;
@@ -21,6 +24,7 @@ pub fn parse_mappings(text: &str) -> Vec<Mapping> {
             range: hex(start)?..hex(end)?,
             is_accessible: !access.starts_with("---"),
             is_writable: access.contains('w'),
+            is_executable: access.contains('x'),
             file: fields.nth(3).unwrap_or_default().trim_start().to_owned(),
             resident_bytes: 0,
         })

@@ -8,15 +8,16 @@ mod maps;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 #[cfg(target_os = "linux")]
+mod sampling;
+#[cfg(target_os = "linux")]
 mod trace;
 
 #[cfg(not(target_os = "linux"))]
 pub use portable::*;
 #[cfg(target_os = "linux")]
-pub use {linux::*, maps::*, trace::run_observed};
+pub use {linux::*, maps::*, sampling::Ticker, trace::run_observed};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 use std::process::ExitStatus;
 
@@ -66,6 +67,7 @@ pub struct Mapping {
     pub range: std::ops::Range<u64>,
     pub is_accessible: bool,
     pub is_writable: bool,
+    pub is_executable: bool,
     /// Empty for anonymous memory.
     pub file: String,
     pub resident_bytes: u64,
@@ -87,6 +89,25 @@ pub struct Room {
     pub mappings: u64,
 }
 
+/// What it takes to walk the stack of an interrupted thread.
+#[derive(Clone, Copy)]
+pub struct Registers {
+    pub pc: u64,
+    pub sp: u64,
+    pub fp: u64,
+    #[cfg_attr(not(target_arch = "aarch64"), expect(dead_code, reason = "only arm64 has one"))]
+    pub lr: u64,
+}
+
+/// How often to stop a child, and who then gets its process id and registers.
+pub type Sampler<'a> = (u64, &'a mut dyn FnMut(u32, Registers));
+
+pub fn on_path(name: &str) -> Option<std::path::PathBuf> {
+    let folders = std::env::var_os("PATH")?;
+    let mut programs = std::env::split_paths(&folders).map(|folder| folder.join(name));
+    std::path::absolute(programs.find(|program| program.is_file())?).ok()
+}
+
 /// A child process that ran to its end.
 pub struct Observed {
     pub status: ExitStatus,
@@ -99,27 +120,30 @@ pub struct Observed {
 
 #[inline]
 pub fn wall_ns() -> u64 {
-    clock_ns(ClockId::Monotonic)
+    clock_ns(libc::CLOCK_MONOTONIC)
 }
 
 pub fn thread_cpu_ns() -> u64 {
-    clock_ns(ClockId::ThreadCPUTime)
+    clock_ns(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
 /// The process's and the thread's, at one moment. An interrupt between the two readings would pass
 /// for the work of another thread.
 fn cpu_clocks() -> (u64, u64) {
     const LONGEST_GAP_NS: u64 = 5_000;
-    let read = || (thread_cpu_ns(), clock_ns(ClockId::ProcessCPUTime), thread_cpu_ns());
+    let read = || (thread_cpu_ns(), clock_ns(libc::CLOCK_PROCESS_CPUTIME_ID), thread_cpu_ns());
     let undisturbed =
         (0..4).map(|_| read()).find(|(before, _, after)| after - before < LONGEST_GAP_NS);
     let (_, process_ns, thread_ns) = undisturbed.unwrap_or_else(read);
     (process_ns, thread_ns)
 }
 
+/// Through libc, because under valgrind rustix finds a vDSO that is not there, and crashes.
 #[inline]
-fn clock_ns(clock: ClockId) -> u64 {
-    let time = clock_gettime(clock);
+fn clock_ns(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it writes only to `time`.
+    unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 

@@ -1,6 +1,8 @@
 //! What remains of the probes on systems other than Linux.
 
-use super::{Footprint, Holdings, Mapping, Observed, Room, Usage, cpu_clocks, wall_ns};
+use super::{
+    Footprint, Holdings, Mapping, Observed, Registers, Room, Sampler, Usage, cpu_clocks, wall_ns,
+};
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -27,6 +29,16 @@ pub fn footprint(_pid: u32) -> Option<Footprint> {
 
 pub fn mappings(_pid: u32) -> Option<Vec<Mapping>> {
     None
+}
+
+pub use mappings as code_mappings;
+
+pub struct Ticker;
+
+impl Ticker {
+    pub fn start(_interval_ns: u64, _handler: fn(Registers)) -> std::io::Result<Self> {
+        Err(std::io::Error::other("sampling needs Linux"))
+    }
 }
 
 pub fn holdings(_pid: u32) -> Option<Holdings> {
@@ -75,7 +87,11 @@ pub fn throttle_count() -> u64 {
     0
 }
 
-pub fn run_observed(command: &mut Command, _sample_memory: bool) -> std::io::Result<Observed> {
+pub fn run_observed(
+    command: &mut Command,
+    _sample_memory: bool,
+    _sampler: Option<Sampler>,
+) -> std::io::Result<Observed> {
     let started = wall_ns();
     let status = command.status()?;
     Ok(Observed { status, whole_ns: wall_ns() - started, program: None, footprint: None })

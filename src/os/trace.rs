@@ -5,19 +5,27 @@
 //! process still has it.
 
 use super::linux::{die_with_parent, footprint, parse_schedstat, proc_field};
-use super::{Footprint, Observed, Usage, wall_ns};
+use super::{Footprint, Observed, Sampler, Usage, sampling, wall_ns};
 use libc::c_long;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
-pub fn run_observed(command: &mut Command, sample_memory: bool) -> io::Result<Observed> {
+pub fn run_observed(
+    command: &mut Command,
+    sample_memory: bool,
+    mut sampler: Option<Sampler>,
+) -> io::Result<Observed> {
+    let alarms = sampler.as_ref().map(|(interval_ns, _)| *interval_ns);
     // SAFETY: between fork and exec the closure makes only system calls, and allocates nothing.
     unsafe {
-        command.pre_exec(|| {
+        command.pre_exec(move || {
             die_with_parent();
             // Where tracing is forbidden the child just never stops, and `program` stays empty.
-            libc::ptrace(libc::PTRACE_TRACEME, 0, 0usize, 0usize);
+            let is_traced = libc::ptrace(libc::PTRACE_TRACEME, 0, 0usize, 0usize) == 0;
+            if let Some(interval_ns) = alarms.filter(|_| is_traced) {
+                sampling::start_alarms(interval_ns);
+            }
             Ok(())
         });
     }
@@ -34,7 +42,17 @@ pub fn run_observed(command: &mut Command, sample_memory: bool) -> io::Result<Ob
                 footprint: tracee.footprint,
             });
         }
-        let signal = tracee.handle_stop(status, now);
+        if alarms.is_some() && !tracee.attached {
+            sampling::allow_alarms(tracee.pid);
+        }
+        let mut signal = tracee.handle_stop(status, now);
+        if let Some((_, sample)) = sampler.as_mut().filter(|_| signal == libc::SIGALRM) {
+            // The program never sees the signal, so not even a sleep is cut short.
+            signal = 0;
+            let registers =
+                sampling::registers_of(tracee.pid).filter(|_| tracee.at_entry.is_some());
+            registers.into_iter().for_each(|registers| sample(tracee.pid, registers));
+        }
         tracee.request(libc::PTRACE_CONT as _, 0, signal as usize);
     }
 }

@@ -6,11 +6,16 @@
 mod comparison;
 mod memory;
 mod phases;
+mod profile;
 mod variant;
 
 pub use comparison::{Comparison, Geomean, Metric, Role, Side, Unit, Verdict};
 pub use memory::{Breakdown, Instances, Leak, Memory, MemorySample, Scope};
 pub use phases::{Collections, Pass, Phase, PhaseTime, Phases};
+pub use profile::{
+    Cachegrind, Class, Difference, Effect, Frame, Function, Kind, Massif, Part, Profile, Stack,
+    WhatIf,
+};
 pub use variant::{Batch, Counts, Size, Span, SpreadOf, Status, Time, Variant};
 
 use serde::{Deserialize, Serialize};
@@ -99,6 +104,13 @@ pub struct Case {
     pub variants: Vec<Variant>,
     #[serde(default)]
     pub comparisons: Vec<Comparison>,
+    /// What is worth knowing, and no reason for doubt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<Difference>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub what_if: Vec<WhatIf>,
 }
 
 impl Case {
@@ -108,6 +120,12 @@ impl Case {
 }
 
 impl Record {
+    /// Whether it holds a base and a head.
+    pub fn has_sides(&self) -> bool {
+        self.tool.command == "compare"
+            || self.variants().next().is_some_and(|own| own.side.is_some())
+    }
+
     pub fn variants(&self) -> impl Iterator<Item = &Variant> {
         self.cases.iter().flat_map(|case| &case.variants)
     }

@@ -1,6 +1,6 @@
 //! What was measured of one case on one engine.
 
-use super::{Memory, Phases, Role, Side, is_false};
+use super::{Memory, Phases, Profile, Role, Side, is_false};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -37,6 +37,8 @@ pub struct Variant {
     pub size: Option<Size>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub phases: Option<Phases>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
 }
 
 impl Variant {

@@ -30,6 +30,7 @@ pub enum Format {
     Gobench,
     Bencher,
     GithubActionBenchmark,
+    Speedscope,
 }
 
 const EXTENSIONS: [(&str, Format); 6] = [
@@ -61,6 +62,7 @@ impl Format {
             Self::Jmh => export::jmh::render(record),
             Self::Golem => export::golem::render(record),
             Self::Gobench => export::gobench::render(record),
+            Self::Speedscope => export::speedscope::render(record),
             Self::Bencher => export::bencher::render(record),
             Self::GithubActionBenchmark => export::github_action::render(record),
         })

@@ -5,7 +5,7 @@ use super::agreement::Evidence;
 use super::phases::gate;
 use super::ratio::{self, Pairing};
 use super::timing::{Goal, Measurement, SHORT_ROUNDS};
-use super::{Runner, Variant, case_record, check, fuel, memory, session};
+use super::{Runner, Variant, case_record, check, fuel, memory, profile, session};
 use crate::os::interrupt;
 use crate::record::{self, Comparison, Metric, Phase, Side, Status, Unit, Verdict};
 use crate::stats::{Estimate, Gate, MIN_ROUNDS};
@@ -206,7 +206,20 @@ impl<'a> Contest<'a> {
             self.run_round();
             self.observe();
         }
-        self.into_record()
+        let head = self.head;
+        let (comparisons, mut variants) = self.judge();
+        let is_worse = |own: &Comparison| own.verdict == Some(Verdict::Worse);
+        let (mut differences, mut notes) = Default::default();
+        if head
+            .settings
+            .profiling
+            .as_ref()
+            .is_some_and(|asked| !asked.only_regressions || comparisons.iter().any(is_worse))
+        {
+            super::counts::count(&mut variants);
+            (differences, notes) = profile::explain(&mut variants, &comparisons, head);
+        }
+        record::Case { comparisons, differences, notes, ..case_record(head, variants) }
     }
 
     /// The record as if the time were up and no more rounds could be run.
@@ -223,10 +236,11 @@ impl<'a> Contest<'a> {
             ..*self
         };
         copy.open_gates().into_iter().for_each(|(gate, ratios)| gate.decide_on(&ratios));
-        copy.into_record()
+        let (comparisons, variants) = copy.judge();
+        record::Case { comparisons, ..case_record(self.head, variants) }
     }
 
-    fn into_record(mut self) -> record::Case {
+    fn judge(mut self) -> (Vec<Comparison>, Vec<Variant>) {
         let spent_ns = self.spent_ns();
         if let Some(measurement) = self.measurement.take() {
             measurement.finish(&mut self.variants);
@@ -269,7 +283,7 @@ impl<'a> Contest<'a> {
                 }));
             }
         }
-        record::Case { comparisons, ..case_record(self.head, self.variants) }
+        (comparisons, self.variants)
     }
 }
 

@@ -55,7 +55,7 @@ pub fn count(
 }
 
 /// It follows from fuel and not from time, so that it too is the same on every machine.
-fn affordable_ops(fuel_per_op: u64) -> u64 {
+pub fn affordable_ops(fuel_per_op: u64) -> u64 {
     match fuel_per_op {
         ..=200_000_000 => USUAL_OPS,
         200_000_001..=2_000_000_000 => 10,

@@ -1,6 +1,7 @@
 //! The parent: it prepares variants, owns workers and deadlines, and turns answers into records.
 
 mod agreement;
+mod audit;
 mod bless;
 pub mod check;
 pub mod compare;
@@ -13,6 +14,7 @@ pub mod memory;
 pub mod phases;
 mod prepare;
 mod process;
+pub mod profile;
 pub mod ratio;
 pub mod run;
 mod session;

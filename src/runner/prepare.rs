@@ -198,6 +198,21 @@ impl Prepared {
         self.folder.path().join(format!("layout{layout}.wasm"))
     }
 
+    pub fn instrumented_path(&self) -> PathBuf {
+        self.folder.path().join("instrumented.wasm")
+    }
+
+    /// The native code that runs, if this variant is a twin.
+    pub fn twin_file(&self) -> Option<PathBuf> {
+        match &self.job.code {
+            Code::Library { path, .. } | Code::Executable { path } => Some(path.path()),
+            Code::Harness { command } if self.engine.kind == Kind::Native => {
+                Some(command.first()?.path())
+            }
+            _ => None,
+        }
+    }
+
     /// The module, if this variant is one that wasmtime runs.
     pub fn wasmtime(&self) -> Option<(&str, &Wasm)> {
         match &self.job.code {

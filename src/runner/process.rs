@@ -5,12 +5,13 @@ use crate::worker::protocol::{self, Reply, Request};
 use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Seek, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -23,6 +24,14 @@ pub struct Worker {
     child: Child,
     socket: BufReader<UnixStream>,
     outputs: [File; 2],
+}
+
+/// valgrind, to run a worker or an executable twin under.
+pub struct Wrapper {
+    pub program: PathBuf,
+    pub args: Vec<OsString>,
+    /// Where it writes.
+    pub folder: PathBuf,
 }
 
 /// Why a worker gave no reply.
@@ -44,6 +53,7 @@ impl Worker {
         scratch: &Path,
         folder: &Path,
         env: &BTreeMap<String, String>,
+        wrapper: Option<&Wrapper>,
     ) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(PATIENCE))?;
@@ -55,9 +65,15 @@ impl Worker {
         let inherited = INHERITED_VARIABLES
             .into_iter()
             .filter_map(|name| Some((name, std::env::var_os(name)?)));
-        let child = Command::new(os::own_program()?)
+        let own_program = os::own_program()?;
+        let mut command = Command::new(wrapper.map_or(&own_program, |wrapper| &wrapper.program));
+        command.env_clear();
+        if let Some(wrapper) = wrapper {
+            command.args(&wrapper.args).arg(own_program);
+            command.env(protocol::VALGRIND_FOLDER_VARIABLE, &wrapper.folder);
+        }
+        let child = command
             .arg(protocol::COMMAND)
-            .env_clear()
             .envs(inherited)
             .envs(env)
             .env(protocol::PADDING_VARIABLE, "x".repeat(rand::random_range(0..4096)))

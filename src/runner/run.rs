@@ -2,15 +2,38 @@
 
 use super::ratio::Pairing;
 use super::timing::{CONFIDENCE, Goal, Measurement, SHORT_ROUNDS};
-use super::{Runner, Variant, case_record, counts, fuel, memory};
-use crate::record::{self, Metric, Status};
+use super::{Runner, Variant, audit, case_record, counts, fuel, memory};
+use crate::record::{self, Comparison, Metric, Status};
 use crate::stats::{Estimate, Looks};
 use crate::suite::{Case, Settings};
 
 const GOAL: Goal = Goal { samples_memory: true, layout_allowance: 0.1, round_per_startup: 5.0 };
 
+pub(super) struct Timed {
+    pub variants: Vec<Variant>,
+    pub comparisons: Vec<Comparison>,
+    has_time_to_spare: bool,
+}
+
 /// With `needs_fuel`, fuel is counted even where that takes long.
 pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
+    let settings = &*case.settings;
+    let Timed { mut variants, comparisons, has_time_to_spare } = time(runner, case);
+    for variant in &mut variants {
+        let ns_per_op = variant.record.time.as_ref().map_or(f64::INFINITY, |time| time.ns_per_op);
+        let is_cheap = has_time_to_spare
+            && fuel::USUAL_OPS as f64 * ns_per_op < settings.budget_ns().max(1e9) / 5.0;
+        if needs_fuel || is_cheap || settings.metrics().contains(&Metric::Fuel) {
+            add_fuel(variant);
+        }
+    }
+    let notes = audit::after_run(&mut variants, case);
+    memory::hold_to_budget(&mut variants, settings);
+    record::Case { comparisons, notes, ..case_record(case, variants) }
+}
+
+/// Times the variants, and makes the guest's counting passes.
+pub(super) fn time(runner: &Runner, case: &Case) -> Timed {
     let settings = &*case.settings;
     let mut variants = runner.variants(case, None, true);
     let goal =
@@ -48,16 +71,7 @@ pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
             variants[index].record.warnings.push(warning);
         }
     }
-    for variant in &mut variants {
-        let ns_per_op = variant.record.time.as_ref().map_or(f64::INFINITY, |time| time.ns_per_op);
-        let is_cheap = has_time_to_spare
-            && fuel::USUAL_OPS as f64 * ns_per_op < settings.budget_ns().max(1e9) / 5.0;
-        if needs_fuel || is_cheap || settings.metrics().contains(&Metric::Fuel) {
-            add_fuel(variant);
-        }
-    }
-    memory::hold_to_budget(&mut variants, settings);
-    record::Case { comparisons, ..case_record(case, variants) }
+    Timed { variants, comparisons, has_time_to_spare }
 }
 
 /// Runs rounds until the budget is spent or the precision is reached. Returns each variant's ratio

@@ -5,12 +5,13 @@ use super::difference::describe;
 use super::engine::Kind;
 use super::judge::{self, Trial};
 use super::prepare::{LAYOUT_FILLERS, Prepared};
+pub use super::process::Wrapper;
 use super::process::{Silence, Worker};
 use crate::inspect::{Shape, rewrite};
 use crate::record::{self, Status};
 use crate::suite::expectation::Expected;
 use crate::worker::protocol::{
-    Answer, Code, Ending, Fault, Purpose, Request, Survey, Timing, WirePath,
+    Answer, Code, Ending, Fault, Layout, Purpose, Request, Survey, Timing, WirePath,
 };
 use std::collections::BTreeMap;
 use std::fs;
@@ -22,10 +23,14 @@ const ENGINE_TIMEOUT: Duration = Duration::from_secs(600);
 /// Added to the timeout where loading includes compiling.
 const COMPILE_TIME_PER_BYTE: Duration = Duration::from_micros(20);
 
+const VALGRIND_SLOWDOWN: u32 = 50;
+
 pub struct Session {
     pub prepared: Rc<Prepared>,
     pub worker: Worker,
     compiles_on_load: bool,
+    /// What the timeout is multiplied by.
+    slowdown: u32,
     calls: u64,
     /// The slowest that an operation has been, for the deadline of a batch.
     op_cost: Duration,
@@ -36,6 +41,8 @@ pub struct Session {
 pub enum Build {
     /// A layout that [`compile`] has compiled.
     Compiled(usize),
+    /// The copy that counts its instructions, compiled for fuel.
+    Instrumented,
     /// The module itself, which the worker compiles.
     Source,
 }
@@ -84,22 +91,24 @@ pub fn compile_files(
     modules: Vec<WirePath>,
 ) -> Result<Answer, Stop> {
     let flags = prepared.wasmtime().map_or("", |(flags, _)| flags).to_owned();
-    Session::spawn(prepared)?.ask_engine(&Request::Compile { flags, purpose, modules })
+    Session::spawn(prepared, None)?.ask_engine(&Request::Compile { flags, purpose, modules })
 }
 
 impl Session {
-    fn spawn(prepared: &Rc<Prepared>) -> Result<Self, Stop> {
+    fn spawn(prepared: &Rc<Prepared>, wrapper: Option<&Wrapper>) -> Result<Self, Stop> {
         let (job, no_variables) = (&prepared.job, BTreeMap::new());
         let folder =
             prepared.workspace.as_ref().map_or(prepared.case.folder(), |workspace| &workspace.root);
         let env = if job.code.is_native() { &job.guest.env } else { &no_variables };
-        let worker = Worker::spawn(prepared.folder.path(), folder, env).map_err(|error| {
-            prepared.error(anyhow::Error::from(error).context("cannot start a worker"))
-        })?;
+        let worker =
+            Worker::spawn(prepared.folder.path(), folder, env, wrapper).map_err(|error| {
+                prepared.error(anyhow::Error::from(error).context("cannot start a worker"))
+            })?;
         Ok(Self {
             prepared: Rc::clone(prepared),
             worker,
             compiles_on_load: false,
+            slowdown: 1,
             calls: 0,
             op_cost: Duration::ZERO,
         })
@@ -107,18 +116,46 @@ impl Session {
 
     /// A worker with its engine ready and nothing loaded.
     pub fn start(prepared: &Rc<Prepared>, purpose: Purpose, build: Build) -> Result<Self, Stop> {
+        Self::start_under(None, prepared, purpose, build)
+    }
+
+    pub fn start_under(
+        mut wrapper: Option<&Wrapper>,
+        prepared: &Rc<Prepared>,
+        purpose: Purpose,
+        build: Build,
+    ) -> Result<Self, Stop> {
         let mut job = prepared.job.clone();
         job.purpose = purpose;
-        if let (Code::Wasmtime { is_compiled, wasm, .. }, Build::Compiled(layout)) =
-            (&mut job.code, build)
+        let compiled = match build {
+            Build::Compiled(layout) => Some(prepared.layout_path(layout)),
+            Build::Instrumented => Some(prepared.instrumented_path()),
+            Build::Source => None,
+        };
+        if let (Code::Wasmtime { is_compiled, wasm, .. }, Some(path)) = (&mut job.code, compiled) {
+            (*is_compiled, wasm.module) = (true, WirePath::new(&path));
+        }
+        if let Code::Executable { path } = &mut job.code
+            && let Some(Wrapper { program, args, .. }) = wrapper.take()
         {
-            (*is_compiled, wasm.module) = (true, WirePath::new(&prepared.layout_path(layout)));
+            let words = args
+                .iter()
+                .cloned()
+                .chain([path.path().into()])
+                .map(|word| word.to_string_lossy().into_owned());
+            job.guest.args.splice(1..1, words);
+            *path = WirePath::new(program);
         }
         if purpose == Purpose::Fuel {
             // Copying its own name costs a guest fuel, which must not depend on the file's name.
             job.guest.args[0] = "module.wasm".into();
         }
-        let mut session = Self::spawn(prepared)?;
+        let mut session = Self::spawn(prepared, wrapper)?;
+        session.slowdown = if matches!(purpose, Purpose::Cachegrind | Purpose::Massif) {
+            VALGRIND_SLOWDOWN
+        } else {
+            1
+        };
         session.compiles_on_load =
             matches!(job.code, Code::Node { .. } | Code::Wasmtime { is_compiled: false, .. });
         session.restore_files()?;
@@ -157,6 +194,14 @@ impl Session {
 
     pub fn survey(&mut self) -> Result<Survey, Stop> {
         Ok(self.ask_engine(&Request::Survey)?.survey.unwrap_or_default())
+    }
+
+    pub fn layout(&mut self, calls: Vec<u64>) -> Result<Layout, Stop> {
+        Ok(self.ask_engine(&Request::Layout { calls })?.layout.unwrap_or_default())
+    }
+
+    pub fn sample_every(&mut self, interval_ns: u64) -> Result<(), Stop> {
+        self.ask_engine(&Request::SampleEvery { interval_ns }).map(drop)
     }
 
     pub fn keep_instance(&mut self) -> Result<(), Stop> {
@@ -226,7 +271,11 @@ impl Session {
     }
 
     fn timeout(&self, allowance: Duration) -> Option<Duration> {
-        self.prepared.case.settings.call_timeout().map(|timeout| timeout + allowance)
+        self.prepared
+            .case
+            .settings
+            .call_timeout()
+            .map(|timeout| timeout * self.slowdown + allowance)
     }
 
     fn trial<'a>(&'a self, ending: &'a Ending, when: &'a str) -> Trial<'a> {

@@ -15,7 +15,7 @@ pub use drive::{COMPONENT_RUN_PREFIX, Drive, Export, Hook};
 pub use layers::Layers;
 pub use manifest::{MANIFEST_NAME, Manifest};
 pub use select::Selection;
-pub use settings::{Bytes, Grant, Settings, Stub};
+pub use settings::{Bytes, Grant, Profiling, Settings, Stub, Tool};
 pub use source::{Location, is_ignored};
 
 use crate::build::Failure;
@@ -45,6 +45,7 @@ pub struct Case {
     pub linked: Vec<PathBuf>,
     pub twin_failure: Option<Failure>,
     pub opens_files: bool,
+    pub calls_host: bool,
     /// Its imports that call for a counting pass.
     pub reports: Vec<&'static str>,
     pub drive: Result<Drive, Problem>,
@@ -145,6 +146,7 @@ struct Found {
     export: Option<String>,
     shares_expectation: bool,
     opens_files: bool,
+    calls_host: bool,
     drive: Result<Drive, Problem>,
     settings: Arc<Settings>,
 }
@@ -263,6 +265,7 @@ impl Suite {
                 export,
                 shares_expectation,
                 opens_files,
+                calls_host: shape.as_ref().is_ok_and(|shape| !shape.imports.is_empty()),
                 drive,
                 settings,
             };
@@ -349,6 +352,7 @@ impl Suite {
                     .filter(|product| product.module.is_ok())
                     .and_then(|product| product.twin.clone().err()),
                 opens_files: found.opens_files,
+                calls_host: found.calls_host,
                 reports: found.reports,
                 drive: found.drive,
                 companions,

@@ -4,6 +4,7 @@
 //! left out, and a restart discards what the call has reported so far.
 
 use super::protocol::{Purpose, SpanTally, Tally};
+use super::watchers::Tick;
 use crate::os;
 use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -23,16 +24,6 @@ pub enum Event<'a> {
     Items(u64),
     Allocated { address: u64, size: u64 },
     Freed(u64),
-}
-
-/// What the timer has just done.
-#[derive(Clone, Copy)]
-pub enum Tick {
-    CallBegan,
-    Started,
-    Stopped,
-    Restarted,
-    CallEnded,
 }
 
 #[derive(Default)]
@@ -104,7 +95,6 @@ pub fn report_named<E>(
     with_log(|log| fetch().map(|name| log.report(event(&name)))).unwrap_or(Ok(()))
 }
 
-#[inline]
 pub fn follow(tick: Tick) {
     with_log(|log| log.follow(tick));
 }
@@ -184,7 +174,7 @@ impl Log {
     }
 
     fn follow(&mut self, tick: Tick) {
-        self.is_running = matches!(tick, Tick::Started | Tick::Restarted);
+        self.is_running = tick.leaves_timer_running();
         match tick {
             Tick::CallBegan | Tick::Restarted => {
                 (self.call, self.counted_spans) = Default::default()

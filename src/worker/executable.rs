@@ -1,7 +1,7 @@
 //! An executable as the twin of a WASI command: a process per call, timed from entry to exit.
 
 use super::protocol::{Answer, Fault, Job, Purpose, Reply, Span, Timing};
-use super::{Program, open_stdin};
+use super::{Program, open_stdin, sampler};
 use crate::os::{self, Observed};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -31,7 +31,10 @@ impl Program for Executable {
         if let [name, args @ ..] = self.job.guest.args.as_slice() {
             command.arg0(name).args(args);
         }
-        let observed = observe(&mut command, &self.job)?;
+        let mut samples = sampler::OfChild::default();
+        let mut add = |pid, registers| samples.add(pid, registers);
+        let observed =
+            observe(&mut command, &self.job, sampler::interval_ns().map(|ns| (ns, &mut add as _)))?;
         let whole_ns = observed.whole_ns;
         let timing = match observed.program {
             Some(usage) => {
@@ -56,7 +59,7 @@ impl Program for Executable {
         };
         Ok(Answer {
             ending: Some(observed.status.into()),
-            timing,
+            timing: Timing { stacks: samples.take(), ..timing },
             footprint: observed.footprint,
             ..Answer::default()
         })
@@ -64,12 +67,15 @@ impl Program for Executable {
 }
 
 /// Runs a command with the job's input. It inherits the worker's output, folder and environment.
-pub fn observe(command: &mut Command, job: &Job) -> Result<Observed, Fault> {
-    os::run_observed(command.stdin(open_stdin(job)?), job.purpose == Purpose::Memory).map_err(
-        |error| {
+pub fn observe(
+    command: &mut Command,
+    job: &Job,
+    sampler: Option<os::Sampler>,
+) -> Result<Observed, Fault> {
+    os::run_observed(command.stdin(open_stdin(job)?), job.purpose == Purpose::Memory, sampler)
+        .map_err(|error| {
             Fault::Error(format!(
                 "cannot run it: {error}. Check that it was built for this machine"
             ))
-        },
-    )
+        })
 }

@@ -43,7 +43,7 @@ impl Harness {
         self.outputs.clear()?;
         let mut command = Command::new(self.command[0].path());
         command.args(self.command[1..].iter().map(WirePath::path)).arg(iterations.to_string());
-        let observed = observe(&mut command, &self.job)?;
+        let observed = observe(&mut command, &self.job, None)?;
         if !observed.status.success() {
             return Err(Fault::Deviated { ending: observed.status.into(), call: 1 });
         }

@@ -3,14 +3,18 @@
 mod batch;
 mod events;
 mod executable;
+mod executions;
 mod harness;
 mod native;
 mod node;
 mod output;
 pub mod protocol;
+mod sampler;
 mod tally;
 mod timer;
+mod valgrind;
 mod wasm;
+mod watchers;
 
 pub use wasm::check_flags;
 
@@ -18,7 +22,7 @@ use crate::os;
 use anyhow::{Result, anyhow};
 use batch::Holder;
 use output::Outputs;
-use protocol::{Answer, Code, Fault, Job, PADDING_VARIABLE, Reply, Request, Timing};
+use protocol::{Answer, Code, Fault, Job, PADDING_VARIABLE, Purpose, Reply, Request, Timing};
 use std::fs::File;
 use std::hint::black_box;
 use std::io::{BufRead, BufReader, Write};
@@ -122,18 +126,34 @@ fn handle(request: Request, holder: &mut Option<Holder>, outputs: &Outputs) -> R
             wasm::compile(&flags, purpose, &modules)
         }
         (Request::Start(job), holder) => {
-            events::begin_pass(job.purpose);
+            watchers::install(job.purpose);
             let program = program(&job, outputs)?;
             rustix::stdio::dup2_stdin(open_stdin(&job)?)?;
             if job.purpose.samples_memory() {
                 os::settle_memory();
             }
+            if job.purpose == Purpose::Massif {
+                valgrind::massif_writes("snapshot", "baseline");
+            }
             *holder = Some(Holder::new(*job, program, outputs.clone()));
             Ok(Answer::default())
         }
         (Request::Load { recompile }, Some(holder)) => holder.load(recompile),
-        (Request::Call, Some(holder)) => holder.call(),
-        (Request::Batch { ops, singly }, Some(holder)) => holder.batch(ops, singly),
+        (Request::Call, Some(holder)) => {
+            let _ticker = sampler::start()?;
+            holder.call()
+        }
+        (Request::Batch { ops, singly }, Some(holder)) => {
+            let _ticker = sampler::start()?;
+            holder.batch(ops, singly)
+        }
+        (Request::SampleEvery { interval_ns }, _) => {
+            sampler::set_interval(interval_ns);
+            Ok(Answer::default())
+        }
+        (Request::Executions, _) => {
+            Ok(Answer { executions: executions::take(), ..Answer::default() })
+        }
         (request, Some(holder)) => holder.answer(&request),
         (_, None) => Err(anyhow!("the worker has not been started").into()),
     }

@@ -8,7 +8,7 @@
 pub use super::tally::{SpanTally, Tally};
 use crate::inspect::Import;
 use crate::os::{Footprint, Usage};
-use crate::record::{Collections, Pass, Phase};
+use crate::record::{Collections, Frame, Pass, Phase};
 use crate::suite::{Drive, Stub};
 use crate::value::{Rule, Value};
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,8 @@ pub const COMMAND: &str = "__worker";
 pub const LIST_COMMAND: &str = "__list";
 /// An environment variable of random length, which shifts the worker's stack and heap.
 pub const PADDING_VARIABLE: &str = "WASMBENCH_PADDING";
+/// Where a worker under massif has it write snapshots.
+pub const VALGRIND_FOLDER_VARIABLE: &str = "WASMBENCH_VALGRIND_FOLDER";
 /// No file that a worker writes, its captured output included, may grow larger.
 pub const LARGEST_FILE_BYTES: u64 = 1 << 30;
 
@@ -40,6 +42,8 @@ pub enum Request {
     Call,
     /// `ops` operations. With `singly`, each call's time is kept.
     Batch { ops: u64, singly: bool },
+    /// Sample the stack during the calls that follow, or with 0, stop that. Node is not asked.
+    SampleEvery { interval_ns: u64 },
     // Only wasmtime is asked what follows.
     /// Keep the instance alive, whatever is loaded or called next.
     Keep,
@@ -51,6 +55,10 @@ pub enum Request {
     Instantiate,
     /// Compile, and time each of Cranelift's passes.
     TimePasses,
+    /// Say where the functions lie, and what is called at these offsets in the compiled code.
+    Layout { calls: Vec<u64> },
+    /// Hand over what an instrumented module has counted since the last time.
+    Executions,
 }
 
 pub fn compiled_path(module: &Path, purpose: Purpose) -> PathBuf {
@@ -70,6 +78,27 @@ pub struct Answer {
     pub footprint: Option<Footprint>,
     pub survey: Option<Survey>,
     pub passes: Vec<Pass>,
+    pub layout: Option<Layout>,
+    /// Runs of instructions, and how often each was executed.
+    pub executions: Vec<(usize, u64)>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Layout {
+    /// In the order of their offsets.
+    pub functions: Vec<(Range<u64>, String)>,
+    pub callees: Vec<Option<Frame>>,
+}
+
+/// Where one frame of a sampled stack is.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Place {
+    /// An offset in the module's compiled code.
+    Wasm(u64),
+    /// A native file, and an address counted from its start.
+    File(String, u64),
+    /// The worker itself, or whatever it calls for a module.
+    Host,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -150,6 +179,9 @@ pub enum Purpose {
     Phases,
     /// Time the garbage collector.
     Collections,
+    Samples,
+    Cachegrind,
+    Massif,
 }
 
 impl Purpose {
@@ -241,6 +273,8 @@ pub struct Timing {
     pub singles: Vec<u64>,
     /// Only in a counting pass.
     pub tally: Option<Tally>,
+    /// The samples, each from its innermost frame on.
+    pub stacks: Vec<Vec<Place>>,
 }
 
 /// A timed stretch.
@@ -290,6 +324,7 @@ impl Timing {
         self.fuel += other.fuel;
         self.threaded |= other.threaded;
         self.singles.extend(other.singles);
+        self.stacks.extend(other.stacks);
         other.tally.into_iter().for_each(|tally| self.tally.get_or_insert_default().add(tally));
     }
 

@@ -2,8 +2,9 @@
 //!
 //! It is global because native code reaches it through plain C functions.
 
-use super::events::{self, Tick};
 use super::protocol::{Fault, Span, Timing};
+use super::watchers::{self, Tick};
+use super::{events, sampler};
 use crate::os::{self, ThreadProbe, Usage};
 use crate::suite::Drive;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -89,13 +90,13 @@ impl Timer {
     fn start(&mut self, fuel: u64, tick: Tick) {
         // The CPU clock is a system call, so it is read outside the wall clock on both ends.
         let cpu_ns = os::thread_cpu_ns();
-        events::follow(tick);
+        watchers::follow(tick);
         self.running_since = Some(Reading { fuel, cpu_ns, wall_ns: os::wall_ns() });
     }
 
     fn stop(&mut self, wall_ns: u64, fuel: u64) -> bool {
         let Some(since) = self.running_since.take() else { return false };
-        events::follow(Tick::Stopped);
+        watchers::follow(Tick::Stopped);
         let cpu_ns = os::thread_cpu_ns().saturating_sub(since.cpu_ns);
         self.call.span.add(Span::new(wall_ns.saturating_sub(since.wall_ns), cpu_ns));
         self.call.stretches += 1;
@@ -112,7 +113,7 @@ impl Timer {
 pub fn begin(bracket: Bracket, fuel: u64) {
     let mut timer = timer();
     (timer.bracket, timer.call, timer.running_since) = (Some(bracket), NOTHING, None);
-    events::follow(Tick::CallBegan);
+    watchers::follow(Tick::CallBegan);
     if bracket != Bracket::CallWithSpan {
         timer.start(fuel, Tick::Started);
     }
@@ -123,7 +124,7 @@ pub fn end(fuel: u64) {
     let timer = &mut *timer();
     timer.stop(wall_ns, fuel);
     let Some(bracket) = timer.bracket.take() else { return };
-    events::follow(Tick::CallEnded);
+    watchers::follow(Tick::CallEnded);
     if bracket == Bracket::CallWithSpan && timer.call.stretches == 0 {
         timer.complain("it never called bench.start, so there is nothing to time");
     }
@@ -219,6 +220,7 @@ impl Meter {
         Ok(Timing {
             floor_ns: timer.total.stretches * self.clock_read_ns,
             fuel: timer.total.fuel,
+            stacks: sampler::take(),
             tally: events::take().transpose().map_err(Fault::Error)?,
             ..Timing::of(ops, timer.total.span, singles, usage)
         })

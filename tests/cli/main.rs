@@ -14,6 +14,7 @@ mod manifest;
 mod memory;
 mod phases;
 mod process;
+mod profile;
 mod reports;
 mod results;
 mod support;

@@ -221,7 +221,8 @@ fn one_more_instance_costs_its_private_pages() {
 #[test]
 fn a_pool_is_sized_to_the_instances() {
     let folder = Folder::new();
-    folder.write("a.wat", r#"(module (memory 1) (table 1 funcref) (func (export "benchmarkRun")))"#);
+    folder
+        .write("a.wat", r#"(module (memory 1) (table 1 funcref) (func (export "benchmarkRun")))"#);
     let record = folder.record("memory . --instances 1100 --iterations 1 --engine pooling", 0);
     assert_eq!(record.variant("a", "pooling")["memory"]["instances"]["count"], 1100);
 }

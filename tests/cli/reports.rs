@@ -3,7 +3,7 @@
 use crate::support::*;
 use serde_json::{Value, json};
 
-const FORMATS: [&str; 13] = [
+const FORMATS: [&str; 14] = [
     "table",
     "json",
     "markdown",
@@ -17,6 +17,7 @@ const FORMATS: [&str; 13] = [
     "gobench",
     "bencher",
     "github-action-benchmark",
+    "speedscope",
 ];
 const HOSTILE: &str = "=1+1;=2 <img src=x onerror=alert(1)> | `a` \"b\" [c](d) @e &amp; \
                        \u{1b}[2J\u{ffff}\n::error::f ##[g]";
@@ -62,6 +63,7 @@ fn every_command_gives_every_format_and_text_stays_text() {
         "check s",
         "memory s",
         "phases s",
+        "profile s --case sum",
         "list s",
         "compare s s --metric time,size,compile",
     ] {

@@ -77,7 +77,7 @@ impl Build<'_> {
     }
 
     fn command(&self, program: &str) -> Result<Command, Failure> {
-        let program = tool::on_path(program).ok_or_else(|| {
+        let program = crate::os::on_path(program).ok_or_else(|| {
             Failure::MissingTool(format!("{program} is not on PATH; install Rust with rustup"))
         })?;
         let mut command = Command::new(program);

@@ -9,6 +9,7 @@ pub mod graal;
 pub mod jmh;
 pub mod junit;
 pub mod mx;
+pub mod speedscope;
 
 use crate::record::{Case, Metric, Record, Side, Status, Variant};
 use clap::ValueEnum;
@@ -25,7 +26,7 @@ struct Figure<'a> {
 /// The figures that the record's command is about.
 fn figures(record: &Record) -> Vec<Figure<'_>> {
     let is_wanted = |case: &Case, metric: Metric| match record.tool.command.as_str() {
-        "run" => matches!(metric, Metric::Time | Metric::Memory | Metric::Fuel),
+        "run" | "profile" => matches!(metric, Metric::Time | Metric::Memory | Metric::Fuel),
         "memory" => matches!(metric, Metric::Memory | Metric::LinearMemory),
         "phases" => metric.phase().is_some() || metric == Metric::CodeSize,
         "compare" => case.comparisons.iter().any(|comparison| comparison.metric == metric),

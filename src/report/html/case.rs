@@ -15,6 +15,7 @@ pub fn render(record: &Record, case: &Case, scale: &Scale) -> Markup {
             .iter()
             .any(|comparison| notes::regression(record, comparison).is_some());
     let is_warned = case.variants.iter().any(|variant| !variant.warnings.is_empty());
+    let is_profiled = case.variants.iter().any(|variant| variant.profile.is_some());
     let highest = |values: &mut dyn Iterator<Item = f64>| values.reduce(f64::max);
     let of = |metrics: &[Metric]| {
         highest(
@@ -25,7 +26,7 @@ pub fn render(record: &Record, case: &Case, scale: &Scale) -> Markup {
         )
     };
     html! {
-        details.case.bad-case[is_bad].warned-case[is_warned]
+        details.case.bad-case[is_bad].warned-case[is_warned] open[is_profiled && record.cases.len() == 1]
             data-ratio=[highest(&mut case.comparisons.iter().filter_map(|own| own.ratio))]
             data-time=[of(&[Metric::Time, Metric::Compile])]
             data-memory=[of(&[Metric::Memory])]
@@ -38,6 +39,8 @@ pub fn render(record: &Record, case: &Case, scale: &Scale) -> Markup {
                 }
             }
             div.body {
+                @for note in &case.notes { p { (printable(note)) } }
+                @if is_profiled { @for grid in view::profile::grids(case, false) { (table(&grid)) } }
                 div.plots { (plots(case)) }
                 @for variant in &case.variants { (figures(variant)) }
             }
@@ -63,7 +66,7 @@ fn variant_lines(record: &Record, case: &Case, variant: &Variant, scale: &Scale)
         "phases" => vec![Metric::Compile, Metric::Instantiate],
         _ => vec![Metric::Time, Metric::Memory],
     };
-    let is_gate = record.tool.command == "compare";
+    let is_gate = record.has_sides();
     let ratio = |comparison: &Comparison| {
         html! {
             span.ratio {
@@ -138,6 +141,7 @@ fn figures(variant: &Variant) -> Markup {
         @if let Some(message) = &variant.message { pre { (variant.status.name()) ": " (printable_lines(message, "")) } }
         @for warning in &variant.warnings { p.doubtful { "⚠ " (printable(warning)) } }
         @if let Some(grid) = view::phases::grid(variant, true, true) { (table(&grid)) }
+        @if let Some(profile) = &variant.profile { (super::flame::render(profile)) }
         (terms(detail::lines(variant)))
     }
 }

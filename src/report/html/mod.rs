@@ -1,6 +1,7 @@
 //! One page that needs no network. It is complete without its script, which only sorts and filters.
 
 mod case;
+mod flame;
 mod plot;
 
 use super::view::{Grid, Tone, notes};

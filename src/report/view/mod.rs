@@ -5,20 +5,28 @@ mod grid;
 mod memory;
 pub mod notes;
 pub mod phases;
+pub mod profile;
 pub mod rows;
 
 pub use grid::{Cell, Grid, Tone};
 pub use memory::growth;
 
-use crate::record::Record;
+use crate::record::{Case, Record};
 
 pub fn grids(record: &Record, verbose: bool) -> Vec<Grid> {
-    match record.tool.command.as_str() {
+    let overview = match record.tool.command.as_str() {
+        _ if record.has_sides() => vec![rows::compare(record)],
         "run" => vec![rows::run(record)],
+        "profile" if record.variants().any(|variant| variant.time.is_some()) => {
+            vec![rows::run(record)]
+        }
         "memory" => memory::grids(record),
         "phases" => phases::grids(record, verbose),
-        "compare" => vec![rows::compare(record)],
         "list" => vec![rows::list(record)],
         _ => vec![rows::check(record)],
-    }
+    };
+    let is_profiled = |case: &&Case| case.variants.iter().any(|variant| variant.profile.is_some());
+    let profiles =
+        record.cases.iter().filter(is_profiled).flat_map(|case| profile::grids(case, verbose));
+    overview.into_iter().chain(profiles).collect()
 }

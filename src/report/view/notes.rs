@@ -126,9 +126,24 @@ pub fn footer(record: &Record) -> Vec<String> {
         "compare" => {
             [rows::verdict_counts(record)].into_iter().chain(unchecked_notes(record)).collect()
         }
-        "run" => builders(record).into_iter().chain(unchecked_notes(record)).collect(),
+        "run" => [builders(record), remarks(record), unchecked_notes(record)].concat(),
+        "profile" => remarks(record),
         _ => Vec::new(),
     }
+}
+
+/// The cases' notes, each once.
+fn remarks(record: &Record) -> Vec<String> {
+    let mut cases: BTreeMap<&String, Vec<String>> = BTreeMap::new();
+    for case in &record.cases {
+        case.notes
+            .iter()
+            .for_each(|note| cases.entry(note).or_default().push(text::printable(&case.name)));
+    }
+    cases
+        .into_iter()
+        .map(|(note, names)| format!("note on {}:\n{note}", text::some_of(&names)))
+        .collect()
 }
 
 fn unchecked_notes(record: &Record) -> Vec<String> {

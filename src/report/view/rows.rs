@@ -178,14 +178,17 @@ fn percent(ratio: f64, decimals: usize) -> String {
 }
 
 pub fn change(comparison: &Comparison) -> Option<String> {
-    let ratio = comparison.ratio?;
+    Some(change_within(comparison.ratio?, comparison.low.zip(comparison.high)))
+}
+
+pub fn change_within(ratio: f64, interval: Option<(f64, f64)>) -> String {
     let decimals = if (ratio - 1.0).abs() < 0.1 { 2 } else { 1 };
-    let interval = match comparison.low.zip(comparison.high) {
+    let interval = match interval {
         Some((low, high)) if low == high => String::new(),
         Some((low, high)) => format!(" [{}, {}]", percent(low, decimals), percent(high, decimals)),
         None => " no interval".to_owned(),
     };
-    Some(percent(ratio, decimals) + &interval)
+    percent(ratio, decimals) + &interval
 }
 
 pub fn verdict(verdict: Option<Verdict>) -> Cell {

@@ -6,7 +6,7 @@
 use crate::os::{self, Footprint};
 use crate::worker::protocol::{Answer, Ending, Fault, Job, Purpose, Reply};
 use crate::worker::timer::{self, Bracket, Meter};
-use crate::worker::{Program, events, open_stdin};
+use crate::worker::{Program, events, open_stdin, sampler};
 use std::ffi::{CString, c_char, c_int};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -79,6 +79,8 @@ impl CommandTwin {
             }
         };
         events::forget_heap();
+        // If it cannot be started, the parent finds no samples.
+        let _ticker = sampler::start_in_child();
         let mut meter = Meter::new();
         meter.start(0);
         CHILD.get_or_init(|| Child { report, meter, baseline: baseline.flatten() });

@@ -2,7 +2,7 @@
 
 use super::engine::Loader;
 use super::host::{self, Host, World, fuel_used};
-use super::{answer, component_link, ending_of, load_fault, phases};
+use super::{answer, component_link, ending_of, load_fault};
 use crate::suite::{COMPONENT_RUN_PREFIX, Drive};
 use crate::text;
 use crate::value::{Number, Rule, Type, Value};
@@ -61,6 +61,7 @@ impl ComponentProgram {
             Some(linked) => linked,
             None => {
                 let component: Component = self.loader.load(&self.wasm.module)?;
+                crate::worker::sampler::note_wasm_code(component.text());
                 component_link::link(&self.linker, &component, self.wasm.stub)?
             }
         };
@@ -167,8 +168,7 @@ impl Program for ComponentProgram {
                 made.map_err(load_fault)?;
                 Ok(Answer { timing, ..Answer::default() })
             }
-            Request::Phase { phase } => phases::run(&self.loader, &self.wasm, Some(*phase)),
-            _ => phases::run(&self.loader, &self.wasm, None),
+            _ => super::answer_without_instance(request, &self.loader, &self.wasm),
         }
     }
 

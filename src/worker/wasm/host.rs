@@ -49,7 +49,8 @@ impl World {
             stdin: stdin.unwrap_or_default().into(),
             outputs: outputs.clone(),
             counts_fuel: job.purpose == Purpose::Fuel,
-            watches_growth: wasm.is_component || job.purpose == Purpose::Memory,
+            watches_growth: wasm.is_component
+                || matches!(job.purpose, Purpose::Memory | Purpose::Massif),
         })
     }
 
@@ -120,7 +121,9 @@ impl ResourceLimiter for Host {
         most: Option<usize>,
     ) -> wasmtime::Result<bool> {
         let fits = most.is_none_or(|most| desired <= most);
-        self.grown_bytes += if fits { (desired - current) as u64 } else { 0 };
+        let more = if fits { (desired - current) as u64 } else { 0 };
+        self.grown_bytes += more;
+        crate::worker::valgrind::note_linear_growth(more);
         Ok(fits)
     }
 

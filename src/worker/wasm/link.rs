@@ -2,11 +2,12 @@
 
 use super::engine::Loader;
 use super::host::{self, Host, World, fuel_used};
-use super::{load_fault, phases};
+use super::load_fault;
+use crate::inspect::instrument::COUNTS_EXPORT;
 use crate::suite::Stub;
-use crate::worker::events;
 use crate::worker::protocol::{Answer, Fault, Reply, Request, Wasm};
 use crate::worker::timer::{self, Control, Meter};
+use crate::worker::{events, executions, sampler};
 use anyhow::Context;
 use std::ops::Range;
 use wasmtime::{
@@ -57,6 +58,7 @@ impl Core {
             Some(module) => module,
             None => self.loader.load(&self.wasm.module)?,
         };
+        sampler::note_wasm_code(module.text());
         Ok(self.module.insert(module).clone())
     }
 
@@ -74,6 +76,10 @@ impl Core {
         let imports = module.imports().map(|import| self.supply(&mut store, &import));
         let imports = imports.collect::<wasmtime::Result<Vec<_>>>()?;
         let instance = Instance::new(&mut store, module, &imports)?;
+        instance
+            .get_shared_memory(&mut store, COUNTS_EXPORT)
+            .into_iter()
+            .for_each(executions::watch);
         Ok(Live { store, instance })
     }
 
@@ -105,8 +111,7 @@ impl Core {
                 made.map_err(load_fault)?;
                 Ok(Answer { timing, ..Answer::default() })
             }
-            Request::Phase { phase } => phases::run(&self.loader, &self.wasm, Some(*phase)),
-            _ => phases::run(&self.loader, &self.wasm, None),
+            _ => super::answer_without_instance(request, &self.loader, &self.wasm),
         }
     }
 

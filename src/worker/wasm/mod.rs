@@ -7,6 +7,7 @@ mod component_link;
 mod engine;
 mod export;
 mod host;
+mod layout;
 mod link;
 mod phases;
 mod reports;
@@ -15,7 +16,7 @@ pub use engine::{check_flags, compile};
 
 use super::Program;
 use super::output::Outputs;
-use super::protocol::{Answer, Ending, Fault, Job, Purpose, Survey, Wasm};
+use super::protocol::{Answer, Ending, Fault, Job, Purpose, Reply, Request, Survey, Wasm};
 use crate::suite::Drive;
 use std::ops::Range;
 use wasmtime::{Store, WasmBacktrace};
@@ -43,6 +44,14 @@ pub(super) fn program(
         Drive::Export(export) => Box::new(export::ExportProgram::new(core, export)),
         drive => Box::new(command::CommandProgram::new(core, drive)),
     })
+}
+
+fn answer_without_instance(request: &Request, loader: &engine::Loader, wasm: &Wasm) -> Reply {
+    match request {
+        Request::Layout { calls } => layout::of(loader, wasm, calls),
+        Request::Phase { phase } => phases::run(loader, wasm, Some(*phase)),
+        _ => phases::run(loader, wasm, None),
+    }
 }
 
 fn survey(

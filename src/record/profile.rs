@@ -1,0 +1,183 @@
+//! Where a variant's time goes, and why two variants differ.
+
+use super::{Role, Verdict};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// Kinds of instruction. They overlap: a shift is also a binary operation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Class {
+    /// Every instruction but `block`, `loop`, `else`, `end` and `nop`.
+    All,
+    Calls,
+    IndirectCalls,
+    Shifts,
+    Multiplications,
+    Subtractions,
+    /// With remainders.
+    Divisions,
+    /// With comparisons.
+    Binary,
+    Loads,
+    Stores,
+    Branches,
+    Simd,
+}
+
+impl Class {
+    pub const EACH: [Self; 12] = [
+        Self::All,
+        Self::Calls,
+        Self::IndirectCalls,
+        Self::Shifts,
+        Self::Multiplications,
+        Self::Subtractions,
+        Self::Divisions,
+        Self::Binary,
+        Self::Loads,
+        Self::Stores,
+        Self::Branches,
+        Self::Simd,
+    ];
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Profile {
+    /// Functions whose names differ only in their parameters or hashes count as one.
+    pub functions: Vec<Function>,
+    /// Direct calls of each import, per operation.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub host_calls: BTreeMap<String, f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stacks: Vec<Stack>,
+    /// How much longer a sampled batch took than the plain one beside it, as a fraction.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sampling_slowdown: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cachegrind: Option<Cachegrind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub massif: Option<Massif>,
+}
+
+impl Profile {
+    pub fn samples(&self) -> f64 {
+        self.stacks.iter().map(|stack| stack.samples as f64).sum()
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Function {
+    pub name: String,
+    pub kind: Kind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code_bytes: Option<u64>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub instructions: BTreeMap<Class, u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls_per_op: Option<f64>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub executed_per_op: BTreeMap<Class, f64>,
+    /// Its share of the samples, times the time per operation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub self_ns: Option<f64>,
+    /// With what it calls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total_ns: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    #[default]
+    Own,
+    /// The C library, the compiler's helpers, and wasm's bulk memory instructions.
+    Libc,
+    /// An import, or the engine's own work.
+    Host,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Frame {
+    pub name: String,
+    pub kind: Kind,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Stack {
+    /// The outermost first.
+    pub frames: Vec<Frame>,
+    pub samples: u64,
+}
+
+/// Simulated, per operation.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Cachegrind {
+    pub instructions: f64,
+    pub instruction_misses: f64,
+    pub data_accesses: f64,
+    pub data_misses: f64,
+    pub last_level_misses: f64,
+    pub branches: f64,
+    pub mispredicts: f64,
+}
+
+/// Of one operation.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Massif {
+    pub peak_bytes: u64,
+    pub instructions: u64,
+    /// Memory integrated over instructions.
+    pub byte_instructions: f64,
+}
+
+/// The difference in time between two variants, function by function.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Difference {
+    pub subject: Role,
+    pub baseline: Role,
+    /// The largest part of the difference first.
+    pub parts: Vec<Part>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Part {
+    pub name: String,
+    pub kind: Kind,
+    pub subject_ns: f64,
+    pub baseline_ns: f64,
+    /// Of the difference of those two, at 95%, from the number of samples alone.
+    pub margin_ns: f64,
+    /// Of the whole difference. Absent where that may be nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub share: Option<f64>,
+    /// What is counted here because only one side has it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub includes: Vec<String>,
+}
+
+/// What one engine setting does to the time.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct WhatIf {
+    pub setting: String,
+    pub flags: String,
+    #[serde(flatten)]
+    pub effect: Option<Effect>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+/// The time with a setting over the time without it.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Effect {
+    pub ratio: f64,
+    pub low: f64,
+    pub high: f64,
+    pub verdict: Verdict,
+}

@@ -1,0 +1,186 @@
+//! `profile --tool`: a worker under valgrind, which is told when the timer runs.
+
+mod output;
+
+use super::what_if::WITHOUT_AVX512;
+use crate::inspect::native::Image;
+use crate::record::{self, Profile, Status};
+use crate::runner::agreement::{self, Evidence};
+use crate::runner::engine::{Engine, Kind};
+use crate::runner::prepare::Prepared;
+use crate::runner::session::{self, Build, Session, Wrapper};
+use crate::runner::{Runner, Stop, Variant, case_record};
+use crate::suite::{Case, Tool};
+use crate::worker::protocol::{Code, Purpose};
+use crate::{os, text};
+use anyhow::{Context, Result, anyhow};
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+const MOST_OPS: u64 = 100;
+/// About a second's worth.
+const MOST_INSTRUCTIONS: f64 = 2e7;
+
+pub fn program() -> Result<PathBuf> {
+    os::on_path("valgrind").context(
+        "--tool needs valgrind, which is not on PATH; on Debian, run `apt install valgrind`",
+    )
+}
+
+pub fn profile(runner: &Runner, case: &Case, tool: Tool) -> record::Case {
+    let variant = |mut engine: Engine| {
+        // The processor that valgrind pretends to be has neither.
+        if let Kind::Wasmtime(flags) = &mut engine.kind
+            && cfg!(target_arch = "x86_64")
+            && !flags.contains("pulley")
+        {
+            *flags = format!("{flags} {WITHOUT_AVX512},cranelift-has-avx-vnni=false").trim().into();
+        }
+        runner.variant(case, engine, None)
+    };
+    let mut variants: Vec<Variant> =
+        runner.engines.for_case(case, true).into_iter().map(variant).collect();
+    let measure = |variant: &mut Variant| {
+        variant.attempt(|prepared, record| measure(prepared, record, tool))?
+    };
+    let evidence: Vec<_> = variants.iter_mut().map(measure).collect();
+    agreement::require(&mut variants, &evidence);
+    case_record(case, variants)
+}
+
+fn wrapper(tool: Tool, folder: &Path, is_executable: bool) -> Result<Wrapper> {
+    let (name, flags) = match tool {
+        // Callgrind holds Cachegrind's simulator, and unlike that can be switched on and off.
+        Tool::Cachegrind => (
+            "callgrind",
+            match is_executable {
+                true => "--cache-sim=yes --branch-sim=yes --toggle-collect=main",
+                false => "--cache-sim=yes --branch-sim=yes --collect-atstart=no --instr-atstart=no",
+            },
+        ),
+        Tool::Massif => (
+            "massif",
+            "--time-unit=i --peak-inaccuracy=0 --max-snapshots=1000 --detailed-freq=1000000 \
+             --depth=1",
+        ),
+    };
+    let mut output = OsString::from(format!("--{name}-out-file="));
+    output.push(folder.join("out.%p"));
+    let mut log = OsString::from("--log-file=");
+    log.push(folder.join("log"));
+    let flags = ["--command-line-only=yes", "--smc-check=all-non-file", "--vgdb=no"]
+        .into_iter()
+        .chain(flags.split(' '));
+    let args =
+        [format!("--tool={name}").into(), output, log].into_iter().chain(flags.map(OsString::from));
+    Ok(Wrapper { program: program()?, args: args.collect(), folder: folder.to_owned() })
+}
+
+fn measure(
+    prepared: &Rc<Prepared>,
+    record: &mut record::Variant,
+    tool: Tool,
+) -> Result<Option<Evidence>, Stop> {
+    if matches!(prepared.job.code, Code::Node { .. } | Code::Harness { .. }) {
+        return Err(Stop::new(Status::Skipped, "it cannot tell valgrind which part is timed"));
+    }
+    session::compile(prepared, record)?;
+    let is_executable = matches!(prepared.job.code, Code::Executable { .. });
+    let folder =
+        tempfile::tempdir_in(prepared.folder.path()).map_err(|error| prepared.error(error))?;
+    let (folder, failed) = (folder.path(), |error| prepared.error(error));
+    let wrapper = wrapper(tool, folder, is_executable).map_err(failed)?;
+    let purpose = if tool == Tool::Massif { Purpose::Massif } else { Purpose::Cachegrind };
+    let mut profile = Profile::default();
+    let mut run = || {
+        let mut session =
+            Session::start_under(Some(&wrapper), prepared, purpose, Build::Compiled(0))?;
+        session.load(false)?;
+        let first = session.call()?;
+        let evidence = Evidence::of(&session, &first);
+        match tool {
+            Tool::Cachegrind => profile.cachegrind = Some(cachegrind(&mut session, folder)?),
+            Tool::Massif => {
+                profile.massif = Some(massif(prepared, folder, is_executable).map_err(failed)?)
+            }
+        }
+        Ok(evidence)
+    };
+    let evidence = run().map_err(|stop| with_valgrinds_reason(stop, folder))?;
+    record.profile = Some(profile);
+    Ok(evidence)
+}
+
+fn with_valgrinds_reason(mut stop: Stop, folder: &Path) -> Stop {
+    let log = text::read_text(&folder.join("log")).unwrap_or_default();
+    if log.contains("unhandled instruction") || log.contains("Unrecognised instruction") {
+        stop.message += "\nvalgrind does not know one of its instructions; build it without \
+                         -march=native or AVX-512.";
+    } else if log.contains("debuginfo reader") {
+        stop.message += "\nThis valgrind cannot read its debug information; build it without -g, \
+                         or with -gdwarf-4.";
+    }
+    stop
+}
+
+/// Reads and removes what the tool has written.
+fn take_outputs(folder: &Path) -> Vec<String> {
+    let files = folder.read_dir().into_iter().flatten().flatten();
+    let outputs = files.filter(|file| file.file_name().as_encoded_bytes().starts_with(b"out."));
+    outputs
+        .filter_map(|file| {
+            text::read_text(&file.path()).ok().filter(|_| fs::remove_file(file.path()).is_ok())
+        })
+        .collect()
+}
+
+/// The first call has warmed the simulated caches.
+fn cachegrind(session: &mut Session, folder: &Path) -> Result<record::Cachegrind, Stop> {
+    let prepared = Rc::clone(&session.prepared);
+    let read = |ops| {
+        let nothing = || {
+            prepared.error(anyhow!(
+                "valgrind counted nothing; an executable must keep its symbol `main`"
+            ))
+        };
+        output::cachegrind(&take_outputs(folder), ops).ok_or_else(nothing)
+    };
+    let first = read(1)?;
+    if prepared.job.drive.is_command() {
+        return Ok(first);
+    }
+    let ops = prepared
+        .case
+        .settings
+        .iterations
+        .unwrap_or(((MOST_INSTRUCTIONS / first.instructions) as u64).clamp(1, MOST_OPS));
+    // The first batch loads the driver, and finds out whether the case uses the timer.
+    session.batch(1, false)?;
+    take_outputs(folder);
+    session.batch(ops, false)?;
+    read(ops)
+}
+
+fn massif(prepared: &Prepared, folder: &Path, is_executable: bool) -> Result<record::Massif> {
+    // A module's static data is part of its linear memory.
+    let twin = prepared.twin_file().map(|twin| text::read_file(&twin)).transpose()?;
+    let static_bytes = twin.map_or(0, |bytes| Image::of(&bytes).static_data_bytes) as i64;
+    let missing =
+        "valgrind wrote no snapshot; point TMPDIR at a folder without spaces or % in its name";
+    if is_executable {
+        let series = output::snapshots(&take_outputs(folder).concat());
+        return Ok(output::massif((0, 0), &series, *series.last().context(missing)?, static_bytes));
+    }
+    let read = |name| {
+        text::read_text(&folder.join(name)).map(|file| output::snapshots(&file)).context(missing)
+    };
+    let one = |name| read(name)?.first().copied().context(missing);
+    Ok(output::massif(
+        one("begin")?,
+        &read("series")?,
+        one("end")?,
+        static_bytes - one("baseline")?.1 as i64,
+    ))
+}

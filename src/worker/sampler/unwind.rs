@@ -1,0 +1,108 @@
+//! Walks a stack: by the unwind tables of native files, and by frame pointers through wasm.
+
+use crate::os::{Mapping, Registers};
+use crate::worker::protocol::Place;
+use framehop::{
+    CacheNative, ExplicitModuleSectionInfo, Module, MustNotAllocateDuringUnwind as Policy,
+};
+use framehop::{UnwindRegsNative, Unwinder, UnwinderNative};
+use object::{Object, ObjectSection, ObjectSegment, ReadCache};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub const DEEPEST: usize = 128;
+
+type Tables = ExplicitModuleSectionInfo<Arc<[u8]>>;
+
+/// By file, since a command's twin is a new process for every call.
+static TABLES: Mutex<BTreeMap<String, Option<Tables>>> = Mutex::new(BTreeMap::new());
+
+pub struct Walker {
+    unwinder: UnwinderNative<Arc<[u8]>, Policy>,
+    cache: CacheNative<Policy>,
+    /// Where each file's code lies, and where its first byte does.
+    files: Vec<(Range<u64>, u64, String)>,
+    pub stack_end: u64,
+}
+
+fn read_tables(path: &str) -> Option<Tables> {
+    let cache = ReadCache::new(std::fs::File::open(path).ok()?);
+    let file = object::File::parse(&cache).ok()?;
+    let range =
+        |name| file.section_by_name(name).map(|own| own.address()..own.address() + own.size());
+    let data = |name| Some(Arc::from(file.section_by_name(name)?.data().ok()?));
+    Some(Tables {
+        base_svma: file.segments().next()?.address(),
+        text_svma: range(".text"),
+        eh_frame_svma: range(".eh_frame"),
+        eh_frame: data(".eh_frame"),
+        eh_frame_hdr_svma: range(".eh_frame_hdr"),
+        eh_frame_hdr: data(".eh_frame_hdr"),
+        ..Tables::default()
+    })
+}
+
+impl Walker {
+    pub fn new(mappings: &[Mapping]) -> Self {
+        let stack_end =
+            mappings.iter().find(|own| own.file == "[stack]").map_or(0, |own| own.range.end);
+        let mut walker = Self {
+            unwinder: UnwinderNative::new(),
+            cache: CacheNative::new_in(),
+            files: Vec::new(),
+            stack_end,
+        };
+        let mut known = TABLES.lock().unwrap_or_else(PoisonError::into_inner);
+        for code in mappings.iter().filter(|own| own.is_executable && !own.file.is_empty()) {
+            let base =
+                mappings.iter().find(|own| own.file == code.file).unwrap_or(code).range.start;
+            walker.files.push((code.range.clone(), base, code.file.clone()));
+            if let Some(tables) =
+                known.entry(code.file.clone()).or_insert_with(|| read_tables(&code.file))
+            {
+                walker.unwinder.add_module(Module::new(
+                    String::new(),
+                    code.range.clone(),
+                    base,
+                    tables.clone(),
+                ));
+            }
+        }
+        walker
+    }
+
+    /// Gives `each` the addresses from the innermost on; a caller's lies within its call. It does
+    /// not allocate, so a signal handler can use it.
+    pub fn walk(
+        &mut self,
+        at: Registers,
+        mut read: impl FnMut(u64) -> Option<u64>,
+        mut each: impl FnMut(u64),
+    ) {
+        #[cfg(target_arch = "x86_64")]
+        let registers = UnwindRegsNative::new(at.pc, at.sp, at.fp);
+        #[cfg(target_arch = "aarch64")]
+        let registers = UnwindRegsNative::new(at.lr, at.sp, at.fp);
+        let mut read = |address| read(address).ok_or(());
+        let mut frames = self.unwinder.iter_frames(at.pc, registers, &mut self.cache, &mut read);
+        std::iter::from_fn(|| frames.next().ok().flatten())
+            .take(DEEPEST)
+            .for_each(|frame| each(frame.address_for_lookup()));
+    }
+
+    /// `own_file` is this program, and `wasm` where the module's code lies.
+    pub fn places(&self, addresses: &[u64], own_file: &str, wasm: &Range<u64>) -> Vec<Place> {
+        let place =
+            |address: &u64| match self.files.iter().find(|(code, ..)| code.contains(address)) {
+                _ if wasm.contains(address) => Place::Wasm(address - wasm.start),
+                Some((_, base, file)) if file != own_file && wasm.is_empty() => {
+                    Place::File(file.clone(), address - base)
+                }
+                _ => Place::Host,
+            };
+        let mut places: Vec<Place> = addresses.iter().map(place).collect();
+        places.dedup_by(|one, other| *one == Place::Host && *other == Place::Host);
+        places
+    }
+}

@@ -1,0 +1,61 @@
+//! Where a module's functions lie in its compiled code, and what its calls out of wasm are.
+
+use super::engine::Loader;
+use crate::inspect::census::{self, Function};
+use crate::record::{Frame, Kind};
+use crate::worker::protocol::{Answer, Layout, Reply, Wasm};
+use std::ops::Range;
+use wasmparser::{BinaryReader, Operator, OperatorsReader};
+use wasmtime::component::Component;
+use wasmtime::{Module, ModuleFunction};
+
+/// `calls` are offsets in the compiled code, each within a call that leaves wasm.
+pub fn of(loader: &Loader, wasm: &Wasm, calls: &[u64]) -> Reply {
+    let wanted = |map: &mut dyn Iterator<Item = (usize, Option<u32>)>| {
+        map.take_while(|_| !calls.is_empty()).collect()
+    };
+    let (compiled, sources): (Vec<ModuleFunction>, Option<Vec<_>>) = if wasm.is_component {
+        let component: Component = loader.load(&wasm.module)?;
+        (component.functions().collect(), component.address_map().map(|mut map| wanted(&mut map)))
+    } else {
+        let module: Module = loader.load(&wasm.module)?;
+        (module.functions().collect(), module.address_map().map(|mut map| wanted(&mut map)))
+    };
+    let binary = std::fs::read(wasm.module.path())?;
+    let (modules, sources) = (census::functions(&binary)?, sources.unwrap_or_default());
+    let named = |own: &ModuleFunction| {
+        let function = modules
+            .get(own.module.as_u32() as usize)
+            .and_then(|all| all.get(own.index.as_u32() as usize));
+        // wasmtime adds modules of its own between a component's.
+        let name = function.map_or("(component adapter)".into(), |function| function.name.clone());
+        (own.offset as u64..(own.offset + own.len) as u64, name)
+    };
+    let mut functions: Vec<(Range<u64>, String)> = compiled.iter().map(named).collect();
+    functions.sort_by_key(|(range, _)| range.start);
+    let callee = |offset: &u64| {
+        let before = sources.partition_point(|(own, _)| *own as u64 <= *offset).checked_sub(1)?;
+        let source = sources[before].1? as usize;
+        let holds = |function: &Function| {
+            function.body.as_ref().is_some_and(|body| body.range().contains(&source))
+        };
+        let module = modules.iter().find(|functions| functions.iter().any(holds))?;
+        let (name, kind) =
+            match OperatorsReader::new(BinaryReader::new(binary.get(source..)?, source))
+                .read()
+                .ok()?
+            {
+                Operator::Call { function_index } => {
+                    (&*module.get(function_index as usize)?.name, Kind::Host)
+                }
+                // They do for a module what `memcpy` and `memset` do for its twin.
+                Operator::MemoryCopy { .. } => ("memory.copy", Kind::Libc),
+                Operator::MemoryFill { .. } => ("memory.fill", Kind::Libc),
+                Operator::MemoryGrow { .. } => ("memory.grow", Kind::Libc),
+                _ => return None,
+            };
+        Some(Frame { name: name.into(), kind })
+    };
+    let layout = Layout { callees: calls.iter().map(callee).collect(), functions };
+    Ok(Answer { layout: Some(layout), ..Answer::default() })
+}

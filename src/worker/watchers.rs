@@ -1,0 +1,41 @@
+//! Tells whatever counts or samples in this worker what the timer does.
+
+use super::protocol::Purpose;
+use super::{events, executions, sampler, valgrind};
+use std::sync::OnceLock;
+
+/// What the timer has just done.
+#[derive(Clone, Copy)]
+pub enum Tick {
+    CallBegan,
+    Started,
+    Stopped,
+    Restarted,
+    CallEnded,
+}
+
+impl Tick {
+    pub fn leaves_timer_running(self) -> bool {
+        matches!(self, Self::Started | Self::Restarted)
+    }
+}
+
+static WATCHER: OnceLock<fn(Tick)> = OnceLock::new();
+
+pub fn install(purpose: Purpose) {
+    events::begin_pass(purpose);
+    let watcher = match purpose {
+        Purpose::Events | Purpose::Allocations => events::follow,
+        Purpose::Fuel => executions::follow,
+        Purpose::Samples => sampler::follow,
+        Purpose::Cachegrind => valgrind::follow_for_callgrind,
+        Purpose::Massif => valgrind::follow_for_massif,
+        _ => return,
+    };
+    WATCHER.get_or_init(|| watcher);
+}
+
+#[inline]
+pub fn follow(tick: Tick) {
+    WATCHER.get().into_iter().for_each(|watcher| watcher(tick));
+}
