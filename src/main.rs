@@ -2,6 +2,7 @@
 
 mod build;
 mod cli;
+mod history;
 mod inspect;
 mod os;
 mod record;

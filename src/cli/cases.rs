@@ -14,6 +14,7 @@ use anyhow::{Result, ensure};
 use std::num::NonZero;
 use std::path::Path;
 use std::sync::{Mutex, mpsc};
+use std::time::Instant;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Task {
@@ -67,18 +68,33 @@ impl Task {
 pub fn each(task: Task, shared: &Shared, own_flags: Settings, scratch: &Path) -> Result<Outcome> {
     let flags = shared.settings(own_flags)?;
     let mut recorder = Recorder::new(task.name(), shared)?;
+    perform_each(task, shared, &flags, &mut recorder, scratch)?;
+    if task == (Task::Memory { only_names: true }) {
+        return Ok(Outcome::Fine);
+    }
+    let record = recorder.finish()?;
+    Ok(if task == Task::List { Outcome::Fine } else { Outcome::of(&record) })
+}
+
+pub fn perform_each(
+    task: Task,
+    shared: &Shared,
+    flags: &Settings,
+    recorder: &mut Recorder,
+    scratch: &Path,
+) -> Result<()> {
     let mut project = find_project(task, shared)?;
     let engines = project.engines(shared)?;
     if task != Task::List || shared.build.is_some() {
         project.build(shared.build.as_deref(), Path::new(""), |_| {})?;
     }
     project.compile(&shared.compiling, Path::new(""), false, scratch)?;
-    let suite = project.open(shared, &flags, scratch.join("suite"), task.loading())?;
-    let selection = shared.selection();
+    let suite = project.open(shared, flags, scratch.join("suite"), task.loading())?;
+    let selection = shared.selection()?;
     let names = selection.own_share(&selection.matching(&suite.names().collect())?);
     if task == (Task::Memory { only_names: true }) {
         console::print(&names.iter().map(|name| text::printable(name) + "\n").collect::<String>())?;
-        return Ok(Outcome::Fine);
+        return Ok(());
     }
     let cases = suite.take(&names)?;
     project::validate(shared, &engines, &cases.iter().collect::<Vec<_>>())?;
@@ -96,16 +112,16 @@ pub fn each(task: Task, shared: &Shared, own_flags: Settings, scratch: &Path) ->
     recorder.begin(cases.len());
     let modules = Modules::default();
     let perform = |case: &Case| {
-        Some(task.perform(&runner, case, shared.reporting.verbose, &modules))
-            .filter(|_| !interrupt::requested())
+        let started = Instant::now();
+        let record = task.perform(&runner, case, shared.reporting.verbose, &modules);
+        let seconds = Some(started.elapsed().as_secs_f64());
+        Some(record::Case { seconds, ..record }).filter(|_| !interrupt::requested())
     };
     match task {
         Task::Check { .. } => in_parallel(&cases, perform, |case| recorder.add(case)),
         _ => cases.iter().map_while(perform).for_each(|case| recorder.add(case)),
     }
-    drop(cases);
-    let record = recorder.finish()?;
-    Ok(if task == Task::List { Outcome::Fine } else { Outcome::of(&record) })
+    Ok(())
 }
 
 fn find_project(task: Task, shared: &Shared) -> Result<Project> {
@@ -114,7 +130,7 @@ fn find_project(task: Task, shared: &Shared) -> Result<Project> {
     }
     match Project::find(Path::new(""), &shared.paths)? {
         Some(project) => Ok(project),
-        None if task == Task::Run => {
+        None if task == Task::Run && !shared.saving.save && shared.saving.run_set.is_none() => {
             console::note("no PATH and no ./wasmbench.toml, so this is the built-in suite");
             Ok(Project::builtin())
         }

@@ -1,11 +1,13 @@
 //! `compare`: two suites, a git revision against the working tree, or two records.
 
 use super::args::Shared;
+use super::cases::{self, Task};
 use super::git::{self, Worktree};
 use super::project::{self, Project};
 use super::recorder::Recorder;
-use super::{Outcome, console};
-use crate::record::{Commit, Side, Verdict};
+use super::{Outcome, baseline, console};
+use crate::history::{RunSet, block_on};
+use crate::record::{Commit, Record, Side, Verdict};
 use crate::report::json;
 use crate::runner::compare::Pair;
 use crate::runner::{self, Runner, ratio, stored};
@@ -44,7 +46,20 @@ pub fn compare(
             suites(Some(Project::builtin()), Project::builtin(), shared, &flags, recorder, scratch)
         }
         (None, [base, head]) if is_record(base) && is_record(head) => {
-            records([base, head], shared, &flags, recorder)
+            let sides = [base, head]
+                .map(|path| json::read(path).map(|record| (path.display().to_string(), record)));
+            let [base, head] = sides;
+            records([base?, head?], shared, &flags, recorder)
+        }
+        (None, [base, head]) if is_run_set(base) && is_run_set(head) => {
+            let stored = |id: &Path| {
+                let id = id.to_string_lossy();
+                let record = block_on(async {
+                    shared.saving.database.open(false).await?.combined(&[&id]).await
+                });
+                record.map(|record| (format!("the run set {id}"), record))
+            };
+            records([stored(base)?, stored(head)?], shared, &flags, recorder)
         }
         (_, paths) if paths.iter().any(is_record) => {
             bail!(
@@ -74,8 +89,7 @@ pub fn compare(
             let commit = Commit {
                 hash: worktree.commit.clone(),
                 side: Some(Side::Base),
-                branch: None,
-                dirty: None,
+                ..Commit::default()
             };
             recorder.record.commits.push(commit);
             head.build(shared.build.as_deref(), HERE.as_ref(), |_| {})?;
@@ -89,6 +103,50 @@ pub fn compare(
             suites(base, head, shared, &flags, recorder, scratch)
         }
     }
+}
+
+fn is_run_set(path: &Path) -> bool {
+    let text = path.as_os_str().as_encoded_bytes();
+    text.len() == RunSet::ID_LENGTH && text.iter().all(u8::is_ascii_hexdigit) && !path.exists()
+}
+
+/// Measures the head, and judges it against history.
+pub fn with_baseline(
+    branch: &str,
+    shared: &Shared,
+    own_flags: Settings,
+    scratch: &Path,
+) -> Result<Outcome> {
+    let flags = shared.settings(own_flags)?;
+    let recorder = Recorder::new("compare", shared)?;
+    let project =
+        Project::find(HERE.as_ref(), &shared.paths)?.or(shared.builtin.then(Project::builtin));
+    let manifest =
+        project.ok_or_else(|| project::missing_suite("compare --baseline BRANCH"))?.manifest;
+    let metrics =
+        flags.clone().over(&manifest.base_settings(shared.labels.config.as_deref())?).metrics();
+    let is_noisy = metrics.iter().any(|metric| ratio::is_noisy(*metric));
+    let base = baseline::find(branch, &recorder.record, is_noisy, &shared.saving.database)?;
+    let (task, command) = if metrics.iter().all(|metric| metric.phase().is_some()) {
+        (Task::Phases, "phases")
+    } else {
+        (Task::Run, "run")
+    };
+    let mut head = recorder.inner(command);
+    cases::perform_each(task, shared, &flags, &mut head, scratch)?;
+    let mut head = head.into_record();
+    // They have been told of once.
+    head.cases
+        .iter_mut()
+        .flat_map(|case| &mut case.variants)
+        .for_each(|variant| variant.warnings.clear());
+    judge_records(
+        [("the baseline".into(), base), ("the head".into(), head)],
+        shared,
+        &flags,
+        &manifest,
+        recorder,
+    )
 }
 
 /// The inner error is the base's own fault, which is only a warning: the suite may be new.
@@ -178,25 +236,39 @@ fn suites(
     })
 }
 
+/// Each with what to call it.
 fn records(
-    paths: [&PathBuf; 2],
+    sides: [(String, Record); 2],
     shared: &Shared,
     flags: &Settings,
-    mut recorder: Recorder,
+    recorder: Recorder,
 ) -> Result<Outcome> {
     ensure!(
         flags.profiling.is_none(),
         "a profile has to run the code; give the two suites, not their records"
     );
-    let records = [&json::read(paths[0])?, &json::read(paths[1])?];
+    ensure!(
+        !shared.saving.save && shared.saving.run_set.is_none(),
+        "this measures nothing; store a record with `wasmbench history add`"
+    );
     let manifest = Path::new(MANIFEST_NAME)
         .is_file()
         .then(|| Manifest::read(MANIFEST_NAME.as_ref()))
-        .transpose()?
-        .unwrap_or_default();
+        .transpose()?;
+    judge_records(sides, shared, flags, &manifest.unwrap_or_default(), recorder)
+}
+
+fn judge_records(
+    sides: [(String, Record); 2],
+    shared: &Shared,
+    flags: &Settings,
+    manifest: &Manifest,
+    mut recorder: Recorder,
+) -> Result<Outcome> {
+    let records = [&sides[0].1, &sides[1].1];
     let layers = Layers::new(
-        &manifest,
-        shared.config.as_deref(),
+        manifest,
+        shared.labels.config.as_deref(),
         flags,
         shared.case_thresholds().collect(),
     )?;
@@ -204,8 +276,16 @@ fn records(
     let [base, head] = records.map(|record| {
         record.cases.iter().map(|case| (case.name.as_str(), case)).collect::<BTreeMap<_, _>>()
     });
-    let (matching, names) =
-        select(shared, &base.keys().copied().collect(), &head.keys().copied().collect(), false)?;
+    // A head that is one shard must not be split again, nor be said to lack the others' cases.
+    let is_own_shard = records[1].shard.is_some() && records[1].id == recorder.record.id;
+    let (matching, names) = match is_own_shard {
+        true => {
+            [(); 2].map(|()| head.keys().map(ToString::to_string).collect::<BTreeSet<_>>()).into()
+        }
+        false => {
+            select(shared, &base.keys().copied().collect(), &head.keys().copied().collect(), false)?
+        }
+    };
     let noisy = |name: &String| {
         let settings = settings(name);
         let metrics =
@@ -216,22 +296,16 @@ fn records(
     let confidence =
         ratio::confidence_among(shards.saturating_mul(matching.iter().map(noisy).sum()));
 
-    let commits = records.into_iter().zip([Side::Base, Side::Head]).filter_map(|(record, side)| {
-        let own = record.commits.iter().find(|commit| commit.side != Some(Side::Base))?;
-        Some(Commit { side: Some(side), ..own.clone() })
-    });
-    recorder.record.commits = commits.rev().collect();
+    recorder.record.commits = stored::commits(records);
     // The figures are the head's, so a later comparison must see where they were measured.
     recorder.record.machine = records[1].machine.clone();
     recorder.record.tool.wasmtime.clone_from(&records[1].tool.wasmtime);
     if matching.iter().any(|name| noisy(name) > 0) {
         recorder.warn(stored::WARNING);
     }
-    for (path, _) in paths.into_iter().zip(records).filter(|(_, record)| record.incomplete) {
-        recorder.warn(&format!(
-            "{} is from a run that was stopped, so cases are missing from it",
-            path.display()
-        ));
+    for (name, _) in sides.iter().filter(|(_, record)| record.incomplete) {
+        recorder
+            .warn(&format!("{name} is from a run that was stopped, so cases are missing from it"));
     }
     recorder.begin(names.len());
     for name in &names {
@@ -256,7 +330,7 @@ fn select(
              {head}"
         );
     }
-    let (selection, all) = (shared.selection(), base | head);
+    let (selection, all) = (shared.selection()?, base | head);
     let is_known = |wanted: &str| {
         all.iter().any(|name| *name == wanted || name.split(':').next() == Some(wanted))
     };

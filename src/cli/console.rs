@@ -31,6 +31,10 @@ pub fn end_progress() {
     PROGRESS.finish_and_clear();
 }
 
+pub fn has_colour() -> bool {
+    anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never
+}
+
 pub fn is_in_github_actions() -> bool {
     std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
 }

@@ -40,14 +40,34 @@ fn resolve(revision: &str) -> Result<String> {
 /// The commit that is checked out, or the one that is named. A name that git does not know is a
 /// label.
 pub fn describe(named: Option<&str>) -> Option<Commit> {
-    if let Some(name) = named {
-        return Some(Commit {
-            hash: resolve(name).unwrap_or(name.to_owned()),
-            side: None,
-            branch: None,
-            dirty: None,
-        });
-    }
+    let checked_out = checked_out();
+    let commit = match named.map(|name| resolve(name).unwrap_or(name.to_owned())) {
+        Some(hash) => checked_out
+            .filter(|own| own.hash == hash)
+            .unwrap_or(Commit { hash, ..Commit::default() }),
+        None => checked_out?,
+    };
+    let time = git([
+        "show",
+        "--no-patch",
+        "--no-show-signature",
+        "--format=%ct",
+        "--end-of-options",
+        &commit.hash,
+        "--",
+    ]);
+    // CI checks out a commit, and not a branch. GitHub's first variable is empty outside a pull request.
+    let variables = ["GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME"].into_iter();
+    let from_ci =
+        variables.filter_map(|name| std::env::var(name).ok()).find(|branch| !branch.is_empty());
+    Some(Commit {
+        time: time.ok().and_then(|time| time.parse().ok()),
+        branch: commit.branch.or(from_ci),
+        ..commit
+    })
+}
+
+fn checked_out() -> Option<Commit> {
     let status = git(["status", "--porcelain=v2", "--branch", "--untracked-files=no"]).ok()?;
     let header = |key| {
         status
@@ -57,10 +77,26 @@ pub fn describe(named: Option<&str>) -> Option<Commit> {
     };
     Some(Commit {
         hash: header("# branch.oid ")?.to_owned(),
-        side: None,
         branch: header("# branch.head ").map(str::to_owned),
         dirty: Some(status.lines().any(|line| !line.starts_with('#'))),
+        ..Commit::default()
     })
+}
+
+/// From the commit itself on, each before its parents.
+pub fn ancestors(commit: &str, most: usize) -> Result<Vec<String>> {
+    Ok(git(["rev-list", "--date-order", &format!("--max-count={most}"), commit, "--"])?
+        .lines()
+        .map(str::to_owned)
+        .collect())
+}
+
+pub fn commits_between(ancestor: &str, commit: &str) -> Result<usize> {
+    Ok(git(["rev-list", "--count", &format!("{ancestor}..{commit}"), "--"])?.parse()?)
+}
+
+pub fn is_shallow() -> bool {
+    git(["rev-parse", "--is-shallow-repository"]).is_ok_and(|answer| answer == "true")
 }
 
 /// Whether a path is, or holds, modules that git is told to ignore: build output.
@@ -122,7 +158,8 @@ impl Drop for Worktree {
     }
 }
 
-fn merge_base(revision: &str) -> Result<String> {
+pub fn merge_base(revision: &str) -> Result<String> {
+    git(["rev-parse", "--git-dir"]).context("this needs a git checkout")?;
     let commit = resolve(revision);
     if let Some(base) =
         commit.as_ref().ok().and_then(|commit| git(["merge-base", commit, "HEAD"]).ok())
@@ -142,7 +179,7 @@ fn merge_base(revision: &str) -> Result<String> {
     };
     let target = [Some(remote.or(remotes.lines().next()).unwrap_or("origin")), refspec.as_deref()];
     let target = shlex::try_join(target.into_iter().flatten())?;
-    if git(["rev-parse", "--is-shallow-repository"])? == "true" {
+    if is_shallow() {
         bail!(
             "this shallow clone lacks the merge-base with {revision}. Fetch it:\ngit fetch \
              --unshallow {target}\nIn GitHub Actions, set `fetch-depth: 0` on the checkout."

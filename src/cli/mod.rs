@@ -1,23 +1,30 @@
 //! Arguments in, exit code out.
 
 mod args;
+mod baseline;
 mod cases;
+mod commands;
 mod compare;
 mod console;
 mod git;
+mod history;
+mod history_args;
 mod project;
 mod publish;
 mod recorder;
 mod report;
+mod scratch;
 mod sources;
 
 use crate::os::interrupt;
 use crate::record::{Record, Side};
 use crate::suite::{Profiling, Settings};
-use anyhow::{Context, Result, ensure};
-use args::{Cli, Command, Shared};
+use anyhow::{Result, ensure};
+use args::Shared;
 use cases::Task;
 use clap::Parser;
+use commands::{Cli, Command, SuiteCommand};
+use scratch::Scratch;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -56,39 +63,50 @@ pub fn exit_code(result: Result<Outcome>) -> ExitCode {
 
 fn dispatch(command: Command) -> Result<Outcome> {
     interrupt::install()?;
-    let scratch = private_folder()
-        .context("cannot make a temporary folder; point TMPDIR at a writable one")?;
-    let scratch = &scratch.path().canonicalize()?;
-    let none = Settings::default();
     match command {
-        Command::Run(shared) => cases::each(Task::Run, &shared, none, scratch),
-        Command::Check { bless, shared } => {
-            cases::each(Task::Check { bless }, &shared, none, scratch)
-        }
-        Command::Memory { result_iterations, scope, instances, list, shared } => {
-            let settings = Settings { result_iterations, scope, instances, ..none };
-            cases::each(Task::Memory { only_names: list }, &shared, settings, scratch)
-        }
-        Command::Phases(shared) => cases::each(Task::Phases, &shared, none, scratch),
-        Command::List(shared) => cases::each(Task::List, &shared, none, scratch),
+        Command::Init { folder, lang } => sources::init(&folder, lang),
         Command::Report { records, strict, reporting } => {
             report::report(&records, strict, &reporting)
         }
-        Command::Init { folder, lang } => sources::init(&folder, lang),
-        Command::Build { paths, compiling } => sources::build(&paths, &compiling, scratch),
-        Command::Bundle { paths, output, name, filter, compiling } => sources::bundle(
+        Command::History { command, database } => history::history(command, &database),
+        Command::Serve { serving, database } => history::serve(serving, &database),
+        Command::Upload { record, to, run_set } => {
+            history::upload(&record, &to, run_set.as_deref())
+        }
+        Command::OnSuite(command) => on_suite(command, Scratch::new()?.path()),
+    }
+}
+
+fn on_suite(command: SuiteCommand, scratch: &Path) -> Result<Outcome> {
+    let none = Settings::default();
+    match command {
+        SuiteCommand::Run(shared) => cases::each(Task::Run, &shared, none, scratch),
+        SuiteCommand::Check { bless, shared } => {
+            cases::each(Task::Check { bless }, &shared, none, scratch)
+        }
+        SuiteCommand::Memory { result_iterations, scope, instances, list, shared } => {
+            let settings = Settings { result_iterations, scope, instances, ..none };
+            cases::each(Task::Memory { only_names: list }, &shared, settings, scratch)
+        }
+        SuiteCommand::Phases(shared) => cases::each(Task::Phases, &shared, none, scratch),
+        SuiteCommand::List(shared) => cases::each(Task::List, &shared, none, scratch),
+        SuiteCommand::Build { paths, compiling } => sources::build(&paths, &compiling, scratch),
+        SuiteCommand::Bundle { paths, output, name, filter, compiling } => sources::bundle(
             &Shared::only(paths, filter, compiling)?,
             &output,
             name.as_deref(),
             scratch,
         ),
-        Command::Compare { git, strict, explain, shared } => {
+        SuiteCommand::Compare { git, baseline, strict, explain, shared } => {
             let profiling =
                 explain.then(|| Profiling { only_regressions: true, ..Profiling::default() });
             let settings = Settings { strict: strict.then_some(true), profiling, ..none };
-            compare::compare("compare", git.as_deref(), &shared, settings, scratch)
+            match baseline {
+                Some(branch) => compare::with_baseline(&branch, &shared, settings, scratch),
+                None => compare::compare("compare", git.as_deref(), &shared, settings, scratch),
+            }
         }
-        Command::Profile { shared, profiling } => profile(&shared, profiling, scratch),
+        SuiteCommand::Profile { shared, profiling } => profile(&shared, profiling, scratch),
     }
 }
 
@@ -107,13 +125,4 @@ fn profile(shared: &Shared, profiling: Profiling, scratch: &Path) -> Result<Outc
     // It explains a change, and does not judge it.
     let outcome = compare::compare("profile", None, shared, settings, scratch)?;
     Ok(if outcome == Outcome::Regression { Outcome::Fine } else { outcome })
-}
-
-/// Workers load compiled code from here, so nobody else may write to it.
-fn private_folder() -> std::io::Result<tempfile::TempDir> {
-    use std::os::unix::fs::PermissionsExt;
-    tempfile::Builder::new()
-        .prefix("wasmbench-")
-        .permissions(std::fs::Permissions::from_mode(0o700))
-        .tempdir()
 }

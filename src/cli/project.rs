@@ -165,7 +165,7 @@ impl Project {
         let suite = Suite::open(&suite::Request {
             locations: &self.locations,
             manifest: &self.manifest,
-            config: shared.config.as_deref(),
+            config: shared.labels.config.as_deref(),
             flags,
             case_thresholds: shared.case_thresholds().collect(),
             loading,

@@ -21,7 +21,7 @@ pub fn publish(record: &Record, Reporting { format, output, verbose }: &Reportin
             console::warning(&format!("cannot add to the job summary: {error:#}"));
         }
     }
-    let colour = anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never;
+    let colour = console::has_colour();
     console::print(&format.render(record, Style { verbose: *verbose, colour })?)?;
     saved.into_iter().collect()
 }

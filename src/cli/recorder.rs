@@ -1,17 +1,20 @@
 //! Collects finished cases into a record, and keeps the output files up to date with it.
 
 use super::args::{Reporting, Shared};
+use super::history_args::{Labels, Saving};
 use super::{console, git, publish};
-use crate::record::{self, Machine, Record, Side, Status, Tool};
+use crate::history::web_address;
+use crate::record::{self, Commit, Links, Machine, Record, Side, Status, Tool};
 use crate::report::{self, Format};
 use crate::runner::ratio;
 use crate::{os, text};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::time::{Duration, Instant, SystemTime};
 
 pub struct Recorder {
     pub record: Record,
     reporting: Reporting,
+    saving: Option<Saving>,
     expected_cases: usize,
     next_save: Instant,
 }
@@ -19,31 +22,32 @@ pub struct Recorder {
 impl Recorder {
     pub fn new(command: &str, shared: &Shared) -> Result<Self> {
         shared.reporting.check_outputs()?;
-        let record = Record {
-            format: record::FORMAT,
-            id: format!("{:032x}", rand::random::<u128>()),
-            started: now(),
-            finished: now(),
-            tool: Tool {
-                version: env!("CARGO_PKG_VERSION").into(),
-                wasmtime: wasmtime_environ::VERSION.into(),
-                command: command.into(),
-            },
-            machine: this_machine(shared.machine.clone()),
-            config: shared.config.clone().unwrap_or("default".into()),
-            commits: git::describe(shared.commit.as_deref()).into_iter().collect(),
-            shard: shared.shard,
-            incomplete: true,
-            warnings: Vec::new(),
-            cases: Vec::new(),
-            geomeans: Vec::new(),
-        };
+        let record = Record { shard: shared.shard, ..labelled(command, &shared.labels) };
+        let saving = Some(shared.saving.clone()).filter(|own| own.save || own.run_set.is_some());
+        if let Some(Saving { database, run_set, .. }) = &saving {
+            ensure!(command != "list", "list measures nothing, so there is nothing to save");
+            database.check(&record, run_set.as_deref())?;
+        }
         Ok(Self {
             record,
             reporting: shared.reporting.clone(),
+            saving,
             expected_cases: 0,
             next_save: Instant::now(),
         })
+    }
+
+    /// For a record that only goes into another, and is sent nowhere itself.
+    pub fn inner(&self, command: &str) -> Self {
+        let tool = Tool { command: command.into(), ..self.record.tool.clone() };
+        let reporting = Reporting { format: Format::Table, output: Vec::new(), verbose: false };
+        Self { record: Record { tool, ..self.record.clone() }, reporting, saving: None, ..*self }
+    }
+
+    pub fn into_record(mut self) -> Record {
+        console::end_progress();
+        self.complete_record();
+        self.record
     }
 
     pub fn machine_name(&self) -> String {
@@ -97,7 +101,9 @@ impl Recorder {
         {
             self.warn("nothing ran, because every variant was skipped");
         }
-        publish::publish(&self.record, &self.reporting)?;
+        let published = publish::publish(&self.record, &self.reporting);
+        let saved = self.saving.map(|own| own.database.save(&self.record, own.run_set.as_deref()));
+        published.and(saved.transpose())?;
         Ok(self.record)
     }
 
@@ -127,6 +133,41 @@ impl Recorder {
             }
         }
         report::case_warnings(case).iter().for_each(|warning| console::warning(warning));
+    }
+}
+
+/// A record with no cases yet.
+pub fn labelled(command: &str, labels: &Labels) -> Record {
+    let commit = git::describe(labels.commit.as_deref())
+        .map(|own| Commit { branch: labels.branch.clone().or(own.branch), ..own });
+    // An address may have been copied with its password.
+    let link = |given: &Option<String>| {
+        given.as_ref().map(|text| web_address(text).map_or(text.clone(), String::from))
+    };
+    Record {
+        format: record::FORMAT,
+        id: format!("{:032x}", rand::random::<u128>()),
+        started: now(),
+        finished: now(),
+        tool: Tool {
+            version: env!("CARGO_PKG_VERSION").into(),
+            wasmtime: wasmtime_environ::VERSION.into(),
+            command: command.into(),
+        },
+        machine: this_machine(labels.machine.clone()),
+        config: labels.config.clone().unwrap_or("default".into()),
+        commits: commit.into_iter().collect(),
+        products: labels.product.iter().cloned().collect(),
+        links: Links {
+            build: link(&labels.build_url),
+            log: link(&labels.log_url),
+            pull_request: link(&labels.pr_url),
+        },
+        shard: None,
+        incomplete: true,
+        warnings: Vec::new(),
+        cases: Vec::new(),
+        geomeans: Vec::new(),
     }
 }
 

@@ -83,7 +83,7 @@ pub fn bundle(shared: &Shared, file: &Path, name: Option<&str>, scratch: &Path) 
     let suite =
         project.open(shared, &Settings::default(), scratch.join("suite"), Loading::Never)?;
     let names = shared
-        .selection()
+        .selection()?
         .matching(&suite.names().collect())?
         .into_iter()
         .map(str::to_owned)

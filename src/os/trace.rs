@@ -46,12 +46,16 @@ pub fn run_observed(
             sampling::allow_alarms(tracee.pid);
         }
         let mut signal = tracee.handle_stop(status, now);
-        if let Some((_, sample)) = sampler.as_mut().filter(|_| signal == libc::SIGALRM) {
+        if let Some((interval_ns, sample)) = sampler.as_mut().filter(|_| signal == libc::SIGALRM) {
             // The program never sees the signal, so not even a sleep is cut short.
             signal = 0;
+            // An alarm that went off while we held it says only where we held it.
             let registers =
                 sampling::registers_of(tracee.pid).filter(|_| tracee.at_entry.is_some());
-            registers.into_iter().for_each(|registers| sample(tracee.pid, registers));
+            if let Some(registers) = registers.filter(|own| tracee.held_at.take() != Some(own.pc)) {
+                sample(tracee.pid, registers);
+                tracee.held_at = (wall_ns() - now > *interval_ns / 2).then_some(registers.pc);
+            }
         }
         tracee.request(libc::PTRACE_CONT as _, 0, signal as usize);
     }
@@ -64,6 +68,8 @@ struct Tracee {
     attached: bool,
     /// The entry point, and the word that the breakpoint replaced there.
     breakpoint: Option<(usize, usize)>,
+    /// Where it was last stopped, if that was for long.
+    held_at: Option<u64>,
     at_entry: Option<Usage>,
     private_bytes_at_entry: Option<u64>,
     program: Option<Usage>,
@@ -104,6 +110,7 @@ impl Tracee {
             self.request(libc::PTRACE_POKETEXT as _, entry, word);
             #[cfg(target_arch = "x86_64")]
             self.request(libc::PTRACE_POKEUSER as _, libc::RIP as usize * 8, entry);
+            self.held_at = Some(entry as u64);
             self.mark_entry();
         } else {
             return signal;

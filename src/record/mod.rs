@@ -19,6 +19,7 @@ pub use profile::{
 pub use variant::{Batch, Counts, Size, Span, SpreadOf, Status, Time, Variant};
 
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 pub const FORMAT: u32 = 1;
 /// The [`Case::drive`] of a case that can have no expectation.
@@ -34,6 +35,11 @@ pub struct Record {
     pub machine: Machine,
     pub config: String,
     pub commits: Vec<Commit>,
+    /// Other commits that the result depends on, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub products: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Links::is_empty")]
+    pub links: Links,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
     /// Some selected cases are missing, because the command was stopped or is still running.
@@ -67,7 +73,7 @@ pub struct Machine {
     pub cores: usize,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Commit {
     pub hash: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -76,6 +82,25 @@ pub struct Commit {
     pub branch: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dirty: Option<bool>,
+    /// When it was committed, in seconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<i64>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Links {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<String>,
+}
+
+impl Links {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// Part `index` (from 1) of `count`.
@@ -101,6 +126,9 @@ pub struct Case {
     /// The expectations that `--bless` wrote.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blessed: Vec<String>,
+    /// The wall time that the command spent on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
     pub variants: Vec<Variant>,
     #[serde(default)]
     pub comparisons: Vec<Comparison>,

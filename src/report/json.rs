@@ -10,18 +10,20 @@ pub fn render(record: &Record) -> Result<String> {
 }
 
 pub fn read(path: &Path) -> Result<Record> {
+    parse(&text::read_text(path)?, &path.display().to_string())
+}
+
+/// `name` stands for it in messages.
+pub fn parse(source: &str, name: &str) -> Result<Record> {
     #[derive(serde::Deserialize)]
     struct Header {
         format: u32,
     }
-    let source = text::read_text(path)?;
-    let not_a_record =
-        || format!("{} is not a record from `wasmbench run --output FILE.json`", path.display());
-    let Header { format } = serde_json::from_str(&source).with_context(not_a_record)?;
+    let not_a_record = || format!("{name} is not a record from `wasmbench run --output FILE.json`");
+    let Header { format } = serde_json::from_str(source).with_context(not_a_record)?;
     ensure!(
         format <= FORMAT,
-        "{} has format {format}, which is newer than this wasmbench; upgrade it",
-        path.display()
+        "{name} has format {format}, which is newer than this wasmbench; upgrade it"
     );
-    serde_json::from_str(&source).with_context(not_a_record)
+    serde_json::from_str(source).with_context(not_a_record)
 }

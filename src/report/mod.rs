@@ -2,14 +2,15 @@
 
 mod export;
 mod file;
-mod html;
+pub mod html;
 pub mod json;
 mod markdown;
 pub mod merge;
 mod table;
-mod view;
+pub mod view;
 
 pub use file::{Output, replacement_for};
+pub use table::columns;
 pub use view::notes::{case_warnings, regression};
 
 use crate::record::Record;

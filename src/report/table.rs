@@ -46,7 +46,7 @@ fn styled(Cell { text, tone }: &Cell) -> comfy_table::Cell {
 }
 
 /// Aligned and without borders. Only the first column folds to keep to the page's width.
-fn columns(grid: &Grid, colour: bool) -> String {
+pub fn columns(grid: &Grid, colour: bool) -> String {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING).force_no_tty();
     table.set_content_arrangement(ContentArrangement::Dynamic).set_width(WIDTH as u16 + 2);

@@ -3,6 +3,7 @@
 use super::ratio::{self, Pairing};
 use crate::record::{self, Metric, Record, Side, Status, Verdict};
 use crate::suite::Settings;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub const WARNING: &str = "these records were measured apart, so a machine that changed speed in \
                            between looks like a change in the code; compare the two suites \
@@ -59,10 +60,48 @@ pub fn compare(
     record::Case {
         only_in,
         blessed: Vec::new(),
+        differences: Vec::new(),
         variants: base.into_iter().chain(head).collect(),
         comparisons,
         ..model
     }
+}
+
+/// Every case of two records, with the default threshold.
+pub fn compare_whole(base: &Record, head: &Record, metric: Metric) -> Record {
+    let settings = Settings { metric: Some(vec![metric]), ..Settings::default() };
+    let [before, after] = [base, head]
+        .map(|own| own.cases.iter().map(|case| (&case.name, case)).collect::<BTreeMap<_, _>>());
+    let confidence = ratio::confidence_among(
+        head.cases.iter().map(|case| judged_variants(case, &settings).count()).sum(),
+    );
+    let names: BTreeSet<&String> = before.keys().chain(after.keys()).copied().collect();
+    let case = |name| {
+        compare(
+            [base, head],
+            [before.get(name).copied(), after.get(name).copied()],
+            &settings,
+            confidence,
+        )
+    };
+    let cases: Vec<record::Case> = names.into_iter().map(case).collect();
+    Record {
+        tool: record::Tool { command: "compare".into(), ..head.tool.clone() },
+        commits: commits([base, head]),
+        warnings: ratio::is_noisy(metric).then(|| WARNING.into()).into_iter().collect(),
+        geomeans: ratio::geomeans(&cases),
+        cases,
+        ..head.clone()
+    }
+}
+
+/// The head's, and then the base's.
+pub fn commits([base, head]: [&Record; 2]) -> Vec<record::Commit> {
+    let own = |(record, side): (&Record, Side)| {
+        let own = record.commits.iter().find(|commit| commit.side != Some(Side::Base))?;
+        Some(record::Commit { side: Some(side), ..own.clone() })
+    };
+    [(head, Side::Head), (base, Side::Base)].into_iter().filter_map(own).collect()
 }
 
 /// Twins are judged only if they are named. Of a record that `compare` made, the head counts.

@@ -5,6 +5,7 @@ mod interval;
 mod sequential;
 mod shape;
 mod spread;
+mod steps;
 #[cfg(test)]
 mod tests;
 
@@ -13,3 +14,4 @@ pub use interval::{Estimate, MIN_ROUNDS, Standing, geometric_mean, levelled, unp
 pub use sequential::{Gate, Looks};
 pub use shape::{Course, Stretch, is_steady, lies_between, two_modes};
 pub use spread::{Spread, mean, median, percentile, slope, sorted};
+pub use steps::{Step, steps};

@@ -1,10 +1,9 @@
-// Drives the HTML report that tests/cli/reports.rs makes, in the Chromium on PATH.
+// Drives the HTML report that tests/cli/reports.rs makes.
 "use strict";
 
 const assert = require("node:assert/strict");
-const { execFileSync } = require("node:child_process");
 const { pathToFileURL } = require("node:url");
-const { chromium } = require("playwright-core");
+const visit = require("./browser.cjs");
 
 /** @param {import("playwright-core").Page} page @returns {Promise<string[]>} */
 const shownNames = (page) => page.locator(".case:not([hidden]) .name").allTextContents();
@@ -34,25 +33,4 @@ async function check(page) {
   assert.equal(await page.evaluate("document.documentElement.scrollWidth"), 360);
 }
 
-/** @returns {Promise<void>} */
-async function main() {
-  const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-  const browser = await chromium.launch({ executablePath });
-  try {
-    const [page, url] = [await browser.newPage(), pathToFileURL(process.argv[2]).href];
-    /** @type {string[]} */
-    const faults = [];
-    page.on("request", (request) => request.url() === url || faults.push(request.url()));
-    page.on("pageerror", (error) => faults.push(error.message));
-    page.on("console", (message) => faults.push(message.text()));
-    page.on("dialog", (dialog) => faults.push(dialog.message()));
-    await page.goto(url);
-    await check(page);
-    assert.deepEqual(faults, []);
-    process.stdout.write("all checks passed\n");
-  } finally {
-    await browser.close();
-  }
-}
-
-main();
+visit(pathToFileURL(process.argv[2]).href, check);

@@ -99,6 +99,15 @@ impl Folder {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wasmbench"));
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path());
+        for variable in [
+            "WASMBENCH_DB",
+            "WASMBENCH_TOKEN",
+            "GITHUB_REF_NAME",
+            "GITHUB_HEAD_REF",
+            "CI_COMMIT_REF_NAME",
+        ] {
+            command.env_remove(variable);
+        }
         command
             .env("TMPDIR", self.path(".tmp"))
             .env_remove("RUST_BACKTRACE")

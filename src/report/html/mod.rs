@@ -2,7 +2,7 @@
 
 mod case;
 mod flame;
-mod plot;
+pub mod plot;
 
 use super::view::{Grid, Tone, notes};
 use crate::record::{Geomean, Record};
@@ -17,7 +17,10 @@ const POLICY: &str =
 const MOST_LISTED: usize = 50;
 
 pub fn render(record: &Record) -> String {
-    let title = format!("wasmbench {}", printable(&record.tool.command));
+    page(&format!("wasmbench {}", record.tool.command), report(record))
+}
+
+pub fn page(title: &str, content: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -26,20 +29,23 @@ pub fn render(record: &Record) -> String {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 link rel="icon" href="data:,";
-                title { (title) }
+                title { (printable(title)) }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
-            body {
-                h1 { (title) }
-                p.faint { (printable(&format!("{} on {}", record.started, record.machine.name))) }
-                (summary(record))
-                (cases(record))
-                (circumstances(record))
-                script { (PreEscaped(include_str!("page.js"))) }
-            }
+            body { h1 { (printable(title)) } (content) }
         }
     };
     page.into_string() + "\n"
+}
+
+pub fn report(record: &Record) -> Markup {
+    html! {
+        p.faint { (printable(&format!("{} on {}", record.started, record.machine.name))) }
+        (summary(record))
+        (cases(record))
+        (circumstances(record))
+        script { (PreEscaped(include_str!("page.js"))) }
+    }
 }
 
 fn summary(record: &Record) -> Markup {
@@ -86,7 +92,7 @@ fn cases(record: &Record) -> Markup {
     let has_ratios = record.comparisons().any(|own| own.ratio.is_some());
     html! {
         h2 { "Cases" }
-        form #controls hidden {
+        form #controls.controls hidden {
             label { "Filter " input #filter type="search" placeholder="name"; }
             label { "Show " select #show {
                 option value="" { "all" }
@@ -132,8 +138,10 @@ fn circumstances(record: &Record) -> Markup {
         ("configuration", record.config.clone()),
         ("time", format!("{} to {}", record.started, record.finished)),
     ];
+    let products =
+        record.products.iter().map(|(name, commit)| ("product", format!("{name} {commit}")));
     let builds = notes::builders(record).into_iter().map(|line| ("build", line.replace('\n', " ")));
-    html! { h2 { "Machine and builds" } (terms(facts.into_iter().chain(commits).chain(builds))) }
+    html! { h2 { "Machine and builds" } (terms(facts.into_iter().chain(commits).chain(products).chain(builds))) }
 }
 
 fn terms(terms: impl IntoIterator<Item = (&'static str, String)>) -> Markup {
@@ -149,14 +157,22 @@ fn tone_class(tone: Tone) -> &'static str {
     }
 }
 
-fn table(grid: &Grid) -> Markup {
+pub fn table(grid: &Grid) -> Markup {
+    table_with(grid, |_, _| None)
+}
+
+/// `special` may give other content for the cell in a row and column.
+pub fn table_with(grid: &Grid, special: impl Fn(usize, usize) -> Option<Markup>) -> Markup {
     html! {
         div.scrolls { table {
             @if let Some(title) = &grid.title { caption { (printable(title)) } }
             tr { @for heading in &grid.headings { th.number[heading.is_numeric] { (printable(&heading.text)) } } }
-            @for row in &grid.rows { tr {
-                @for (cell, heading) in row.iter().zip(&grid.headings) {
-                    td.number[heading.is_numeric].(tone_class(cell.tone)) { (printable(&cell.text)) }
+            @for (index, row) in grid.rows.iter().enumerate() { tr {
+                @for (column, heading) in grid.headings.iter().enumerate() {
+                    @let cell = row.get(column);
+                    td.number[heading.is_numeric].(cell.map_or("", |cell| tone_class(cell.tone))) {
+                        (special(index, column).unwrap_or_else(|| html! { (printable(cell.map_or("", |cell| &cell.text))) }))
+                    }
                 }
             } }
         } }

@@ -1,6 +1,7 @@
 //! Plots as inline SVG. Series differ in dashes, and verdicts in shape, as well as in colour.
 
 use crate::record::{Comparison, Verdict};
+use crate::text::printable;
 use crate::units;
 use maud::{Markup, html};
 
@@ -177,6 +178,48 @@ pub fn histograms(title: &str, all: &[Series]) -> Markup {
         path.bars.{ "s" (series.style % STYLES) } d=(bars(series, floor)) {}
     } };
     html! { @if !all.is_empty() { (figure(title, (&scale, units::duration), content, &[])) } }
+}
+
+/// One point of a timeline. Without a value, it failed.
+pub struct Mark {
+    pub value: Option<f64>,
+    pub interval: Option<(f64, f64)>,
+    pub label: String,
+    pub detail: String,
+    pub link: String,
+}
+
+/// `steps` are the first point at each new level, and what to write there.
+pub fn timeline(marks: &[Mark], steps: &[(usize, String)], label: fn(f64) -> String) -> Markup {
+    let (left, right, top, bottom) = (70.0, 970.0, 22.0, 210.0);
+    let values = || marks.iter().filter_map(|mark| mark.value);
+    let scale = Scale::logarithmic(values().flat_map(|value| [value / 1.03, value * 1.03]));
+    let pitch = (right - left) / marks.len().max(1) as f64;
+    let across = |index: f64| (10.0 * (left + pitch * (index + 0.5))).round() / 10.0;
+    let up = |value| (bottom - (bottom - top) * scale.place(value)).round();
+    html! { div.scrolls { svg.timeline viewBox="0 0 1000 240" role="img" aria-label="timeline, with the oldest commit on the left" {
+        @for tick in scale.ticks(0.2) {
+            line.grid x1=(left) x2=(right) y1=(up(tick)) y2=(up(tick)) {}
+            text x=(left - 6.0) y=(up(tick) + 4.0) text-anchor="end" { (label(tick)) }
+        }
+        @for (index, mark) in marks.iter().enumerate() {
+            @let x = across(index as f64);
+            @if let Some((low, high)) = mark.interval {
+                line.band x1=(x) x2=(x) y1=(up(low)) y2=(up(high)) stroke-width=(format!("{:.1}", pitch.min(6.0))) {}
+            }
+            a href=(mark.link) {
+                title { (printable(&mark.label)) ": " (mark.detail) }
+                @if let Some(value) = mark.value { circle cx=(x) cy=(up(value)) r=(format!("{:.1}", (pitch / 2.0).clamp(1.5, 3.5))) {} }
+                @else { text.failed x=(x) y=(bottom + 10.0) text-anchor="middle" { "✕" } }
+            }
+            @if index % marks.len().div_ceil(8) == 0 { text x=(x) y="234" text-anchor="middle" { (printable(&mark.label)) } }
+        }
+        @for (index, size) in steps {
+            @let x = across(*index as f64 - 0.5);
+            line.step x1=(x) x2=(x) y1=(top - 4.0) y2=(bottom) {}
+            text.size x=(x) y="12" text-anchor="middle" { (size) }
+        }
+    } } }
 }
 
 #[cfg(test)]

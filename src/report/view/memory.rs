@@ -27,7 +27,7 @@ pub fn grids(record: &Record) -> Vec<Grid> {
         Some(
             parts
                 .into_iter()
-                .chain([cell(sparkline(&series, FLAT_BYTES)), bytes(memory.runtime_bytes)])
+                .chain([cell(sparkline(&series, FLAT_BYTES, 16)), bytes(memory.runtime_bytes)])
                 .collect(),
         )
     });
@@ -90,15 +90,14 @@ pub fn growth(leak: Leak) -> Cell {
 /// A change of less than this does not fill a sparkline, so that noise looks flat.
 const FLAT_BYTES: f64 = 64.0 * 1024.0;
 
-fn sparkline(series: &[f64], least_range: f64) -> String {
+pub fn sparkline(series: &[f64], least_range: f64, longest: usize) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    const LONGEST: usize = 16;
     let highest = |values: &[f64]| values.iter().copied().fold(f64::MIN, f64::max);
     let low = series.iter().copied().fold(f64::MAX, f64::min);
-    let range = (highest(series) - low).max(least_range);
+    let range = (highest(series) - low).max(least_range).max(f64::MIN_POSITIVE);
     let bar =
         |values: &[f64]| BARS[(((highest(values) - low) / range * 7.0).round() as usize).min(7)];
-    series.chunks(series.len().div_ceil(LONGEST).max(1)).map(bar).collect()
+    series.chunks(series.len().div_ceil(longest).max(1)).map(bar).collect()
 }
 
 #[cfg(test)]
@@ -107,9 +106,9 @@ mod tests {
 
     #[test]
     fn a_sparkline_shows_growth_and_not_noise() {
-        assert_eq!(sparkline(&[0.0, 100.0, 300.0, 700.0], 10.0), "▁▂▄█");
-        assert_eq!(sparkline(&[500.0, 501.0, 500.0], 100.0), "▁▁▁");
-        assert_eq!(sparkline(&[1.0; 1000], 1.0).chars().count(), 16);
-        assert_eq!(sparkline(&[], 1.0), "");
+        assert_eq!(sparkline(&[0.0, 100.0, 300.0, 700.0], 10.0, 16), "▁▂▄█");
+        assert_eq!(sparkline(&[500.0, 501.0, 500.0], 100.0, 16), "▁▁▁");
+        assert_eq!(sparkline(&[1.0; 1000], 1.0, 16).chars().count(), 16);
+        assert_eq!(sparkline(&[], 1.0, 16), "");
     }
 }

@@ -8,8 +8,8 @@ pub mod phases;
 pub mod profile;
 pub mod rows;
 
-pub use grid::{Cell, Grid, Tone};
-pub use memory::growth;
+pub use grid::{Cell, Grid, Tone, cell, optional, toned};
+pub use memory::{growth, sparkline};
 
 use crate::record::{Case, Record};
 

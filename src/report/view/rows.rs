@@ -52,16 +52,11 @@ pub fn run(record: &Record) -> Grid {
     let mut grid =
         per_variant(record, &[">time/op", "", rate, &heading, ">memory"], |case, variant| {
             let Some(time) = &variant.time else { return Vec::new() };
-            let margin =
-                time.low.zip(time.high).map(|(low, high)| ((high / low).sqrt() - 1.0) * 100.0);
-            let margin = margin.map_or("±?".to_owned(), |percent| {
-                format!("±{:.*}%", usize::from(percent < 9.95), percent.max(0.1))
-            });
             let comparison =
                 case.comparisons.iter().find(|comparison| comparison.subject == variant.role());
             vec![
                 cell(units::duration(time.ns_per_op)),
-                cell(margin),
+                cell(margin(time.low.zip(time.high))),
                 cell(throughput(variant).unwrap_or_else(|| {
                     units::amount(time.ops_per_second) + if has_throughput { " ops/s" } else { "" }
                 })),
@@ -161,15 +156,25 @@ pub fn compare(record: &Record) -> Grid {
 }
 
 pub fn figure(metric: Metric, variant: &Variant) -> Option<String> {
-    let unit = match metric.unit() {
+    metric.of(variant).map(unit_of(metric))
+}
+
+pub fn unit_of(metric: Metric) -> fn(f64) -> String {
+    match metric.unit() {
         Unit::Nanoseconds => units::duration,
         Unit::Fuel => units::amount,
         Unit::Bytes => units::bytes,
-    };
-    metric.of(variant).map(unit)
+    }
 }
 
-fn percent(ratio: f64, decimals: usize) -> String {
+pub fn margin(interval: Option<(f64, f64)>) -> String {
+    let percent = interval.map(|(low, high)| ((high / low).sqrt() - 1.0) * 100.0);
+    percent.map_or("±?".to_owned(), |percent| {
+        format!("±{:.*}%", usize::from(percent < 9.95), percent.max(0.1))
+    })
+}
+
+pub fn percent(ratio: f64, decimals: usize) -> String {
     if ratio >= 11.0 {
         format!("{}×", units::amount(ratio))
     } else {

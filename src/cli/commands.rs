@@ -1,0 +1,223 @@
+//! The commands, with the flags that only one of them has.
+
+use super::args::{Compiling, Reporting, Shared};
+use super::history_args::{Database, HistoryCommand, Serving};
+use crate::build::scaffold::Language;
+use crate::record::Scope;
+use crate::suite::Profiling;
+use clap::{Parser, Subcommand};
+use regex::Regex;
+use std::path::PathBuf;
+
+/// Times WebAssembly beside its native twin, checks every result and measures memory.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  wasmbench run                          the built-in suite, wasm against native
+  wasmbench init bench --lang c          a case of your own, to start from
+  wasmbench run bench/                   your own sources or modules
+  wasmbench check bench/ --bless         write down what they return
+  wasmbench compare old.wasm new.wasm    did it get slower?
+
+Exit codes: 0 fine, 1 a case failed, 2 bad usage or suite, 3 compare found a regression."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "there is only ever one")]
+pub enum Command {
+    #[command(flatten)]
+    OnSuite(SuiteCommand),
+    /// Render stored records, and merge shards
+    #[command(after_help = "\
+Examples:
+  wasmbench report run.json --output report.html --output gobench=run.txt
+  wasmbench report shard-*.json --strict --output all.json")]
+    Report {
+        #[arg(value_name = "RECORD", required = true)]
+        records: Vec<PathBuf>,
+        /// Exit with 1 if a case failed, 3 on a regression, and 2 if cases or shards are missing
+        #[arg(long)]
+        strict: bool,
+        #[command(flatten)]
+        reporting: Reporting,
+    },
+    /// Store run sets, and ask what changed when
+    #[command(after_help = "\
+Examples:
+  wasmbench run bench/ --save
+  wasmbench history show c/sort
+  wasmbench history changes --branch main")]
+    History {
+        #[command(subcommand)]
+        command: HistoryCommand,
+        #[command(flatten)]
+        database: Database,
+    },
+    /// Show history as a dashboard and a JSON API. Writing needs the token in WASMBENCH_TOKEN
+    #[command(after_help = "Examples:\n  wasmbench serve\n  wasmbench serve --listen \
+                            0.0.0.0:8080 --allow-host bench.example.com")]
+    Serve {
+        #[command(flatten)]
+        serving: Serving,
+        #[command(flatten)]
+        database: Database,
+    },
+    /// Send a record to a server, with the token in WASMBENCH_TOKEN
+    #[command(after_help = "Examples:\n  wasmbench upload run.json --to https://bench.example.com")]
+    Upload {
+        record: PathBuf,
+        #[arg(long, value_name = "URL")]
+        to: String,
+        /// Put it in this run set, and not in a new one
+        #[arg(long, value_name = "ID")]
+        run_set: Option<String>,
+    },
+    /// Write a working case to start from, or add the guest crates to a Cargo package
+    #[command(
+        after_help = "Examples:\n  wasmbench init bench --lang c\n  wasmbench init . --lang rust"
+    )]
+    Init {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        #[arg(long)]
+        lang: Language,
+    },
+}
+
+/// The commands that work on cases, and need a private folder for that.
+#[derive(Subcommand)]
+pub enum SuiteCommand {
+    /// Check, time and measure memory; compare each engine with the twin
+    #[command(after_help = "\
+Examples:
+  wasmbench run bench/ --filter sort --verbose
+  wasmbench run fib.wasm --invoke 'fib(25)' --native libfib.so
+  wasmbench run grep.wasm --stdin book.txt -- -c whale
+  wasmbench run bench/ --define-engine 'noopt=-O opt-level=0' --engine wasmtime,noopt,node")]
+    Run(Shared),
+    /// Check results only, in parallel
+    #[command(after_help = "\
+Examples:
+  wasmbench check bench/
+  wasmbench check bench/ --bless --filter parse")]
+    Check {
+        /// Write missing or changed expectations, from the twin where there is one
+        #[arg(long)]
+        bless: bool,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Sample memory per iteration, and average the last few
+    #[command(after_help = "\
+Examples:
+  wasmbench memory bench/
+  wasmbench memory plugin.wasm --scope load
+  wasmbench memory plugin.wasm --instances 1000 --engine wasmtime,pooling,no-cow")]
+    Memory {
+        /// Iterations to average, after 10 of warm-up [default: 6]
+        #[arg(long, value_name = "N")]
+        result_iterations: Option<u64>,
+        /// What an iteration covers [default: call for exports, instance for commands]
+        #[arg(long)]
+        scope: Option<Scope>,
+        /// Also hold N live instances, and give the cost of one more
+        #[arg(long, value_name = "N")]
+        instances: Option<u64>,
+        /// Only print the names of the cases
+        #[arg(long)]
+        list: bool,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Time the start-up: validate, compile, serialise, deserialise, instantiate, first call
+    #[command(after_help = "\
+Examples:
+  wasmbench phases plugin.wasm --engine wasmtime,winch --verbose
+  wasmbench compare old.wasm new.wasm --metric compile,instantiate")]
+    Phases(Shared),
+    /// Judge HEAD against BASE: two suites, two modules, two records, two run sets, or a git revision
+    #[command(
+        override_usage = "wasmbench compare [OPTIONS] BASE HEAD\n       wasmbench compare \
+                          [OPTIONS] --git REV [PATH]...",
+        after_help = "\
+Examples:
+  wasmbench compare old.wasm new.wasm
+  wasmbench compare --git origin/main --build 'make bench' bench/
+  wasmbench compare --baseline main bench/ --metric fuel
+  wasmbench compare base/ head/ --metric fuel,size --threshold 0.5"
+    )]
+    Compare {
+        /// Take BASE from the merge-base with REV, built in a temporary worktree
+        #[arg(long, value_name = "REV")]
+        git: Option<String>,
+        /// Take BASE from history: the nearest stored ancestor of the merge-base with BRANCH
+        #[arg(long, value_name = "BRANCH", conflicts_with_all = ["git", "explain"])]
+        baseline: Option<String>,
+        /// Exit with 3 on an inconclusive verdict too
+        #[arg(long)]
+        strict: bool,
+        /// Profile each case that got worse, and name the functions behind that
+        #[arg(long)]
+        explain: bool,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Show which functions make wasm slower than its twin, or HEAD slower than BASE
+    #[command(
+        override_usage = "wasmbench profile [OPTIONS] [PATH]\n       wasmbench profile [OPTIONS] \
+                          BASE HEAD",
+        after_help = "\
+Examples:
+  wasmbench profile bench/ --filter sort --why --output flame.html
+  wasmbench profile old.wasm new.wasm
+  wasmbench profile plugin.wasm --static --function parse
+  wasmbench profile bench/ --tool cachegrind"
+    )]
+    Profile {
+        #[command(flatten)]
+        shared: Shared,
+        #[command(flatten)]
+        profiling: Profiling,
+    },
+    /// Show what would run, and how each module is driven
+    #[command(after_help = "Examples:\n  wasmbench list bench/\n  wasmbench list --builtin")]
+    List(Shared),
+    /// Compile C, C++ and Cargo sources to modules and twins
+    #[command(after_help = "\
+Examples:
+  wasmbench build bench/
+  wasmbench build sort.c --flags '-O3 -DCOUNT=1000' --native-flags -march=native")]
+    Build {
+        /// Folders, C or C++ files, Cargo manifests [default: ./wasmbench.toml]
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        compiling: Compiling,
+    },
+    /// Write a suite, built, as one reproducible zip file
+    #[command(after_help = "Examples:\n  wasmbench bundle bench/ -o suite.zip\n  wasmbench run \
+                            suite.zip --trust")]
+    Bundle {
+        /// The suite [default: ./wasmbench.toml]
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// The zip file to write
+        #[arg(long, short, value_name = "FILE")]
+        output: PathBuf,
+        /// The suite's folder below bench/, which starts each case's name [default: from PATH]
+        #[arg(long)]
+        name: Option<String>,
+        /// Only cases whose name holds a match
+        #[arg(long, value_name = "REGEX")]
+        filter: Option<Regex>,
+        #[command(flatten)]
+        compiling: Compiling,
+    },
+}

@@ -1,0 +1,199 @@
+//! `history`, `serve` and `upload`, and what `--save` does.
+
+use super::history_args::{Database, HistoryCommand, Question, Serving};
+use super::{Outcome, console, recorder};
+use crate::history::serve::{self, Access, Server};
+use crate::history::{self, Address, RunSet, Saved, Store, archive, block_on, view};
+use crate::record::Record;
+use crate::report::view::Grid;
+use crate::report::{self, json};
+use crate::text;
+use anyhow::{Context, Result, anyhow, ensure};
+use std::fs::File;
+use std::io::{BufReader, BufWriter};
+use std::path::Path;
+
+const TOKEN_VARIABLE: &str = "WASMBENCH_TOKEN";
+const LISTED_POINTS: usize = 20;
+
+impl Database {
+    pub async fn open(&self, may_create: bool) -> Result<Store> {
+        Store::open(&Address::new(self.db.as_deref())?, may_create).await
+    }
+
+    /// Fails now, and not after measuring, if a record with these labels could not be saved.
+    pub fn check(&self, labels: &Record, run_set: Option<&str>) -> Result<()> {
+        block_on(async {
+            let store = self.open(run_set.is_none()).await?;
+            let Some(id) = run_set else { return Ok(()) };
+            store.run_set(id).await?.admit(labels).map_err(|why| anyhow!(why))
+        })
+    }
+
+    /// A record that cannot be stored is kept in a file.
+    pub fn save(&self, record: &Record, run_set: Option<&str>) -> Result<()> {
+        let source = json::render(record)?;
+        let saved = block_on(async { self.open(true).await?.save(&source, run_set).await });
+        let saved = saved.map_err(|error| {
+            let file = format!("wasmbench-unsaved-{:.8}.json", record.id);
+            match std::fs::write(&file, &source) {
+                Ok(()) => anyhow!(
+                    "{error:#}\nThe record is in {file}; store it later with `wasmbench history \
+                     add {file}`."
+                ),
+                Err(_) => error,
+            }
+        })?;
+        console::note(&told(&saved));
+        Ok(())
+    }
+}
+
+fn told(Saved { run_set, is_new }: &Saved) -> String {
+    text::printable(&format!(
+        "{} the run set {run_set}",
+        if *is_new { "saved in" } else { "it was already in" }
+    ))
+}
+
+pub fn history(command: HistoryCommand, database: &Database) -> Result<Outcome> {
+    block_on(async {
+        match command {
+            HistoryCommand::Create(labels) => {
+                let run_set = RunSet::for_record(&recorder::labelled("history", &labels));
+                database.open(true).await?.create(&run_set, &[]).await?;
+                console::print(&format!("{}\n", run_set.id))
+            }
+            HistoryCommand::Add { records, run_set } => {
+                let store = database.open(run_set.is_none()).await?;
+                for path in records {
+                    let saved = store.save(&text::read_text(&path)?, run_set.as_deref()).await;
+                    console::print(
+                        &(told(
+                            &saved.with_context(|| format!("cannot store {}", path.display()))?,
+                        ) + "\n"),
+                    )?;
+                }
+                Ok(())
+            }
+            HistoryCommand::List { scope, format } => {
+                let listed = database.open(false).await?.list(&scope).await?;
+                show(&listed, format.is_json(), vec![view::list(&listed)], "no run set matches")
+            }
+            HistoryCommand::Show { case, question } => {
+                answer(database, Some(&case), &question).await
+            }
+            HistoryCommand::Changes(question) => answer(database, None, &question).await,
+            HistoryCommand::Export { file } => {
+                let (store, failed) =
+                    (database.open(false).await?, || format!("cannot write {}", file.display()));
+                let mut replacement = report::replacement_for(&file).with_context(failed)?;
+                let count = archive::export(&store, BufWriter::new(&mut replacement))
+                    .await
+                    .with_context(failed)?;
+                replacement.persist(&file).with_context(failed)?;
+                console::print(&format!("exported {}\n", text::count(count, "run set")))
+            }
+            HistoryCommand::Import { file } => {
+                let failed = || format!("cannot import {}", file.display());
+                let source = BufReader::new(File::open(&file).with_context(failed)?);
+                let count = archive::import(&database.open(true).await?, source)
+                    .await
+                    .with_context(failed)?;
+                console::print(&format!("imported {}\n", text::count(count, "run set")))
+            }
+        }
+    })?;
+    Ok(Outcome::Fine)
+}
+
+/// About one case, or about the changes in all.
+async fn answer(database: &Database, case: Option<&str>, question: &Question) -> Result<()> {
+    let store = database.open(false).await?;
+    let (scope, threshold) = (store.settle(&question.scope).await?, question.threshold / 100.0);
+    let timelines = match case {
+        Some(case) => store.timelines(case, &scope, question.metric, threshold).await?,
+        None => store.changes(&scope, question.metric, threshold).await?,
+    };
+    let trends =
+        timelines.iter().filter(|_| case.is_some()).map(|own| view::timeline(own, LISTED_POINTS));
+    let nothing = if case.is_some() {
+        "no run set has that metric"
+    } else {
+        "no step was found; one needs three run sets on each side"
+    };
+    show(
+        &timelines,
+        question.format.is_json(),
+        trends.chain([view::changes(&timelines)]).collect(),
+        nothing,
+    )
+}
+
+fn show(
+    value: &impl serde::Serialize,
+    as_json: bool,
+    mut grids: Vec<Grid>,
+    if_empty: &str,
+) -> Result<()> {
+    grids.retain(|grid| !grid.rows.is_empty());
+    let tables: Vec<String> =
+        grids.iter().map(|grid| report::columns(grid, console::has_colour())).collect();
+    console::print(&match tables.is_empty() {
+        _ if as_json => serde_json::to_string(value)? + "\n",
+        true => format!("{if_empty}\n"),
+        false => tables.join("\n"),
+    })
+}
+
+/// From the environment, since any user of the machine can read a command line.
+fn token() -> Result<Option<String>> {
+    let token = std::env::var(TOKEN_VARIABLE)
+        .ok()
+        .map(|token| token.trim().to_owned())
+        .filter(|token| !token.is_empty());
+    let is_plain = token.iter().all(|token| token.bytes().all(|byte| byte.is_ascii_graphic()));
+    ensure!(is_plain, "{TOKEN_VARIABLE} may hold only visible ASCII characters");
+    Ok(token)
+}
+
+pub fn serve(serving: Serving, database: &Database) -> Result<Outcome> {
+    let Serving { listen, public, mut allow_host, max_body, commit_url } = serving;
+    let (token, is_local) = (token()?, listen.ip().is_loopback());
+    // A name on a loopback address means a proxy in front, which others can reach.
+    let reading_is_free = public || is_local && allow_host.is_empty();
+    ensure!(
+        reading_is_free || token.is_some(),
+        "others could reach this server, so set {TOKEN_VARIABLE}, or pass --public to let anybody \
+         read"
+    );
+    allow_host.extend(
+        (!is_local).then(|| rustix::system::uname().nodename().to_string_lossy().into_owned()),
+    );
+    let access = Access { token, reading_is_free, hosts: allow_host };
+    tokio::runtime::Builder::new_multi_thread().enable_all().build()?.block_on(async {
+        let store = database.open(true).await?;
+        let server = Server {
+            store,
+            access,
+            most_body_bytes: max_body as usize,
+            commit_url,
+            complain: console::error,
+        };
+        serve::serve(server, listen, |address| console::print(&format!("http://{address}/\n")))
+            .await
+    })?;
+    Ok(Outcome::Fine)
+}
+
+pub fn upload(record: &Path, server: &str, run_set: Option<&str>) -> Result<Outcome> {
+    let source = text::read_text(record)?;
+    json::parse(&source, &record.display().to_string())?;
+    let token = token()?.with_context(|| format!("set {TOKEN_VARIABLE} to the server's token"))?;
+    let saved = history::upload::upload(&source, server, &token, run_set, &console::warning)
+        .map_err(|error| {
+            anyhow!("{error:#}\n{} is kept, and sending it again is safe.", record.display())
+        })?;
+    console::print(&(told(&saved) + "\n"))?;
+    Ok(Outcome::Fine)
+}

@@ -1,0 +1,79 @@
+//! All of a history as JSON lines: a header, and then a run set with its records on each line.
+
+use super::{RunSet, Store};
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use std::io::{BufRead, Read, Write};
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    wasmbench_history: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    run_set: RunSet,
+    records: Vec<serde_json::Value>,
+}
+
+/// Both return the number of run sets.
+pub async fn export(store: &Store, mut target: impl Write) -> Result<usize> {
+    writeln!(target, "{}", serde_json::to_string(&Header { wasmbench_history: FORMAT })?)?;
+    let ids = store.all_ids().await?;
+    for id in &ids {
+        let records = store
+            .sources(id)
+            .await?
+            .iter()
+            .map(|source| serde_json::from_str(source))
+            .collect::<Result<_, _>>()?;
+        writeln!(
+            target,
+            "{}",
+            serde_json::to_string(&Line { run_set: store.run_set(id).await?, records })?
+        )?;
+        ensure!(!crate::os::interrupt::requested(), "interrupted");
+    }
+    target.flush()?;
+    Ok(ids.len())
+}
+
+pub async fn import(store: &Store, mut source: impl BufRead) -> Result<usize> {
+    let mut next_line = || {
+        let mut line = String::new();
+        while line.trim().is_empty()
+            && source.by_ref().take(crate::text::MAX_FILE_BYTES).read_line(&mut line)? > 0
+        {}
+        Ok::<_, std::io::Error>(
+            Some(line.trim_start_matches('\u{feff}').trim().to_owned())
+                .filter(|line| !line.is_empty()),
+        )
+    };
+    let header = next_line().ok().flatten().and_then(|line| serde_json::from_str(&line).ok());
+    let Header { wasmbench_history: format } =
+        header.context("it is not from `wasmbench history export`")?;
+    ensure!(
+        format <= FORMAT,
+        "it has format {format}, which is newer than this wasmbench; upgrade it"
+    );
+    let mut count = 0;
+    while let Some(line) = next_line()? {
+        let failed = || {
+            format!(
+                "run set number {} is at fault; those before it are stored, and importing again \
+                 is safe",
+                count + 1
+            )
+        };
+        let Line { run_set, records } = serde_json::from_str(&line).with_context(failed)?;
+        store
+            .create(&run_set, &records.iter().map(ToString::to_string).collect::<Vec<_>>())
+            .await
+            .with_context(failed)?;
+        count += 1;
+        ensure!(!crate::os::interrupt::requested(), "interrupted");
+    }
+    Ok(count)
+}

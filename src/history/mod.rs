@@ -1,0 +1,21 @@
+//! Stored run sets: their database, what they say over time, and the server that shows them.
+
+pub mod archive;
+mod database;
+mod query;
+mod run_set;
+mod save;
+pub mod serve;
+pub mod timeline;
+pub mod upload;
+pub mod view;
+
+pub use database::{Address, Store};
+pub use query::Scope;
+pub use run_set::{RunSet, web_address};
+pub use save::{Refusal, Saved};
+
+/// Runs database work from code that is not asynchronous. No thread is left to disturb a measurement.
+pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+}

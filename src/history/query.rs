@@ -1,0 +1,272 @@
+//! Reads run sets, records and results.
+
+use super::run_set::Figures;
+use super::{Refusal, RunSet, Store};
+use crate::record::{Record, Side, Status};
+use crate::report::json;
+use crate::text::printable;
+use anyhow::Result;
+use flate2::read::GzDecoder;
+use serde::{Deserialize, Serialize};
+use sqlx::AssertSqlSafe;
+use std::collections::BTreeMap;
+
+/// Which run sets a question is about.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
+#[command(next_help_heading = "Which run sets")]
+pub struct Scope {
+    /// Only this machine's
+    #[arg(long, value_name = "NAME")]
+    pub machine: Option<String>,
+    /// Of this configuration [default: in a timeline, that of the branch's latest run set]
+    #[arg(long, value_name = "NAME")]
+    pub config: Option<String>,
+    /// On this branch [default: in a timeline, main, master, or that of the latest run set]
+    #[arg(long, value_name = "NAME")]
+    pub branch: Option<String>,
+    /// Only the latest N [default: 50 in a list, and 1000 in a timeline]
+    #[arg(long, value_name = "N")]
+    pub last: Option<u16>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Listed {
+    #[serde(flatten)]
+    pub run_set: RunSet,
+    pub records: i64,
+    pub cases: i64,
+    pub failed: i64,
+}
+
+pub(super) fn no_such_run_set(id: &str) -> Refusal {
+    Refusal(format!("there is no run set `{id}`; `wasmbench history list` shows them"))
+}
+
+/// A condition on each of the columns that has a value, and those values, as `$first` and on.
+fn conditions(columns: &[(&str, &Option<String>)], first: usize) -> (String, Vec<String>) {
+    let given: Vec<_> = columns
+        .iter()
+        .filter_map(|(column, value)| Some((column, printable(value.as_ref()?))))
+        .collect();
+    let text = given
+        .iter()
+        .zip(first..)
+        .map(|((column, _), number)| format!(" AND {column} = ${number}"))
+        .collect();
+    (text, given.into_iter().map(|(_, value)| value).collect())
+}
+
+impl Store {
+    pub async fn run_set(&self, id: &str) -> Result<RunSet> {
+        let query = sqlx::query_scalar("SELECT json FROM wasmbench_run_sets WHERE id = $1")
+            .bind(printable(id));
+        let stored: Option<String> = query.fetch_optional(&self.pool).await?;
+        Ok(serde_json::from_str(&stored.ok_or_else(|| no_such_run_set(id))?)?)
+    }
+
+    /// The oldest first.
+    pub async fn all_ids(&self) -> Result<Vec<String>> {
+        Ok(sqlx::query_scalar("SELECT id FROM wasmbench_run_sets ORDER BY created_ms, id")
+            .fetch_all(&self.pool)
+            .await?)
+    }
+
+    /// The latest first.
+    pub async fn list(&self, scope: &Scope) -> Result<Vec<Listed>> {
+        let (filter, values) = conditions(
+            &[("machine", &scope.machine), ("config", &scope.config), ("branch", &scope.branch)],
+            2,
+        );
+        let total = |what| {
+            format!(
+                "(SELECT CAST(COALESCE({what}, 0) AS BIGINT) FROM wasmbench_records WHERE run_set \
+                 = s.id)"
+            )
+        };
+        let totals = ["COUNT(*)", "SUM(cases)", "SUM(failed)"].map(total).join(", ");
+        let text = format!(
+            "SELECT json, {totals} FROM wasmbench_run_sets s WHERE 1 = 1{filter} ORDER BY \
+             created_ms DESC LIMIT $1"
+        );
+        let query = sqlx::query_as(AssertSqlSafe(text)).bind(i64::from(scope.last.unwrap_or(50)));
+        let rows: Vec<(String, i64, i64, i64)> = values
+            .into_iter()
+            .fold(query, |query, value| query.bind(value))
+            .fetch_all(&self.pool)
+            .await?;
+        rows.into_iter()
+            .map(|(json, records, cases, failed)| {
+                Ok(Listed { run_set: serde_json::from_str(&json)?, records, cases, failed })
+            })
+            .collect()
+    }
+
+    /// With a branch and a configuration, which a timeline needs.
+    pub async fn settle(&self, scope: &Scope) -> Result<Scope> {
+        let usual = [Some("main".into()), Some("master".into()), None];
+        for branch in
+            if scope.branch.is_some() { std::slice::from_ref(&scope.branch) } else { &usual }
+        {
+            let latest = self
+                .list(&Scope { branch: branch.clone(), last: Some(1), ..scope.clone() })
+                .await?
+                .pop();
+            if let Some(Listed { run_set, .. }) = latest {
+                return Ok(Scope {
+                    branch: Some(run_set.branch),
+                    config: Some(run_set.config),
+                    ..scope.clone()
+                });
+            }
+        }
+        Err(Refusal("no run set matches; `wasmbench history list` shows them".into()).into())
+    }
+
+    /// The cases of the latest few run sets.
+    pub async fn case_names(&self, scope: &Scope) -> Result<Vec<String>> {
+        let mut names = std::collections::BTreeSet::new();
+        for Listed { run_set, .. } in self.list(&Scope { last: Some(20), ..scope.clone() }).await? {
+            let query = sqlx::query_scalar::<_, String>(
+                "SELECT name FROM wasmbench_results WHERE run_set = $1",
+            );
+            names.extend(query.bind(run_set.id).fetch_all(&self.pool).await?);
+        }
+        Ok(names.into_iter().collect())
+    }
+
+    /// A case's figures by engine in each run set of a settled scope, in the order of the commits.
+    pub(super) async fn results(
+        &self,
+        name: &str,
+        scope: &Scope,
+    ) -> Result<Vec<(RunSet, BTreeMap<String, Figures>)>> {
+        let name = Some(name.to_owned());
+        let columns = [
+            ("r.config", &scope.config),
+            ("r.branch", &scope.branch),
+            ("r.name", &name),
+            ("s.machine", &scope.machine),
+        ];
+        let (filter, values) = conditions(&columns, 2);
+        let text = format!(
+            "SELECT s.json, r.finished, r.json FROM wasmbench_results r JOIN wasmbench_run_sets s \
+             ON s.id = r.run_set WHERE 1 = 1{filter} ORDER BY r.commit_time DESC, r.created_ms \
+             DESC LIMIT $1"
+        );
+        let query = sqlx::query_as(AssertSqlSafe(text)).bind(i64::from(scope.last.unwrap_or(1000)));
+        let rows: Vec<(String, String, String)> = values
+            .into_iter()
+            .fold(query, |query, value| query.bind(value))
+            .fetch_all(&self.pool)
+            .await?;
+        let mut parsed = Vec::new();
+        for (run_set, finished, figures) in rows {
+            parsed.push((
+                serde_json::from_str::<RunSet>(&run_set)?,
+                finished,
+                serde_json::from_str::<BTreeMap<String, Figures>>(&figures)?,
+            ));
+        }
+        parsed.sort_by_cached_key(|(own, finished, _)| {
+            (own.commit_time, own.created_ms, own.id.clone(), finished.clone())
+        });
+        let mut results: Vec<(RunSet, BTreeMap<String, Figures>)> = Vec::new();
+        for (run_set, _, figures) in parsed {
+            match results.last_mut().filter(|(latest, _)| latest.id == run_set.id) {
+                Some((_, known)) => figures.into_iter().for_each(|(engine, later)| {
+                    known.entry(engine).or_insert(later.clone()).update(later)
+                }),
+                None => results.push((run_set, figures)),
+            }
+        }
+        Ok(results)
+    }
+
+    /// The run sets that have a record, of any of these commits, like `model` in machine and
+    /// configuration, and without uncommitted changes.
+    pub async fn of_commits(&self, commits: &[String], model: &RunSet) -> Result<Vec<RunSet>> {
+        let places: Vec<String> =
+            (0..commits.len()).map(|index| format!("${}", index + 3)).collect();
+        let text = format!(
+            "SELECT json FROM wasmbench_run_sets WHERE machine = $1 AND config = $2 AND \
+             commit_hash IN ({})",
+            places.join(", ")
+        );
+        let query =
+            sqlx::query_scalar(AssertSqlSafe(text)).bind(&model.machine).bind(&model.config);
+        let rows: Vec<String> = commits
+            .iter()
+            .fold(query, |query, commit| query.bind(commit))
+            .fetch_all(&self.pool)
+            .await?;
+        let mut found = rows
+            .iter()
+            .map(|json| serde_json::from_str(json))
+            .collect::<Result<Vec<RunSet>, _>>()?;
+        found.retain(|own| !own.dirty && !own.fingerprint.is_empty());
+        Ok(found)
+    }
+
+    /// As they were given.
+    pub async fn sources(&self, id: &str) -> Result<Vec<String>> {
+        let query =
+            sqlx::query_scalar("SELECT gzip FROM wasmbench_records WHERE run_set = $1 ORDER BY id");
+        let rows: Vec<Vec<u8>> = query.bind(printable(id)).fetch_all(&self.pool).await?;
+        rows.iter().map(|gzip| Ok(std::io::read_to_string(GzDecoder::new(&gzip[..]))?)).collect()
+    }
+
+    /// All records of some run sets as one. Where several have a variant, the latest wins, and
+    /// earlier ones fill in what it did not measure.
+    pub async fn combined(&self, ids: &[&str]) -> Result<Record> {
+        let mut records = Vec::new();
+        for id in ids {
+            self.run_set(id).await?;
+            for source in self.sources(id).await? {
+                records.push(json::parse(&source, "a stored record")?);
+            }
+        }
+        records.sort_by(|a, b| a.finished.cmp(&b.finished));
+        let empty = || Refusal(format!("the run set {} has no record yet", ids.join(", ")));
+        Ok(records.into_iter().reduce(combine).ok_or_else(empty)?)
+    }
+}
+
+fn combine(earlier: Record, mut later: Record) -> Record {
+    if earlier.tool.command != later.tool.command {
+        later.tool.command = "run".into();
+    }
+    let mut cases: BTreeMap<String, _> =
+        later.cases.into_iter().map(|case| (case.name.clone(), case)).collect();
+    for old in earlier.cases {
+        let case = cases.entry(old.name.clone()).or_insert_with(|| old.clone());
+        if case.comparisons.is_empty()
+            && case.variants.iter().all(|own| own.time.is_none() && own.status == Status::Ok)
+        {
+            case.comparisons = old.comparisons;
+        }
+        for old in old.variants.into_iter().filter(|own| own.side != Some(Side::Base)) {
+            match case
+                .variants
+                .iter_mut()
+                .find(|own| own.engine == old.engine && own.side != Some(Side::Base))
+            {
+                Some(own) if own.status == Status::Ok => {
+                    (own.time, own.memory) =
+                        (own.time.take().or(old.time), own.memory.take().or(old.memory));
+                    (own.counts, own.phases) =
+                        (own.counts.take().or(old.counts), own.phases.take().or(old.phases));
+                }
+                Some(_) => {}
+                None => case.variants.push(old),
+            }
+        }
+    }
+    let incomplete = earlier.incomplete || later.incomplete;
+    Record {
+        cases: cases.into_values().collect(),
+        started: earlier.started,
+        shard: None,
+        incomplete,
+        ..later
+    }
+}

@@ -1,0 +1,165 @@
+//! What the records of a run set have in common, and what is kept of each variant for timelines.
+
+use crate::record::{self, Links, Metric, Record, Side, Status};
+use crate::text::printable;
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+use url::Url;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunSet {
+    pub id: String,
+    pub created_ms: i64,
+    pub machine: String,
+    /// Empty until it has a record, since the machine that creates it may only hand out the jobs.
+    pub fingerprint: String,
+    pub config: String,
+    /// Empty outside git, like the branch on a detached head.
+    pub commit: String,
+    pub branch: String,
+    /// In seconds. Without a commit, it is when the record was started.
+    pub commit_time: i64,
+    pub dirty: bool,
+    /// The other commits that matter. `wasmtime` is always one.
+    pub products: BTreeMap<String, String>,
+    pub links: Links,
+}
+
+impl RunSet {
+    pub const ID_LENGTH: usize = 16;
+
+    /// A new one, with this record's labels. PostgreSQL refuses text with a zero byte.
+    pub fn for_record(record: &Record) -> Self {
+        let since_1970 =
+            |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let started = humantime::parse_rfc3339(&record.started).unwrap_or(SystemTime::now());
+        let commit = record.commits.iter().find(|commit| commit.side != Some(Side::Base));
+        let mut products = record.products.clone();
+        products.insert("wasmtime".into(), record.tool.wasmtime.clone());
+        Self {
+            id: format!("{:0length$x}", rand::random::<u64>(), length = Self::ID_LENGTH),
+            created_ms: since_1970(started).as_millis() as i64,
+            machine: printable(&record.machine.name),
+            fingerprint: String::new(),
+            config: printable(&record.config),
+            commit: commit.map(|own| printable(&own.hash)).unwrap_or_default(),
+            branch: commit.and_then(|own| own.branch.as_deref()).map(printable).unwrap_or_default(),
+            commit_time: commit
+                .and_then(|own| own.time)
+                .unwrap_or(since_1970(started).as_secs() as i64),
+            dirty: commit.is_some_and(|own| own.dirty == Some(true)),
+            products,
+            links: record.links.clone(),
+        }
+    }
+
+    /// Takes on what a record adds, or says why that does not belong here.
+    pub fn admit(&mut self, record: &Record) -> Result<(), String> {
+        let (other, fingerprint) = (Self::for_record(record), &record.machine.fingerprint);
+        let mut pairs = vec![
+            ("commit", &self.commit, &other.commit),
+            ("machine", &self.machine, &other.machine),
+            ("configuration", &self.config, &other.config),
+        ];
+        pairs.extend((!self.fingerprint.is_empty()).then_some((
+            "machine fingerprint",
+            &self.fingerprint,
+            fingerprint,
+        )));
+        pairs.extend(
+            other
+                .products
+                .iter()
+                .filter_map(|(name, theirs)| Some((&**name, self.products.get(name)?, theirs))),
+        );
+        if let Some((what, own, theirs)) = pairs.into_iter().find(|(_, own, theirs)| own != theirs)
+        {
+            return Err(format!(
+                "the run set {} has the {what} `{own}`, and this has `{theirs}`; make those \
+                 agree, or start another run set",
+                self.id
+            ));
+        }
+        self.fingerprint.clone_from(fingerprint);
+        self.dirty |= other.dirty;
+        self.products.extend(other.products);
+        let Links { build, log, pull_request } = std::mem::take(&mut self.links);
+        let theirs = other.links;
+        self.links = Links {
+            build: build.or(theirs.build),
+            log: log.or(theirs.log),
+            pull_request: pull_request.or(theirs.pull_request),
+        };
+        Ok(())
+    }
+
+    /// With a star if there were uncommitted changes.
+    pub fn short_commit(&self) -> String {
+        let hash = if self.commit.is_empty() { "none" } else { &self.commit };
+        format!("{hash:.10}{}", if self.dirty { "*" } else { "" })
+    }
+}
+
+/// An http or https address, without any user and password.
+pub fn web_address(text: &str) -> Option<Url> {
+    let mut url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+    url.set_username("").and(url.set_password(None)).ok().map(|()| url)
+}
+
+/// One variant in one record.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Figures {
+    pub status: Status,
+    pub sha256: Option<String>,
+    /// By the metric's name.
+    pub values: BTreeMap<String, f64>,
+    pub time_interval: Option<(f64, f64)>,
+    pub ratio_to_twin: Option<f64>,
+}
+
+impl Figures {
+    /// By engine. Of a record from `compare`, only the head belongs to its commit.
+    pub fn of(case: &record::Case) -> BTreeMap<String, Self> {
+        let figures = |variant: &record::Variant| {
+            let value = |metric: &Metric| {
+                Some((
+                    metric.name().into(),
+                    metric.of(variant).filter(|_| variant.status == Status::Ok)?,
+                ))
+            };
+            let mut own = case.comparisons.iter().filter(|own| own.subject == variant.role());
+            Self {
+                status: variant.status,
+                sha256: variant.sha256.clone(),
+                values: Metric::value_variants().iter().filter_map(value).collect(),
+                time_interval: variant
+                    .time
+                    .as_ref()
+                    .filter(|_| variant.status == Status::Ok)
+                    .and_then(|time| time.low.zip(time.high)),
+                ratio_to_twin: own
+                    .find(|own| own.baseline.engine == "native" && own.baseline.side.is_none())
+                    .and_then(|own| own.ratio),
+            }
+        };
+        let own = case.variants.iter().filter(|variant| variant.side != Some(Side::Base));
+        own.map(|variant| (variant.engine.clone(), figures(variant))).collect()
+    }
+
+    /// A later record's figures win, and earlier ones fill its gaps, unless it failed.
+    pub fn update(&mut self, mut later: Self) {
+        if later.status == Status::Ok {
+            later.values =
+                std::mem::take(&mut self.values).into_iter().chain(later.values).collect();
+            later.time_interval = later.time_interval.or(self.time_interval);
+            later.ratio_to_twin = later.ratio_to_twin.or(self.ratio_to_twin);
+        }
+        if later.status != Status::Skipped {
+            *self = later;
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The JSON routes, as `docs/history.md` gives them.
+
+use super::{Asked, Failure, Shared, THRESHOLD, required};
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+
+type Answer = Result<Response, Failure>;
+
+pub fn json(value: &impl serde::Serialize) -> Response {
+    ([(CONTENT_TYPE, "application/json")], serde_json::to_string(value).unwrap_or_default())
+        .into_response()
+}
+
+pub async fn run_sets(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
+    Ok(json(&server.store.list(&asked.scope()).await?))
+}
+
+pub async fn run_set(State(server): Shared, Path(id): Path<String>) -> Answer {
+    let run_set = server.store.run_set(&id).await?;
+    let sources = server.store.sources(&id).await?;
+    let records = sources
+        .iter()
+        .map(|source| serde_json::from_str(source))
+        .collect::<Result<Vec<serde_json::Value>, _>>()?;
+    Ok(json(&serde_json::json!({"run_set": run_set, "records": records})))
+}
+
+pub async fn timeline(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
+    let scope = server.store.settle(&asked.scope()).await?;
+    Ok(json(
+        &server
+            .store
+            .timelines(required(&asked.case, "case")?, &scope, asked.metric(), THRESHOLD)
+            .await?,
+    ))
+}
+
+pub async fn changes(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
+    let scope = server.store.settle(&asked.scope()).await?;
+    Ok(json(&server.store.changes(&scope, asked.metric(), THRESHOLD).await?))
+}
+
+pub async fn compare(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
+    Ok(json(&asked.comparison(&server.store).await?))
+}
+
+pub async fn save(State(server): Shared, Query(asked): Query<Asked>, body: String) -> Answer {
+    let saved = server.store.save(&body, asked.run_set.as_deref()).await?;
+    Ok((if saved.is_new { StatusCode::CREATED } else { StatusCode::OK }, json(&saved))
+        .into_response())
+}

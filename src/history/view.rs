@@ -1,0 +1,149 @@
+//! The tables of history, for the terminal and the dashboard.
+
+use super::query::Listed;
+use super::timeline::{Cause, Change, Point, Timeline};
+use crate::report::view::{self, Grid, Tone, cell, optional, rows, toned};
+use crate::text;
+use std::time::{Duration, SystemTime};
+
+const SPARKLINE_LENGTH: usize = 60;
+
+pub fn date(seconds: i64) -> String {
+    // Beyond the year 9999 there is no such text.
+    let time =
+        SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.clamp(0, 253_402_300_799) as u64);
+    humantime::format_rfc3339_seconds(time).to_string()[..16].replace('T', " ")
+}
+
+pub fn list(listed: &[Listed]) -> Grid {
+    let mut grid = Grid::new(&[
+        "run set",
+        "commit",
+        "branch",
+        "commit date",
+        "machine",
+        "config",
+        ">cases",
+        ">failed",
+    ]);
+    for Listed { run_set: own, cases, failed, .. } in listed {
+        let texts = [
+            &own.id,
+            &own.short_commit(),
+            &own.branch,
+            &date(own.commit_time),
+            &own.machine,
+            &own.config,
+            &cases.to_string(),
+        ];
+        grid.row(texts.map(cell).into_iter().chain([toned(
+            &failed.to_string(),
+            if *failed > 0 { Tone::Bad } else { Tone::Plain },
+        )]));
+    }
+    grid
+}
+
+pub fn title(timeline: &Timeline) -> String {
+    let latest = timeline.points.last().map(|point| &point.run_set).cloned().unwrap_or_default();
+    let branch = if latest.branch.is_empty() { "no branch" } else { &latest.branch };
+    format!(
+        "{} on {}: {} ({}, {branch}, {})",
+        timeline.case,
+        timeline.engine,
+        timeline.metric.name(),
+        latest.machine,
+        latest.config
+    )
+}
+
+/// The latest `most` points, below a sparkline of them all.
+pub fn timeline(timeline: &Timeline, most: usize) -> Grid {
+    let mut grid = Grid::new(&[
+        "commit",
+        "commit date",
+        "result",
+        ">value",
+        "",
+        ">vs native",
+        "step",
+        "run set",
+    ])
+    .titled(title(timeline));
+    let figure = rows::unit_of(timeline.metric);
+    for (index, point) in
+        timeline.points.iter().enumerate().skip(timeline.points.len().saturating_sub(most))
+    {
+        let Point { run_set, status, value, interval, ratio_to_twin, .. } = point;
+        let step = timeline.changes.iter().find(|change| change.at == index);
+        grid.row([
+            cell(run_set.short_commit()),
+            cell(date(run_set.commit_time)),
+            toned(status.name(), if status.is_failure() { Tone::Bad } else { Tone::Plain }),
+            optional(value.map(figure)),
+            optional(interval.map(|interval| rows::margin(Some(interval)))),
+            optional(ratio_to_twin.map(|ratio| format!("{ratio:.2}×"))),
+            step.map_or(cell(""), size),
+            cell(&run_set.id),
+        ]);
+    }
+    let values: Vec<f64> = timeline.points.iter().filter_map(|point| point.value).collect();
+    if let Some(spread) = crate::stats::Spread::of(&values) {
+        // A range below a tenth should look like the noise that it probably is.
+        let line = view::sparkline(&values, spread.min / 10.0, SPARKLINE_LENGTH);
+        grid.notes.push(format!(
+            "{line}  {} to {} over {}",
+            figure(spread.min),
+            figure(spread.max),
+            text::count(values.len(), "run set")
+        ));
+    }
+    grid
+}
+
+fn size(change: &Change) -> view::Cell {
+    toned(&rows::percent(change.ratio, 1), if change.ratio > 1.0 { Tone::Bad } else { Tone::Good })
+}
+
+pub fn changes(timelines: &[Timeline]) -> Grid {
+    let mut grid = Grid::new(&[
+        "case",
+        "engine",
+        ">step",
+        "commits",
+        "changed there",
+        ">vs native",
+        ">fuel",
+        "cause",
+    ]);
+    for timeline in timelines {
+        for change in &timeline.changes {
+            let [after, by] = [change.after, change.by]
+                .map(|index| timeline.points[index].run_set.short_commit());
+            let cause = match change.cause {
+                Cause::Code => "the code",
+                Cause::Engine => "wasmtime",
+                Cause::Machine => "the machine",
+                Cause::Unknown => "cannot tell",
+            };
+            let changed = if change.changed.is_empty() {
+                "nothing".into()
+            } else {
+                change.changed.join(", ")
+            };
+            let [to_twin, fuel] = [change.ratio_to_twin, change.fuel]
+                .map(|shift| optional(shift.map(|shift| rows::percent(shift, 1))));
+            grid.row([
+                cell(&timeline.case),
+                cell(&timeline.engine),
+                size(change),
+                cell(format!("{after}..{by}")),
+                cell(changed),
+                to_twin,
+                fuel,
+                cell(cause),
+            ]);
+        }
+    }
+    grid
+}

@@ -1,0 +1,162 @@
+//! Finds where a noisy series steps from one level to another.
+//!
+//! The series is cut into level stretches so that the squared error, plus a price per cut, is least.
+
+use super::spread::{mean, median};
+use std::ops::{Range, RangeInclusive};
+
+/// A level must hold this long to be told from a spell of noise.
+const SHORTEST_STRETCH: usize = 3;
+/// In variances. Noise alone pays this for a cut far less than once in a thousand points.
+const PRICE_OF_A_CUT: f64 = 15.0;
+/// A cut elsewhere that costs less than this more is at least a twentieth as likely.
+const PLAUSIBLE_COST: f64 = 6.0;
+/// An exact series has no noise to measure by.
+const LEAST_NOISE: f64 = 1e-3;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Step {
+    /// The first point at the new level, most probably.
+    pub at: usize,
+    pub plausible: RangeInclusive<usize>,
+    pub before: Range<usize>,
+    pub after: Range<usize>,
+    /// The new level over the old.
+    pub ratio: f64,
+}
+
+/// `series` is positive. Steps below `threshold`, a fraction, are kept back until they add up to
+/// it, so that a slow slide shows too.
+pub fn steps(series: &[f64], threshold: f64) -> Vec<Step> {
+    let raw: Vec<f64> = series.iter().map(|value| value.ln()).collect();
+    let jumps: Vec<f64> = raw.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
+    // The median of these is 0.954 deviations, and steps hardly move it.
+    let noise = (median(&jumps) / 0.954).max(LEAST_NOISE);
+    let logs = without_spikes(&raw, noise);
+    let error = squared_error(&logs, noise);
+    let edges = best_edges(logs.len(), &error);
+    let (mut steps, mut reference) = (Vec::new(), 0..edges.get(1).copied().unwrap_or(0));
+    for window in edges.windows(3) {
+        let (start, at, end) = (window[0], window[1], window[2]);
+        let ratio = (mean(&logs[at..end]) - mean(&logs[reference.clone()])).exp();
+        if ratio.ln().abs() > threshold.ln_1p() {
+            let cost = |cut: usize| error(start, cut) + error(cut, end);
+            let mut plausible =
+                (start + 1..end).filter(|cut| cost(*cut) <= cost(at) + PLAUSIBLE_COST);
+            let (first, last) =
+                (plausible.next().unwrap_or(at), plausible.next_back().unwrap_or(at));
+            let plausible = first.min(reference.end)..=last.max(at);
+            steps.push(Step { at, plausible, before: reference, after: at..end, ratio });
+            reference = at..end;
+        }
+    }
+    steps
+}
+
+/// One or two points far from their neighbours are a busy machine, and not a change.
+fn without_spikes(logs: &[f64], noise: f64) -> Vec<f64> {
+    let tame = |(index, value): (usize, &f64)| {
+        let start = index.saturating_sub(2).min(logs.len().saturating_sub(5));
+        let usual = median(&logs[start..logs.len().min(start + 5)]);
+        if (value - usual).abs() > 4.0 * noise { usual } else { *value }
+    };
+    logs.iter().enumerate().map(tame).collect()
+}
+
+/// Of any stretch about its own mean, in variances.
+fn squared_error(logs: &[f64], noise: f64) -> impl Fn(usize, usize) -> f64 + use<> {
+    let mut sums = vec![(0.0, 0.0)];
+    for value in logs.iter().map(|value| (value - logs[0]) / noise) {
+        let (sum, squares) = sums[sums.len() - 1];
+        sums.push((sum + value, squares + value * value));
+    }
+    move |from, to| {
+        (sums[to].1 - sums[from].1) - (sums[to].0 - sums[from].0).powi(2) / (to - from) as f64
+    }
+}
+
+/// From 0 to `length`.
+fn best_edges(length: usize, error: &impl Fn(usize, usize) -> f64) -> Vec<usize> {
+    // With few points the noise is poorly known, and may be well above its estimate.
+    let price = PRICE_OF_A_CUT * (1.0 + 12.0 / length.max(1) as f64);
+    let mut best: Vec<(f64, usize)> = vec![(f64::INFINITY, 0); length + 1];
+    best[0].0 = 0.0;
+    for end in SHORTEST_STRETCH..=length {
+        let options = (0..=end - SHORTEST_STRETCH)
+            .map(|start| (best[start].0 + error(start, end) + price, start));
+        best[end] = options.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or(best[end]);
+    }
+    let mut edges: Vec<usize> =
+        std::iter::successors(Some(length), |end| (*end > 0).then(|| best[*end].1)).collect();
+    edges.reverse();
+    edges
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use rand::rngs::Xoshiro256PlusPlus;
+    use rand::{RngExt, SeedableRng};
+
+    fn noisy(rng: &mut Xoshiro256PlusPlus, level: f64) -> f64 {
+        let normal = (0..12).map(|_| rng.random::<f64>()).sum::<f64>() - 6.0;
+        level * (1.0 + 0.02 * normal)
+    }
+
+    #[test]
+    fn steps_of_five_percent_are_found_under_two_percent_of_noise() {
+        let rng = &mut Xoshiro256PlusPlus::seed_from_u64(1);
+        let (mut found, mut covered, mut others) = (0, 0, 0);
+        for trial in 0..1000 {
+            let (at, factor) =
+                (rng.random_range(15..85), if trial % 2 == 0 { 1.05 } else { 1.0 / 1.05 });
+            let series: Vec<f64> =
+                (0..100).map(|index| noisy(rng, if index < at { 1.0 } else { factor })).collect();
+            let steps = steps(&series, 0.02);
+            let hit = usize::from(steps.iter().any(|step| step.at.abs_diff(at) <= 2));
+            (found, others) = (found + hit, others + steps.len() - hit);
+            covered += usize::from(steps.iter().any(|step| step.plausible.contains(&at)));
+        }
+        println!("found {found}, covered {covered}, others {others} in 100,000 points");
+        assert!(found >= 950 && covered >= 950 && others < 100, "{found} {covered} {others}");
+    }
+
+    #[test]
+    fn noise_and_spikes_alone_give_under_one_step_in_a_thousand_points() {
+        let rng = &mut Xoshiro256PlusPlus::seed_from_u64(2);
+        for length in [10, 30, 100, 1000] {
+            let mut series = || -> Vec<f64> {
+                let mut point = |_| noisy(rng, 1.0) * if rng.random_bool(0.02) { 1.5 } else { 1.0 };
+                (0..length).map(&mut point).collect()
+            };
+            let false_steps: usize =
+                (0..20_000 / length).map(|_| steps(&series(), 0.02).len()).sum();
+            println!("{false_steps} in 20,000 points, in series of {length}");
+            assert!(false_steps < 20, "{false_steps} in series of {length}");
+        }
+    }
+
+    #[test]
+    fn a_slow_slide_adds_up() {
+        let series: Vec<f64> = (0..200).map(|index| 1.0005f64.powi(index)).collect();
+        let whole: f64 = steps(&series, 0.02).iter().map(|step| step.ratio).product();
+        assert!((1.07..1.105).contains(&whole), "{whole}");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases())]
+
+        #[test]
+        fn an_exact_step_is_found_exactly(before in 3..40usize, after in 3..40usize, level in 1e-3..1e12f64, ratio in 1.03..50.0f64) {
+            let found = steps(&[vec![level; before], vec![level * ratio; after]].concat(), 0.02);
+            prop_assert_eq!(found.iter().map(|step| step.plausible.clone()).collect::<Vec<_>>(), [before..=before]);
+            prop_assert!((found[0].ratio / ratio - 1.0).abs() < 1e-9);
+        }
+
+        #[test]
+        fn a_short_series_has_no_steps(series in prop::collection::vec(1.0..9.0, 0..6)) {
+            prop_assert!(steps(&series, 0.0).is_empty());
+        }
+    }
+}
