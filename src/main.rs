@@ -4,6 +4,7 @@ mod build;
 mod cli;
 mod history;
 mod inspect;
+mod limits;
 mod os;
 mod record;
 mod report;

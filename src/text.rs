@@ -1,28 +1,33 @@
 //! Text that comes from users or modules: reading it as people save it, and printing it safely.
 
+use crate::limits::Limit;
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 use std::borrow::Cow;
 use std::io::{self, Read};
 use std::path::Path;
 
-/// No module, expectation, manifest or record may be larger.
-pub const MAX_FILE_BYTES: u64 = 1 << 30;
+pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    read_within(Limit::File, path)
+}
 
 /// Reads a regular file. A pipe or device could block for ever or never end.
-pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+fn read_within(limit: Limit, path: &Path) -> io::Result<Vec<u8>> {
     let metadata = std::fs::metadata(path)?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    if metadata.len() > MAX_FILE_BYTES {
-        return Err(io::Error::other("it is larger than the limit of 1 GiB"));
-    }
+    limit.check(metadata.len(), "its size")?;
     std::fs::read(path)
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = read_file(path).with_context(|| format!("cannot read {}", path.display()))?;
+    read_text_within(Limit::File, path)
+}
+
+pub fn read_text_within(limit: Limit, path: &Path) -> Result<String> {
+    let bytes =
+        read_within(limit, path).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(String::from_utf8_lossy(&decode(&bytes)).into_owned())
 }
 

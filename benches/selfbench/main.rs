@@ -4,22 +4,28 @@
 //! `cargo bench -- [--quick] [SECTION…]`; `--quick` makes a tenth of the trials.
 
 mod gate;
+mod history;
 mod lab;
 mod neighbour;
 mod peers;
 mod targets;
+mod tools;
 
 use anyhow::{Result, bail};
 use lab::Lab;
 
 type Section = fn(&Lab) -> Result<()>;
 
-const SECTIONS: [(&str, Section); 12] = [
+const SECTIONS: [(&str, Section); 16] = [
     ("call", targets::empty_call),
     ("memory", targets::memory),
     ("command", targets::command),
     ("builtin", targets::builtin),
     ("scale", targets::scale),
+    ("build", tools::build),
+    ("leak", tools::leak),
+    ("profile", tools::profile),
+    ("history", history::history),
     ("identical", gate::identical),
     ("suite", gate::identical_suite),
     ("relinked", gate::relinked),

@@ -55,6 +55,6 @@ const MOST_PAUSE: Duration = Duration::from_millis(20);
 fn read(mut file: File) -> std::io::Result<String> {
     let mut bytes = Vec::new();
     file.rewind()?;
-    file.take(crate::text::MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+    file.take(crate::limits::Limit::Output.get()).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

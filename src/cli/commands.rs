@@ -3,6 +3,7 @@
 use super::args::{Compiling, Reporting, Shared};
 use super::history_args::{Database, HistoryCommand, Serving};
 use crate::build::scaffold::Language;
+use crate::limits::{self, Limit};
 use crate::record::Scope;
 use crate::suite::Profiling;
 use clap::{Parser, Subcommand};
@@ -27,6 +28,10 @@ Exit codes: 0 fine, 1 a case failed, 2 bad usage or suite, 3 compare found a reg
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+    /// Change the limit on file, record, entries, memory, table, output, folder or compile
+    /// (repeatable)
+    #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = limits::parse, help_heading = "Limits")]
+    pub limit: Vec<(Limit, u64)>,
 }
 
 #[derive(Subcommand)]
@@ -88,6 +93,17 @@ Examples:
         folder: PathBuf,
         #[arg(long)]
         lang: Language,
+    },
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Examples:\n  wasmbench completions bash > /etc/bash_completion.d/wasmbench"
+    )]
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages
+    #[command(after_help = "Examples:\n  wasmbench man /usr/local/share/man/man1")]
+    Man {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
     },
 }
 

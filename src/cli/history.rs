@@ -67,7 +67,7 @@ pub fn history(command: HistoryCommand, database: &Database) -> Result<Outcome> 
             HistoryCommand::Add { records, run_set } => {
                 let store = database.open(run_set.is_none()).await?;
                 for path in records {
-                    let saved = store.save(&text::read_text(&path)?, run_set.as_deref()).await;
+                    let saved = store.save(&json::source(&path)?, run_set.as_deref()).await;
                     console::print(
                         &(told(
                             &saved.with_context(|| format!("cannot store {}", path.display()))?,
@@ -187,7 +187,7 @@ pub fn serve(serving: Serving, database: &Database) -> Result<Outcome> {
 }
 
 pub fn upload(record: &Path, server: &str, run_set: Option<&str>) -> Result<Outcome> {
-    let source = text::read_text(record)?;
+    let source = json::source(record)?;
     json::parse(&source, &record.display().to_string())?;
     let token = token()?.with_context(|| format!("set {TOKEN_VARIABLE} to the server's token"))?;
     let saved = history::upload::upload(&source, server, &token, run_set, &console::warning)

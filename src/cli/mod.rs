@@ -16,13 +16,14 @@ mod report;
 mod scratch;
 mod sources;
 
-use crate::os::interrupt;
+use crate::limits;
+use crate::os::{self, interrupt};
 use crate::record::{Record, Side};
 use crate::suite::{Profiling, Settings};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use args::Shared;
 use cases::Task;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use commands::{Cli, Command, SuiteCommand};
 use scratch::Scratch;
 use std::path::Path;
@@ -47,7 +48,9 @@ impl Outcome {
 }
 
 pub fn main() -> ExitCode {
-    exit_code(dispatch(Cli::parse().command))
+    let Cli { command, limit } = Cli::parse();
+    limits::set(limit);
+    exit_code(dispatch(command))
 }
 
 pub fn exit_code(result: Result<Outcome>) -> ExitCode {
@@ -73,7 +76,24 @@ fn dispatch(command: Command) -> Result<Outcome> {
         Command::Upload { record, to, run_set } => {
             history::upload(&record, &to, run_set.as_deref())
         }
-        Command::OnSuite(command) => on_suite(command, Scratch::new()?.path()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "wasmbench", &mut script);
+            console::print(&String::from_utf8(script)?).map(|()| Outcome::Fine)
+        }
+        Command::Man { folder } => {
+            let written = std::fs::create_dir_all(&folder)
+                .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
+            written
+                .with_context(|| format!("cannot write to {}", folder.display()))
+                .map(|()| Outcome::Fine)
+        }
+        Command::OnSuite(command) => {
+            let scratch = Scratch::new()?;
+            let outcome = on_suite(command, scratch.path());
+            os::end_orphans();
+            outcome
+        }
     }
 }
 

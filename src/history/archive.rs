@@ -44,8 +44,9 @@ pub async fn import(store: &Store, mut source: impl BufRead) -> Result<usize> {
     let mut next_line = || {
         let mut line = String::new();
         while line.trim().is_empty()
-            && source.by_ref().take(crate::text::MAX_FILE_BYTES).read_line(&mut line)? > 0
-        {}
+            && source.by_ref().take(crate::limits::Limit::Record.get()).read_line(&mut line)? > 0
+        {
+        }
         Ok::<_, std::io::Error>(
             Some(line.trim_start_matches('\u{feff}').trim().to_owned())
                 .filter(|line| !line.is_empty()),

@@ -4,7 +4,9 @@ use super::{Footprint, Usage, cpu_clocks, wall_ns};
 use rustix::process::{Pid, Signal};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use rustix::time::ClockId;
+use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
@@ -126,7 +128,11 @@ pub fn die_with_parent() {
 
 /// This very program, even if a build has replaced its file since it started.
 pub fn own_program() -> std::io::Result<PathBuf> {
-    std::env::current_exe().map(|path| if path.exists() { path } else { "/proc/self/exe".into() })
+    match std::env::current_exe() {
+        Ok(path) => Ok(if path.exists() { path } else { "/proc/self/exe".into() }),
+        // Without /proc, there is still the path that it was started by.
+        Err(_) => std::path::absolute(OsStr::from_bytes(rustix::param::linux_execfn().to_bytes())),
+    }
 }
 
 pub fn cpu_model() -> Option<String> {

@@ -5,6 +5,8 @@ pub mod interrupt;
 mod linux;
 #[cfg(target_os = "linux")]
 mod maps;
+#[cfg(target_os = "linux")]
+mod orphans;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 #[cfg(target_os = "linux")]
@@ -15,7 +17,7 @@ mod trace;
 #[cfg(not(target_os = "linux"))]
 pub use portable::*;
 #[cfg(target_os = "linux")]
-pub use {linux::*, maps::*, sampling::Ticker, trace::run_observed};
+pub use {linux::*, maps::*, orphans::*, sampling::Ticker, trace::run_observed};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};

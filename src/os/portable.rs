@@ -75,6 +75,10 @@ pub fn die_with_parent() {
     });
 }
 
+pub fn adopt_orphans() {}
+
+pub fn end_orphans() {}
+
 pub fn own_program() -> std::io::Result<PathBuf> {
     std::env::current_exe()
 }

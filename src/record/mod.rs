@@ -26,6 +26,7 @@ pub const FORMAT: u32 = 1;
 pub const NO_RESULT_DRIVE: &str = "criterion benchmark, with no result to check";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Record {
     pub format: u32,
     pub id: String,
@@ -53,6 +54,7 @@ pub struct Record {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Tool {
     pub version: String,
     pub wasmtime: String,
@@ -60,6 +62,7 @@ pub struct Tool {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Machine {
     pub name: String,
@@ -74,6 +77,7 @@ pub struct Machine {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Commit {
     pub hash: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -88,6 +92,7 @@ pub struct Commit {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Links {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build: Option<String>,
@@ -105,12 +110,14 @@ impl Links {
 
 /// Part `index` (from 1) of `count`.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Shard {
     pub index: usize,
     pub count: usize,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Case {
     pub name: String,
     /// How the module is driven, in words.
@@ -165,4 +172,18 @@ impl Record {
 
 fn is_false(value: &bool) -> bool {
     !value
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_published_schema_is_that_of_these_types() {
+        let schema = format!("{:#}\n", schemars::schema_for!(super::Record).as_value());
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/record.schema.json");
+        if std::env::var_os("WASMBENCH_UPDATE_SCHEMA").is_some() {
+            std::fs::write(path, &schema).unwrap();
+        }
+        let is_current = std::fs::read_to_string(path).unwrap() == schema;
+        assert!(is_current, "if the change only adds, run this with WASMBENCH_UPDATE_SCHEMA=1");
+    }
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {
     Validate,
@@ -27,6 +28,7 @@ impl Phase {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Phases {
     pub times: BTreeMap<Phase, PhaseTime>,
@@ -43,6 +45,7 @@ pub struct Phases {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PhaseTime {
     /// The first run in a fresh process.
     pub cold_ns: f64,
@@ -61,6 +64,7 @@ pub struct PhaseTime {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Pass {
     pub name: String,
     pub ns: u64,
@@ -68,6 +72,7 @@ pub struct Pass {
 
 /// The garbage collections during some operations.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Collections {
     pub ops: u64,
     pub count: u64,

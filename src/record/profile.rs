@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 /// Kinds of instruction. They overlap: a shift is also a binary operation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Class {
     /// Every instruction but `block`, `loop`, `else`, `end` and `nop`.
@@ -43,6 +44,7 @@ impl Class {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Profile {
     /// Functions whose names differ only in their parameters or hashes count as one.
@@ -68,6 +70,7 @@ impl Profile {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Function {
     pub name: String,
@@ -91,6 +94,7 @@ pub struct Function {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     #[default]
@@ -102,12 +106,14 @@ pub enum Kind {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Frame {
     pub name: String,
     pub kind: Kind,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Stack {
     /// The outermost first.
     pub frames: Vec<Frame>,
@@ -116,6 +122,7 @@ pub struct Stack {
 
 /// Simulated, per operation.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Cachegrind {
     pub instructions: f64,
     pub instruction_misses: f64,
@@ -128,6 +135,7 @@ pub struct Cachegrind {
 
 /// Of one operation.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Massif {
     pub peak_bytes: u64,
     pub instructions: u64,
@@ -137,6 +145,7 @@ pub struct Massif {
 
 /// The difference in time between two variants, function by function.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Difference {
     pub subject: Role,
     pub baseline: Role,
@@ -147,6 +156,7 @@ pub struct Difference {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Part {
     pub name: String,
     pub kind: Kind,
@@ -164,6 +174,7 @@ pub struct Part {
 
 /// What one engine setting does to the time.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct WhatIf {
     pub setting: String,
     pub flags: String,
@@ -175,6 +186,7 @@ pub struct WhatIf {
 
 /// The time with a setting over the time without it.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Effect {
     pub ratio: f64,
     pub low: f64,

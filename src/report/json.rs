@@ -9,8 +9,12 @@ pub fn render(record: &Record) -> Result<String> {
     Ok(serde_json::to_string(record)? + "\n")
 }
 
+pub fn source(path: &Path) -> Result<String> {
+    text::read_text_within(crate::limits::Limit::Record, path)
+}
+
 pub fn read(path: &Path) -> Result<Record> {
-    parse(&text::read_text(path)?, &path.display().to_string())
+    parse(&source(path)?, &path.display().to_string())
 }
 
 /// `name` stands for it in messages.

@@ -6,6 +6,7 @@ use super::difference::{
 };
 use super::prepare::Prepared;
 use super::process::Worker;
+use crate::limits::Limit;
 use crate::record::Status;
 use crate::suite::Drive;
 use crate::suite::expectation::{Expectation, Expected};
@@ -182,6 +183,7 @@ impl Trial<'_> {
         let (headline, backtrace) = cause.split_once('\n').unwrap_or((cause, ""));
         let next = match headline.contains("stack") {
             true => "Recurse less, or define an engine with `-W max-wasm-stack=BYTES`",
+            false if headline.contains("--limit") => "Check that it should need so much",
             false => "Fix the fault, or expect it with `exception` in the .result file",
         };
         let mut stop = self.failure(Status::Trapped, headline, next);
@@ -193,7 +195,9 @@ impl Trial<'_> {
         let next = match signal {
             libc::SIGKILL => "Something outside killed it; check that memory did not run out",
             libc::SIGABRT if self.prepared.job.code.is_native() => "Fix what made it abort",
-            libc::SIGXFSZ => "It wrote more than 1 GiB to one file or stream; make it write less",
+            libc::SIGXFSZ => {
+                &format!("What it wrote to one file or stream is past {}", Limit::Output.advice())
+            }
             _ if self.prepared.job.code.is_native() => {
                 "Check that its signatures match the module's, and run it under a debugger"
             }

@@ -1,9 +1,10 @@
 //! One worker process: requests with a deadline, and an end that leaves nothing behind.
 
+use crate::limits;
 use crate::os::{self, interrupt};
 use crate::worker::protocol::{self, Reply, Request};
 use rustix::fs::{OFlags, fcntl_setfl};
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpgid};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
@@ -39,6 +40,8 @@ pub enum Silence {
     TimedOut,
     Died(ExitStatus),
     Interrupted,
+    /// By its watch.
+    Stopped(io::Error),
     Io(io::Error),
 }
 
@@ -55,6 +58,7 @@ impl Worker {
         env: &BTreeMap<String, String>,
         wrapper: Option<&Wrapper>,
     ) -> io::Result<Self> {
+        os::adopt_orphans();
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(PATIENCE))?;
         let outputs = [tempfile::tempfile_in(scratch)?, tempfile::tempfile_in(scratch)?];
@@ -77,6 +81,7 @@ impl Worker {
             .envs(inherited)
             .envs(env)
             .env(protocol::PADDING_VARIABLE, "x".repeat(rand::random_range(0..4096)))
+            .env(limits::VARIABLE, limits::for_worker())
             .current_dir(folder)
             .stdin(OwnedFd::from(theirs))
             .stdout(outputs[0].try_clone()?)
@@ -91,10 +96,16 @@ impl Worker {
         self.child.id()
     }
 
-    pub fn ask(&mut self, request: &Request, timeout: Option<Duration>) -> Result<Reply, Silence> {
+    /// `watch` is called every second of the wait, and can end it.
+    pub fn ask(
+        &mut self,
+        request: &Request,
+        timeout: Option<Duration>,
+        watch: impl Fn() -> io::Result<()>,
+    ) -> Result<Reply, Silence> {
         let mut line = serde_json::to_vec(request).map_err(io::Error::from)?;
         line.push(b'\n');
-        let asked = Instant::now();
+        let (asked, mut watched) = (Instant::now(), 0);
         // A worker that is gone shows as the end of the stream, below.
         let _ = self.socket.get_ref().write_all(&line);
         line.clear();
@@ -112,6 +123,10 @@ impl Worker {
             }
             if timeout.is_some_and(|timeout| asked.elapsed() > timeout) {
                 return Err(Silence::TimedOut);
+            }
+            if asked.elapsed().as_secs() > watched {
+                watch().map_err(Silence::Stopped)?;
+                watched = asked.elapsed().as_secs();
             }
         }
         Err(Silence::Interrupted)
@@ -136,6 +151,8 @@ impl Drop for Worker {
         // Both fail only if the worker is gone already.
         let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
         let _ = self.child.wait();
+        // What it had forked is ours now.
+        while let Ok(Some(_)) = waitpgid(Pid::from_child(&self.child), WaitOptions::empty()) {}
         for file in &self.outputs {
             // On closing a file that was once emptied, ext4 would write what it holds to the disk.
             let _ = file.set_len(0);

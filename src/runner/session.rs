@@ -8,6 +8,7 @@ use super::prepare::{LAYOUT_FILLERS, Prepared};
 pub use super::process::Wrapper;
 use super::process::{Silence, Worker};
 use crate::inspect::{Shape, rewrite};
+use crate::limits::Limit;
 use crate::record::{self, Status};
 use crate::suite::expectation::Expected;
 use crate::worker::protocol::{
@@ -18,8 +19,8 @@ use std::fs;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-/// For starting an engine or compiling, which no guest controls.
-const ENGINE_TIMEOUT: Duration = Duration::from_secs(600);
+/// The most that a batch's deadline grows by for its further calls.
+const LONGEST_BATCH: Duration = Duration::from_secs(600);
 /// Added to the timeout where loading includes compiling.
 const COMPILE_TIME_PER_BYTE: Duration = Duration::from_micros(20);
 
@@ -173,6 +174,7 @@ impl Session {
         let size =
             self.compiles_on_load.then(|| self.prepared.layout_path(0).metadata().ok()).flatten();
         let allowance = COMPILE_TIME_PER_BYTE * size.map_or(0, |size| size.len() as u32);
+        let allowance = allowance.min(Duration::from_secs(Limit::Compile.get()));
         self.calls = 0;
         let answer = self.ask(&Request::Load { recompile }, self.timeout(allowance), 0)?;
         if let Some(Expected::Refusal(_)) =
@@ -189,7 +191,18 @@ impl Session {
 
     /// A request that runs no guest code.
     pub fn ask_engine(&mut self, request: &Request) -> Result<Answer, Stop> {
-        self.ask(request, Some(ENGINE_TIMEOUT), 0)
+        let timeout = Duration::from_secs(Limit::Compile.get()) * self.slowdown;
+        self.ask(request, Some(timeout), 0).map_err(|stop| match stop.status {
+            Status::TimedOut => Stop {
+                message: format!(
+                    "{}: compiling it is past {}",
+                    self.prepared.shown,
+                    Limit::Compile.advice()
+                ),
+                ..stop
+            },
+            _ => stop,
+        })
     }
 
     pub fn survey(&mut self) -> Result<Survey, Stop> {
@@ -254,7 +267,7 @@ impl Session {
             return Ok(total);
         }
         // The timeout is for one call; the others get what they usually take, with room to spare.
-        let allowance = self.op_cost.mul_f64(4.0 * (ops - 1) as f64).min(ENGINE_TIMEOUT);
+        let allowance = self.op_cost.mul_f64(4.0 * (ops - 1) as f64).min(LONGEST_BATCH);
         let calls = if is_one_call { 1 } else { ops };
         let timing =
             self.ask(&Request::Batch { ops, singly }, self.timeout(allowance), calls)?.timing;
@@ -297,7 +310,8 @@ impl Session {
             (call, _) => format!("call {}", before + call.unwrap_or(1)),
         };
         let prepared = Rc::clone(&self.prepared);
-        Err(match self.worker.ask(request, timeout) {
+        let watch = || prepared.workspace.iter().try_for_each(|workspace| workspace.check_size());
+        Err(match self.worker.ask(request, timeout, watch) {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(Fault::Deviated { ending, call })) => self.deviation(&ending, &when(Some(call))),
             Ok(Err(Fault::Invalid(cause))) => {
@@ -332,6 +346,7 @@ impl Session {
                     prepared.shown
                 ),
             ),
+            Err(Silence::Stopped(error)) => prepared.error(error),
             Err(Silence::Interrupted) => Stop::new(Status::Error, "interrupted"),
             Err(Silence::Io(error)) => {
                 prepared.error(anyhow::Error::from(error).context("lost touch with its worker"))

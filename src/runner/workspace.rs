@@ -3,6 +3,7 @@
 //! The copies lie below one root at their guest paths, so that a twin that runs in the root sees
 //! the same relative paths.
 
+use crate::limits::Limit;
 use crate::suite::Grant;
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeMap;
@@ -11,9 +12,6 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 use walkdir::WalkDir;
-
-const MOST_BYTES: u64 = 1 << 30;
-const MOST_ENTRIES: usize = 100_000;
 
 pub struct Workspace {
     pub root: PathBuf,
@@ -55,6 +53,10 @@ impl Entry {
             Self::Link(target) => symlink(target, path),
         }
     }
+}
+
+fn within_limits(bytes: u64, entries: usize) -> std::io::Result<()> {
+    Limit::Folder.check(bytes, "its folder").and(Limit::Entries.check(entries as u64, "its folder"))
 }
 
 impl Workspace {
@@ -108,10 +110,19 @@ impl Workspace {
                 self.entries.insert(path, copy);
             }
             bytes += metadata.len();
-            ensure!(
-                bytes <= MOST_BYTES && self.entries.len() <= MOST_ENTRIES,
-                "it holds more than 1 GiB or {MOST_ENTRIES} files; grant a smaller folder"
-            );
+            within_limits(bytes, self.entries.len())?;
+        }
+        Ok(())
+    }
+
+    /// A guest that keeps making files would otherwise fill the disk before its time is up.
+    pub fn check_size(&self) -> std::io::Result<()> {
+        let mut bytes = 0;
+        for (index, entry) in
+            WalkDir::new(&self.root).min_depth(1).into_iter().flatten().enumerate()
+        {
+            bytes += entry.metadata().map_or(0, |own| own.len());
+            within_limits(bytes, index + 1)?;
         }
         Ok(())
     }

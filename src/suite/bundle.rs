@@ -2,6 +2,7 @@
 //!
 //! Links are resolved inside the archive and extracted as copies, so no link ever reaches the disk.
 
+use crate::limits::Limit;
 use crate::{text, units};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,6 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use zip::ZipArchive;
 
-const MOST_ENTRIES: usize = 200_000;
 const DEEPEST_LINK_CHAIN: usize = 8;
 
 pub const LABEL_PATH: &str = "META-INF/wasmbench.json";
@@ -50,7 +50,7 @@ struct Stored {
 impl Bundle {
     pub fn open(source: Box<dyn Archive>, most_bytes: u64) -> Result<Self> {
         let archive = ZipArchive::new(source).context("it is damaged or not a zip archive")?;
-        ensure!(archive.len() <= MOST_ENTRIES, "it has more than {MOST_ENTRIES} entries");
+        Limit::Entries.check(archive.len() as u64, "it")?;
         let mut bundle = Self { archive, files: BTreeMap::new() };
         let mut links = Vec::new();
         for index in 0..bundle.archive.len() {
@@ -110,10 +110,7 @@ impl Bundle {
                     .map(|(below, stored)| (link.iter().chain(below).collect::<PathBuf>(), stored))
                     .collect();
                 self.files.extend(aliases);
-                ensure!(
-                    self.files.len() <= MOST_ENTRIES,
-                    "its links make more than {MOST_ENTRIES} entries"
-                );
+                Limit::Entries.check(self.files.len() as u64, "with its links, it")?;
             }
             if self.files.len() == known {
                 break;
@@ -162,7 +159,7 @@ impl Bundle {
 
     pub fn read(&mut self, path: &Path) -> Result<Vec<u8>> {
         let stored = *self.files.get(path).context("the bundle has no such file")?;
-        ensure!(stored.size <= text::MAX_FILE_BYTES, "it is larger than the limit of 1 GiB");
+        Limit::File.check(stored.size, "its size")?;
         let mut bytes = Vec::new();
         self.copy(stored, &mut bytes)?;
         Ok(bytes)

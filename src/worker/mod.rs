@@ -18,6 +18,7 @@ mod watchers;
 
 pub use wasm::check_flags;
 
+use crate::limits::{self, Limit};
 use crate::os;
 use anyhow::{Result, anyhow};
 use batch::Holder;
@@ -80,10 +81,14 @@ fn program(job: &Job, outputs: &Outputs) -> Result<Box<dyn Program>, Fault> {
 
 pub fn main() -> Result<()> {
     os::die_with_parent();
-    os::limit_files(protocol::LARGEST_FILE_BYTES);
+    let changed = std::env::var(limits::VARIABLE).unwrap_or_default();
+    limits::set(changed.split(' ').filter_map(|word| limits::parse(word).ok()).collect());
+    os::limit_files(Limit::Output.get());
     let padding = std::env::var_os(PADDING_VARIABLE).map_or(0, |padding| padding.len());
-    // SAFETY: no other thread exists yet.
-    unsafe { std::env::remove_var(PADDING_VARIABLE) };
+    for variable in [PADDING_VARIABLE, limits::VARIABLE] {
+        // SAFETY: no other thread reads the environment yet.
+        unsafe { std::env::remove_var(variable) };
+    }
     let _shifted_heap = black_box(Vec::<u8>::with_capacity(padding * 16));
     with_shifted_stack(padding % 128, &mut serve)
 }

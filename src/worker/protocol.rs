@@ -26,8 +26,6 @@ pub const LIST_COMMAND: &str = "__list";
 pub const PADDING_VARIABLE: &str = "WASMBENCH_PADDING";
 /// Where a worker under massif has it write snapshots.
 pub const VALGRIND_FOLDER_VARIABLE: &str = "WASMBENCH_VALGRIND_FOLDER";
-/// No file that a worker writes, its captured output included, may grow larger.
-pub const LARGEST_FILE_BYTES: u64 = 1 << 30;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "request", rename_all = "snake_case")]

@@ -56,7 +56,9 @@ fn ctrl_c_keeps_finished_cases_and_leaves_nothing_behind() {
 
 #[test]
 fn killing_the_parent_keeps_finished_cases_and_ends_the_workers() {
-    assert_eq!(stop_with(Signal::KILL).1, None);
+    let (folder, code) = stop_with(Signal::KILL);
+    // The next command sweeps up, which `run` checks.
+    assert_eq!((code, folder.run("list a.wat").code), (None, 0));
 }
 
 #[test]

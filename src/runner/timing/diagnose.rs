@@ -103,15 +103,15 @@ fn unsteady(lane: &Lane) -> Option<String> {
 }
 
 fn layout_effect(lane: &Lane) -> Option<String> {
-    let figures = |layout| -> Vec<f64> {
+    let figures = |is_odd| -> Vec<f64> {
         let rounds = lane
             .rounds
             .iter()
             .enumerate()
-            .filter(|(round, _)| lane.plan.layout_of(*round) % 2 == layout);
+            .filter(|(round, _)| lane.plan.has_odd_layout(*round) == is_odd);
         rounds.map(|(_, batches)| Batch::ns_per_op(batches)).collect()
     };
-    let (even, odd) = (figures(0), figures(1));
+    let (even, odd) = (figures(false), figures(true));
     let ratios: Vec<f64> = even.iter().zip(&odd).map(|(even, odd)| odd / even).collect();
     matches!(Estimate::of(&ratios, 0.99).standing(0.03), Standing::Above | Standing::Below).then(
         || {

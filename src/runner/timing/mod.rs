@@ -115,7 +115,7 @@ impl Measurement {
     ) -> Option<Vec<f64>> {
         let lane = self.lanes.iter().find(|lane| lane.variant == subject)?;
         let ratios = self.ratios(variants, subject, baseline)?;
-        Some(stats::levelled(&ratios, |round| lane.plan.layout_of(round) % 2 == 1))
+        Some(stats::levelled(&ratios, |round| lane.plan.has_odd_layout(round)))
     }
 
     /// Each round's time per operation.

@@ -110,6 +110,10 @@ impl LanePlan {
         }
     }
 
+    pub fn has_odd_layout(&self, round: usize) -> bool {
+        self.layout_of(round) % 2 == 1
+    }
+
     /// Odd and even layouts lie half a cache line apart, which matters most, so every two rounds
     /// have one of each. Every layout meets both orders of the workers.
     pub fn layout_of(&self, round: usize) -> usize {

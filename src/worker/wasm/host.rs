@@ -1,8 +1,9 @@
 //! What a guest sees of the world: WASI with captured output, and for fuel a world that never
 //! varies.
 
+use crate::limits::Limit;
 use crate::worker::output::{Capture, Outputs};
-use crate::worker::protocol::{Guest, Job, Purpose, Wasm};
+use crate::worker::protocol::{Guest, Job, Purpose};
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use rand::SeedableRng;
@@ -38,19 +39,16 @@ pub struct World {
     stdin: Bytes,
     outputs: Outputs,
     counts_fuel: bool,
-    watches_growth: bool,
 }
 
 impl World {
-    pub fn new(job: &Job, wasm: &Wasm, outputs: &Outputs) -> Result<Self> {
+    pub fn new(job: &Job, outputs: &Outputs) -> Result<Self> {
         let stdin = job.guest.stdin.as_ref().map(|path| std::fs::read(path.path())).transpose()?;
         Ok(Self {
             guest: job.guest.clone(),
             stdin: stdin.unwrap_or_default().into(),
             outputs: outputs.clone(),
             counts_fuel: job.purpose == Purpose::Fuel,
-            watches_growth: wasm.is_component
-                || matches!(job.purpose, Purpose::Memory | Purpose::Massif),
         })
     }
 
@@ -79,9 +77,7 @@ impl World {
             table_elements: 0,
         };
         let mut store = Store::new(engine, host);
-        if self.watches_growth {
-            store.limiter(|host| host);
-        }
+        store.limiter(|host| host);
         // A configuration may turn these on to show what they cost; neither should stop the guest.
         if store.get_fuel().is_ok() {
             store.set_fuel(ALL_FUEL)?;
@@ -122,7 +118,8 @@ impl ResourceLimiter for Host {
     ) -> wasmtime::Result<bool> {
         let fits = most.is_none_or(|most| desired <= most);
         let more = if fits { (desired - current) as u64 } else { 0 };
-        self.grown_bytes += more;
+        self.grown_bytes = self.grown_bytes.saturating_add(more);
+        Limit::Memory.check(self.grown_bytes, "its memory")?;
         crate::worker::valgrind::note_linear_growth(more);
         Ok(fits)
     }
@@ -134,7 +131,9 @@ impl ResourceLimiter for Host {
         most: Option<usize>,
     ) -> wasmtime::Result<bool> {
         let fits = most.is_none_or(|most| desired <= most);
-        self.table_elements += if fits { (desired - current) as u64 } else { 0 };
+        let more = if fits { (desired - current) as u64 } else { 0 };
+        self.table_elements = self.table_elements.saturating_add(more);
+        Limit::Table.check(self.table_elements, "its table")?;
         Ok(fits)
     }
 }

@@ -35,7 +35,7 @@ pub(super) fn program(
         _ => {}
     }
     let loader = engine::Loader::new(flags, job.purpose, is_compiled)?;
-    let world = host::World::new(job, wasm, outputs)?;
+    let world = host::World::new(job, outputs)?;
     if wasm.is_component {
         return Ok(Box::new(component::ComponentProgram::new(job, wasm, loader, world)?));
     }
@@ -93,6 +93,7 @@ fn load_fault(error: wasmtime::Error) -> Fault {
     let cause = format!("{error:#}");
     let next = match cause.contains("mmap failed") {
         true => "Raise `ulimit -v`, or define an engine with `-O memory-reservation=0`",
+        false if cause.contains("--limit") => "Check that it should need so much",
         false => "Check its imports against the manual's",
     };
     Fault::Error(format!("cannot instantiate it: {cause}. {next}"))

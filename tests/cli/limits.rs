@@ -1,0 +1,120 @@
+//! Each limit, tried under a cap on memory and time.
+
+use crate::support::*;
+
+/// What it says, with `exit N` at the end.
+fn capped(folder: &Folder, arguments: &str) -> String {
+    let program = env!("CARGO_BIN_EXE_wasmbench");
+    // The data limit counts what could become resident, and not what is only reserved.
+    folder.shell(&format!(
+        "ulimit -d 1000000; timeout 50 '{program}' {arguments} 2>&1 || echo exit $?"
+    ))
+}
+
+fn running(imports: &str, body: &str) -> String {
+    wasi_module(
+        imports,
+        "name",
+        &format!(r#"(table 1 funcref) (func (export "benchmarkRun") (local $n i32) {body})"#),
+    )
+}
+
+#[test]
+fn files_records_and_bundles_past_their_limits_are_refused() {
+    let folder = Folder::new();
+    folder.case("s/a", returning(1), "1").case("s/b", returning(1), "1").run("bundle s -o s.zip");
+    folder
+        .shell("truncate -s 5G huge.wasm huge.json; cp s/a.wat big.wat; truncate -s 5G big.result");
+    for (arguments, advice, code) in [
+        ("check huge.wasm", "--limit file=SIZE", 1),
+        ("check big.wat", "--limit file=SIZE", 1),
+        ("check s --limit file=10", "limit of 10 B", 1),
+        ("report huge.json", "--limit record=SIZE", 2),
+        ("check s.zip --limit entries=3", "--limit entries=N", 2),
+        ("check s.zip --max-unpacked 10", "--max-unpacked", 2),
+        ("check s --limit size=1", "one of file, record", 2),
+    ] {
+        assert_mentions(&capped(&folder, arguments), &[advice, &format!("exit {code}")]);
+    }
+}
+
+#[test]
+fn a_guest_past_its_limits_fails_alone() {
+    let folder = Folder::new();
+    let open = r#"(import "wasi_snapshot_preview1" "path_create_directory" (func $mkdir (param i32 i32 i32) (result i32)))"#;
+    let new_name = "(i32.store (i32.const 1024) (i32.or (i32.const 0x40404040) (i32.and \
+                    (i32.const 0x1f1f1f1f) (local.tee $n (i32.add (local.get $n) (i32.const \
+                    0x01030507))))))";
+    folder
+        .case("fine", returning(1), "1")
+        .case("declares", r#"(module (memory i64 1000000) (func (export "benchmarkRun")))"#, "any")
+        .case("grows", running("", "(drop (memory.grow (i32.const 2000)))"), "any")
+        .case(
+            "table",
+            running("", "(drop (table.grow (ref.null func) (i32.const 2000000000)))"),
+            "any",
+        )
+        .case(
+            "prints",
+            running(
+                "",
+                "(loop (call $print (i32.const 1) (i32.const 0) (i32.const 60000)) (br 0))",
+            ),
+            "any",
+        )
+        .case(
+            "litters",
+            running(
+                open,
+                &format!(
+                    "(loop {new_name} (drop (call $mkdir (i32.const 3) (i32.const 1024) \
+                     (i32.const 4))) (br 0))"
+                ),
+            ),
+            "any",
+        );
+    let said = capped(
+        &folder,
+        "check . --dir . --limit memory=64MiB --limit output=8MiB --limit entries=100",
+    );
+    let about = |name: &str| {
+        said.split(&format!("\n{name} on wasmtime"))
+            .nth(1)
+            .unwrap_or_default()
+            .replace("\n    ", " ")
+            .lines()
+            .take(2)
+            .collect::<String>()
+    };
+    for (name, limit) in [
+        ("declares", "memory"),
+        ("grows", "memory"),
+        ("table", "table"),
+        ("prints", "output"),
+        ("litters", "entries"),
+    ] {
+        assert!(about(name).contains(&format!("--limit {limit}=")), "{name}: {said}");
+    }
+    assert_mentions(&said, &["1 ok, 5 failed"]);
+}
+
+#[test]
+fn compiling_past_its_limit_is_stopped() {
+    let folder = Folder::new();
+    let function = format!(
+        "(func (param i32) {})",
+        "(if (local.get 0) (then (call 0 (local.get 0))))".repeat(200)
+    );
+    folder.write(
+        "a.wasm",
+        wat::parse_str(format!(
+            r#"(module {} (func (export "benchmarkRun")))"#,
+            function.repeat(2000)
+        ))
+        .unwrap(),
+    );
+    assert_mentions(
+        &capped(&folder, "run a.wasm --limit compile=0"),
+        &["--limit compile=SECONDS", "exit 1"],
+    );
+}
