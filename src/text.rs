@@ -28,7 +28,16 @@ pub fn read_text(path: &Path) -> Result<String> {
 pub fn read_text_within(limit: Limit, path: &Path) -> Result<String> {
     let bytes =
         read_within(limit, path).with_context(|| format!("cannot read {}", path.display()))?;
+    refuse_lfs_pointer(&bytes).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(String::from_utf8_lossy(&decode(&bytes)).into_owned())
+}
+
+pub fn refuse_lfs_pointer(start: &[u8]) -> Result<()> {
+    anyhow::ensure!(
+        !start.starts_with(b"version https://git-lfs"),
+        "it is a Git LFS pointer, which `git lfs pull` replaces with the file"
+    );
+    Ok(())
 }
 
 /// Drops a byte-order mark, and turns UTF-16 with one into UTF-8. Other bytes pass unchanged.

@@ -2,55 +2,55 @@
 
 use super::history_args::Database;
 use super::{console, git};
-use crate::history::{RunSet, block_on};
-use crate::record::Record;
+use crate::history::{RunSet, Store, block_on};
+use crate::record::{Metric, Record};
+use crate::runner::ratio;
 use crate::text;
 use anyhow::{Result, bail};
 
 const MOST_ANCESTORS: usize = 10_000;
 const COMMITS_PER_QUERY: usize = 200;
+/// Beyond so many commits whose run sets will not do, the fault is in how they are saved.
+const MOST_PASSED_OVER: usize = 20;
 
-/// `labels` are the head's. With `needs_same_hardware`, a machine of the same name will not do.
+/// `labels` are the head's.
 pub fn find(
     branch: &str,
     labels: &Record,
-    needs_same_hardware: bool,
+    metrics: &[Metric],
     database: &Database,
 ) -> Result<Record> {
     let (model, merge_base) = (RunSet::for_record(labels), git::merge_base(branch)?);
     let ancestors = git::ancestors(&merge_base, MOST_ANCESTORS)?;
+    let needs_same_hardware = metrics.iter().any(|metric| ratio::is_noisy(*metric));
     block_on(async {
         let store = database.open(false).await?;
-        let mut has_other_hardware = false;
-        for commits in ancestors.chunks(COMMITS_PER_QUERY) {
+        let (mut has_any, mut passed_over) = (false, 0);
+        'search: for commits in ancestors.chunks(COMMITS_PER_QUERY) {
             let mut found = store.of_commits(commits, &model).await?;
-            has_other_hardware |= !found.is_empty();
+            has_any |= !found.is_empty();
             found.retain(|own| {
                 !needs_same_hardware || own.fingerprint == labels.machine.fingerprint
             });
-            let Some(nearest) =
-                commits.iter().find(|commit| found.iter().any(|own| own.commit == **commit))
-            else {
-                continue;
-            };
-            // Of several for one commit, those that are like the latest fill its gaps.
-            found.retain(|own| own.commit == *nearest);
-            found.sort_by_key(|own| std::cmp::Reverse(own.created_ms));
-            let alike = found.iter().filter(|own| {
-                own.fingerprint == found[0].fingerprint && own.products == found[0].products
-            });
-            let ids: Vec<&str> = alike.map(|own| own.id.as_str()).collect();
-            let place = match git::commits_between(nearest, &merge_base)? {
-                0 => "the merge-base".into(),
-                count => format!("{} before the merge-base", text::count(count, "commit")),
-            };
-            console::note(&format!(
-                "the baseline is {nearest:.12}, {place} with {branch}, from the run set {}",
-                text::some_of(&ids.iter().map(ToString::to_string).collect::<Vec<_>>())
-            ));
-            return store.combined(&ids).await;
+            for commit in commits {
+                let own: Vec<&RunSet> = found.iter().filter(|own| own.commit == *commit).collect();
+                let Some(latest) = own.iter().max_by_key(|own| own.created_ms) else { continue };
+                let (ids, record) = filled_in(&store, latest, &own).await?;
+                let Some(flaw) = flaw(&record, metrics) else {
+                    announce(latest, &ids, &model, branch, &merge_base)?;
+                    return Ok(record);
+                };
+                console::warning(&format!("{commit:.12} is no baseline: {flaw}"));
+                passed_over += 1;
+                if passed_over == MOST_PASSED_OVER {
+                    break 'search;
+                }
+            }
         }
-        let advice = match has_other_hardware {
+        let advice = match has_any {
+            true if passed_over > 0 => {
+                "Those that there are will not do; save a whole run with the same --metric"
+            }
             true => {
                 "Those that there are come from other hardware; use --metric fuel, or compare with \
                  --git"
@@ -71,4 +71,50 @@ pub fn find(
             model.config
         )
     })
+}
+
+/// Of several run sets for one commit, those that are like the latest fill its gaps.
+async fn filled_in(
+    store: &Store,
+    latest: &RunSet,
+    all: &[&RunSet],
+) -> Result<(Vec<String>, Record)> {
+    let alike = all
+        .iter()
+        .filter(|own| own.fingerprint == latest.fingerprint && own.products == latest.products);
+    let ids: Vec<&str> = alike.map(|own| own.id.as_str()).collect();
+    Ok((ids.iter().map(ToString::to_string).collect(), store.combined(&ids).await?))
+}
+
+/// Why a regression could pass against this record unseen.
+fn flaw(record: &Record, metrics: &[Metric]) -> Option<String> {
+    let variants = || record.cases.iter().flat_map(|case| &case.variants);
+    match metrics.iter().find(|metric| variants().all(|own| metric.of(own).is_none())) {
+        Some(metric) => Some(format!("it has no {}", metric.name())),
+        None => record.incomplete.then(|| "its run was stopped, or lacks a shard".into()),
+    }
+}
+
+fn announce(
+    base: &RunSet,
+    ids: &[String],
+    head: &RunSet,
+    branch: &str,
+    merge_base: &str,
+) -> Result<()> {
+    let place = match git::commits_between(&base.commit, merge_base)? {
+        0 => "the merge-base".into(),
+        count => format!("{} before the merge-base", text::count(count, "commit")),
+    };
+    console::note(&format!(
+        "the baseline is {:.12}, {place} with {branch}, from the run set {}",
+        base.commit,
+        text::some_of(ids)
+    ));
+    for (name, own) in &head.products {
+        if let Some(theirs) = base.products.get(name).filter(|theirs| *theirs != own) {
+            console::warning(&format!("the baseline has {name} {theirs}, and the head has {own}"));
+        }
+    }
+    Ok(())
 }

@@ -125,8 +125,7 @@ pub fn with_baseline(
         project.ok_or_else(|| project::missing_suite("compare --baseline BRANCH"))?.manifest;
     let metrics =
         flags.clone().over(&manifest.base_settings(shared.labels.config.as_deref())?).metrics();
-    let is_noisy = metrics.iter().any(|metric| ratio::is_noisy(*metric));
-    let base = baseline::find(branch, &recorder.record, is_noisy, &shared.saving.database)?;
+    let base = baseline::find(branch, &recorder.record, &metrics, &shared.saving.database)?;
     let (task, command) = if metrics.iter().all(|metric| metric.phase().is_some()) {
         (Task::Phases, "phases")
     } else {
@@ -304,8 +303,9 @@ fn judge_records(
         recorder.warn(stored::WARNING);
     }
     for (name, _) in sides.iter().filter(|(_, record)| record.incomplete) {
-        recorder
-            .warn(&format!("{name} is from a run that was stopped, so cases are missing from it"));
+        recorder.warn(&format!(
+            "{name} is from a run that was stopped or lacks a shard, so cases are missing from it"
+        ));
     }
     recorder.begin(names.len());
     for name in &names {

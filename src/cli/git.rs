@@ -1,5 +1,6 @@
 //! What we ask of git: the commit for the record, and a base to compare with.
 
+use super::console;
 use crate::record::Commit;
 use crate::suite::has_extension;
 use anyhow::{Context, Result, bail, ensure};
@@ -40,35 +41,48 @@ fn resolve(revision: &str) -> Result<String> {
 /// The commit that is checked out, or the one that is named. A name that git does not know is a
 /// label.
 pub fn describe(named: Option<&str>) -> Option<Commit> {
-    let checked_out = checked_out();
-    let commit = match named.map(|name| resolve(name).unwrap_or(name.to_owned())) {
-        Some(hash) => checked_out
-            .filter(|own| own.hash == hash)
-            .unwrap_or(Commit { hash, ..Commit::default() }),
-        None => checked_out?,
+    let commit = match (named.map(|name| (name, resolve(name))), checked_out()) {
+        (None, own) => own?,
+        (Some((_, Ok(hash))), Some(own)) if own.hash == hash => own,
+        (Some((name, Ok(hash))), Some(own)) => {
+            console::warning(&format!(
+                "--commit {name} is not what is checked out; the record will name it all the same"
+            ));
+            Commit { hash, dirty: own.dirty, ..Commit::default() }
+        }
+        (Some((name, hash)), _) => {
+            Commit { hash: hash.unwrap_or(name.into()), ..Commit::default() }
+        }
     };
-    let time = git([
-        "show",
-        "--no-patch",
-        "--no-show-signature",
-        "--format=%ct",
-        "--end-of-options",
-        &commit.hash,
-        "--",
-    ]);
-    // CI checks out a commit, and not a branch. GitHub's first variable is empty outside a pull request.
-    let variables = ["GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME"].into_iter();
-    let from_ci =
-        variables.filter_map(|name| std::env::var(name).ok()).find(|branch| !branch.is_empty());
-    Some(Commit {
-        time: time.ok().and_then(|time| time.parse().ok()),
-        branch: commit.branch.or(from_ci),
-        ..commit
-    })
+    let show = ["show", "--no-patch", "--no-show-signature", "--format=%ct", "--end-of-options"];
+    let time = git_bytes(show.into_iter().chain([&commit.hash, "--"])).ok();
+    let time: Option<i64> = time.and_then(|time| str::from_utf8(&time).ok()?.parse().ok());
+    let rank = time.and_then(|time| {
+        let count = git(["rev-list", "--count", &format!("--max-age={time}"), &commit.hash, "--"]);
+        count.ok()?.parse::<u32>().ok()?.checked_sub(1).filter(|rank| *rank > 0)
+    });
+    // CI checks out a commit, and not a branch. A pull request goes by its number, since its branch
+    // may be a fork's `main`.
+    let variables = ["GITHUB_REF_NAME", "CI_MERGE_REQUEST_REF_PATH", "CI_COMMIT_REF_NAME"];
+    let mut from_ci = variables.into_iter().filter_map(|name| std::env::var(name).ok());
+    let branch = commit.branch.or(from_ci.find(|branch| !branch.is_empty()));
+    Some(Commit { time, rank, branch, ..commit })
 }
 
 fn checked_out() -> Option<Commit> {
-    let status = git(["status", "--porcelain=v2", "--branch", "--untracked-files=no"]).ok()?;
+    let status = git(["status", "--porcelain=v2", "--branch", "--untracked-files=no"]);
+    let is_in_checkout = || {
+        std::env::current_dir()
+            .is_ok_and(|here| here.ancestors().any(|up| up.join(".git").exists()))
+    };
+    if let Err(error) = &status
+        && is_in_checkout()
+    {
+        console::warning(&format!(
+            "the record will have no commit; name it with --commit. {error:#}"
+        ));
+    }
+    let status = status.ok()?;
     let header = |key| {
         status
             .lines()

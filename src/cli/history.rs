@@ -25,6 +25,9 @@ impl Database {
     pub fn check(&self, labels: &Record, run_set: Option<&str>) -> Result<()> {
         block_on(async {
             let store = self.open(run_set.is_none()).await?;
+            let address = Address::new(self.db.as_deref())?;
+            let refused = |error| anyhow!("cannot write to the history in {address}: {error}");
+            store.try_writing().await.map_err(refused)?;
             let Some(id) = run_set else { return Ok(()) };
             store.run_set(id).await?.admit(labels).map_err(|why| anyhow!(why))
         })

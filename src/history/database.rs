@@ -49,10 +49,18 @@ impl Address {
                     )
                 })?))
             }
-            None if !text.contains("password=") => Ok(Self::File(text.into())),
+            None if !is_mistyped_address(&text) => Ok(Self::File(text.into())),
             _ => bail!("--db takes a file for SQLite, or postgres://USER@HOST/NAME"),
         }
     }
+}
+
+/// As a file's name, its password would be shown.
+fn is_mistyped_address(text: &str) -> bool {
+    text.contains("password=")
+        || text.split_once(':').is_some_and(|(scheme, rest)| {
+            matches!(scheme, "postgres" | "postgresql" | "sqlite") || rest.contains('@')
+        })
 }
 
 impl std::fmt::Display for Address {
@@ -119,6 +127,14 @@ impl Store {
         Ok(self.pool.begin_with(if self.is_sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).await?)
     }
 
+    /// Fails if nothing can be saved. It changes nothing.
+    pub async fn try_writing(&self) -> Result<()> {
+        let mut transaction = self.begin_writing().await?;
+        let write = sqlx::query("INSERT INTO wasmbench_versions VALUES (0)");
+        write.execute(&mut *transaction).await?;
+        Ok(transaction.rollback().await?)
+    }
+
     async fn migrate(&self) -> Result<()> {
         const VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM wasmbench_versions";
         let missing = |version: i64| {
@@ -162,6 +178,8 @@ impl Store {
 }
 
 fn file_url(path: &Path, may_create: bool) -> Result<String> {
+    let absolute = std::path::absolute(path)?;
+    ensure!(absolute.to_str().is_some(), "its full path is not UTF-8; name another with --db");
     if !path.exists() {
         ensure!(
             may_create,
@@ -174,7 +192,6 @@ fn file_url(path: &Path, may_create: bool) -> Result<String> {
         }
     }
     ensure!(!path.is_dir(), "it is a folder; name a file");
-    let url = Url::from_file_path(std::path::absolute(path)?)
-        .map_err(|()| anyhow!("its path cannot be used"))?;
+    let url = Url::from_file_path(absolute).map_err(|()| anyhow!("its path cannot be used"))?;
     Ok(format!("sqlite://{}?mode=rwc", url.path()))
 }

@@ -1,6 +1,7 @@
 //! Stored run sets: their database, what they say over time, and the server that shows them.
 
 pub mod archive;
+mod combine;
 mod database;
 mod query;
 mod run_set;

@@ -1,15 +1,15 @@
 //! Reads run sets, records and results.
 
 use super::run_set::Figures;
-use super::{Refusal, RunSet, Store};
-use crate::record::{Record, Side, Status};
+use super::{Refusal, RunSet, Store, combine};
+use crate::record::Record;
 use crate::report::json;
 use crate::text::printable;
 use anyhow::Result;
 use flate2::read::GzDecoder;
 use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Which run sets a question is about.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
@@ -124,7 +124,7 @@ impl Store {
 
     /// The cases of the latest few run sets.
     pub async fn case_names(&self, scope: &Scope) -> Result<Vec<String>> {
-        let mut names = std::collections::BTreeSet::new();
+        let mut names = BTreeSet::new();
         for Listed { run_set, .. } in self.list(&Scope { last: Some(20), ..scope.clone() }).await? {
             let query = sqlx::query_scalar::<_, String>(
                 "SELECT name FROM wasmbench_results WHERE run_set = $1",
@@ -153,12 +153,19 @@ impl Store {
              ON s.id = r.run_set WHERE 1 = 1{filter} ORDER BY r.commit_time DESC, r.created_ms \
              DESC LIMIT $1"
         );
-        let query = sqlx::query_as(AssertSqlSafe(text)).bind(i64::from(scope.last.unwrap_or(1000)));
-        let rows: Vec<(String, String, String)> = values
-            .into_iter()
-            .fold(query, |query, value| query.bind(value))
-            .fetch_all(&self.pool)
-            .await?;
+        // A run set has a row for each of its records, so the first guess can fall short.
+        let last = usize::from(scope.last.unwrap_or(1000));
+        let mut most_rows = last + 1;
+        let rows = loop {
+            let query = sqlx::query_as(AssertSqlSafe(text.clone())).bind(most_rows as i64);
+            let query = values.iter().fold(query, |query, value| query.bind(value));
+            let rows: Vec<(String, String, String)> = query.fetch_all(&self.pool).await?;
+            let run_sets: BTreeSet<&String> = rows.iter().map(|(run_set, ..)| run_set).collect();
+            if rows.len() < most_rows || run_sets.len() > last {
+                break rows;
+            }
+            most_rows *= 3;
+        };
         let mut parsed = Vec::new();
         for (run_set, finished, figures) in rows {
             parsed.push((
@@ -168,7 +175,7 @@ impl Store {
             ));
         }
         parsed.sort_by_cached_key(|(own, finished, _)| {
-            (own.commit_time, own.created_ms, own.id.clone(), finished.clone())
+            (own.commit_time, own.commit_rank, own.created_ms, own.id.clone(), finished.clone())
         });
         let mut results: Vec<(RunSet, BTreeMap<String, Figures>)> = Vec::new();
         for (run_set, _, figures) in parsed {
@@ -179,7 +186,7 @@ impl Store {
                 None => results.push((run_set, figures)),
             }
         }
-        Ok(results)
+        Ok(results.split_off(results.len().saturating_sub(last)))
     }
 
     /// The run sets that have a record, of any of these commits, like `model` in machine and
@@ -215,8 +222,7 @@ impl Store {
         rows.iter().map(|gzip| Ok(std::io::read_to_string(GzDecoder::new(&gzip[..]))?)).collect()
     }
 
-    /// All records of some run sets as one. Where several have a variant, the latest wins, and
-    /// earlier ones fill in what it did not measure.
+    /// All records of some run sets as one.
     pub async fn combined(&self, ids: &[&str]) -> Result<Record> {
         let mut records = Vec::new();
         for id in ids {
@@ -225,48 +231,7 @@ impl Store {
                 records.push(json::parse(&source, "a stored record")?);
             }
         }
-        records.sort_by(|a, b| a.finished.cmp(&b.finished));
         let empty = || Refusal(format!("the run set {} has no record yet", ids.join(", ")));
-        Ok(records.into_iter().reduce(combine).ok_or_else(empty)?)
-    }
-}
-
-fn combine(earlier: Record, mut later: Record) -> Record {
-    if earlier.tool.command != later.tool.command {
-        later.tool.command = "run".into();
-    }
-    let mut cases: BTreeMap<String, _> =
-        later.cases.into_iter().map(|case| (case.name.clone(), case)).collect();
-    for old in earlier.cases {
-        let case = cases.entry(old.name.clone()).or_insert_with(|| old.clone());
-        if case.comparisons.is_empty()
-            && case.variants.iter().all(|own| own.time.is_none() && own.status == Status::Ok)
-        {
-            case.comparisons = old.comparisons;
-        }
-        for old in old.variants.into_iter().filter(|own| own.side != Some(Side::Base)) {
-            match case
-                .variants
-                .iter_mut()
-                .find(|own| own.engine == old.engine && own.side != Some(Side::Base))
-            {
-                Some(own) if own.status == Status::Ok => {
-                    (own.time, own.memory) =
-                        (own.time.take().or(old.time), own.memory.take().or(old.memory));
-                    (own.counts, own.phases) =
-                        (own.counts.take().or(old.counts), own.phases.take().or(old.phases));
-                }
-                Some(_) => {}
-                None => case.variants.push(old),
-            }
-        }
-    }
-    let incomplete = earlier.incomplete || later.incomplete;
-    Record {
-        cases: cases.into_values().collect(),
-        started: earlier.started,
-        shard: None,
-        incomplete,
-        ..later
+        Ok(combine::all(records).ok_or_else(empty)?)
     }
 }

@@ -22,6 +22,8 @@ pub struct RunSet {
     pub branch: String,
     /// In seconds. Without a commit, it is when the record was started.
     pub commit_time: i64,
+    /// Orders commits with one date.
+    pub commit_rank: u32,
     pub dirty: bool,
     /// The other commits that matter. `wasmtime` is always one.
     pub products: BTreeMap<String, String>,
@@ -50,6 +52,7 @@ impl RunSet {
             commit_time: commit
                 .and_then(|own| own.time)
                 .unwrap_or(since_1970(started).as_secs() as i64),
+            commit_rank: commit.and_then(|own| own.rank).unwrap_or(0),
             dirty: commit.is_some_and(|own| own.dirty == Some(true)),
             products,
             links: record.links.clone(),
@@ -133,7 +136,11 @@ impl Figures {
             };
             let mut own = case.comparisons.iter().filter(|own| own.subject == variant.role());
             Self {
-                status: variant.status,
+                status: if variant.lacks_only_an_expectation() {
+                    Status::Skipped
+                } else {
+                    variant.status
+                },
                 sha256: variant.sha256.clone(),
                 values: Metric::value_variants().iter().filter_map(value).collect(),
                 time_interval: variant
@@ -150,9 +157,9 @@ impl Figures {
         own.map(|variant| (variant.engine.clone(), figures(variant))).collect()
     }
 
-    /// A later record's figures win, and earlier ones fill its gaps, unless it failed.
+    /// A later record's figures win, and earlier ones of the same file fill its gaps, unless it failed.
     pub fn update(&mut self, mut later: Self) {
-        if later.status == Status::Ok {
+        if later.status == Status::Ok && later.sha256 == self.sha256 {
             later.values =
                 std::mem::take(&mut self.values).into_iter().chain(later.values).collect();
             later.time_interval = later.time_interval.or(self.time_interval);

@@ -53,6 +53,10 @@ impl Store {
             insert_run_set(&mut transaction, &new).await?;
         }
         let saved = add(&mut transaction, run_set.unwrap_or(&new.id), source, &record).await?;
+        if run_set.is_some_and(|id| id != saved.run_set) {
+            let other = saved.run_set;
+            return Err(Refusal(format!("it is already in another run set, {other}")).into());
+        }
         if saved.is_new { transaction.commit().await } else { transaction.rollback().await }?;
         Ok(saved)
     }

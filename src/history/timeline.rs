@@ -3,6 +3,7 @@
 use super::run_set::Figures;
 use super::{Refusal, RunSet, Scope, Store};
 use crate::record::{Metric, Status};
+use crate::runner::ratio::is_noisy;
 use crate::{stats, text};
 use anyhow::Result;
 use serde::Serialize;
@@ -49,11 +50,15 @@ pub struct Change {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Cause {
     Code,
     Engine,
     Machine,
+    /// Arguments or data.
+    Input,
+    /// Without fuel, the two look alike.
+    MachineOrInput,
     Unknown,
 }
 
@@ -151,9 +156,12 @@ fn by_machine(points: Vec<Point>) -> Vec<Vec<Point>> {
 }
 
 fn changes(points: &[Point], metric: Metric, threshold: f64) -> Vec<Change> {
+    // An uncommitted experiment is not its commit's doing, but some builds always change a file.
+    let has_clean = points.iter().any(|point| !point.run_set.dirty);
     let measured = points
         .iter()
         .enumerate()
+        .filter(|(_, point)| !has_clean || !point.run_set.dirty)
         .filter_map(|(index, point)| Some((index, point.value?.max(1e-3))));
     let (indices, values): (Vec<usize>, Vec<f64>) = measured.unzip();
     let change = |step: stats::Step| {
@@ -167,7 +175,12 @@ fn changes(points: &[Point], metric: Metric, threshold: f64) -> Vec<Change> {
             Some(level(&step.after)? / level(&step.before)?)
         };
         let (ratio_to_twin, fuel) = (shift(|point| point.ratio_to_twin), shift(|point| point.fuel));
-        let changed = changed_within(&points[after..=by]);
+        let changed = changed_within(
+            &points[after..=by]
+                .iter()
+                .filter(|own| !has_clean || !own.run_set.dirty)
+                .collect::<Vec<_>>(),
+        );
         let cause = cause(step.ratio, metric, ratio_to_twin, fuel, &changed);
         Change {
             ratio: step.ratio,
@@ -183,9 +196,9 @@ fn changes(points: &[Point], metric: Metric, threshold: f64) -> Vec<Change> {
     stats::steps(&values, threshold).into_iter().map(change).collect()
 }
 
-fn changed_within(points: &[Point]) -> Vec<String> {
+fn changed_within(points: &[&Point]) -> Vec<String> {
     let differs = |same: &dyn Fn(&Point, &Point) -> bool| {
-        points.windows(2).any(|pair| !same(&pair[0], &pair[1]))
+        points.windows(2).any(|pair| !same(pair[0], pair[1]))
     };
     let machine = |own: &Point| (own.run_set.machine.clone(), own.run_set.fingerprint.clone());
     let module = differs(&|a, b| a.sha256 == b.sha256).then(|| "module".into());
@@ -216,9 +229,11 @@ fn cause(
         .map(|fuel| fuel.ln().abs() > LEAST_FUEL_CHANGE && part_of_step(fuel) > 0.1);
     let twin_moved_too =
         to_twin.filter(|_| metric == Metric::Time).map(|shift| part_of_step(shift) < 0.5);
+    let outside = if machine || fuel.is_some() { Cause::Machine } else { Cause::MachineOrInput };
     match (module, wasmtime, machine) {
         (true, ..) if does_other_work == Some(true) => Cause::Code,
-        (false, ..) if twin_moved_too == Some(true) => Cause::Machine,
+        (false, ..) if does_other_work == Some(true) => Cause::Input,
+        (false, ..) if twin_moved_too == Some(true) => outside,
         (true, _, true) if twin_moved_too == Some(true) && does_other_work == Some(false) => {
             Cause::Machine
         }
@@ -227,7 +242,7 @@ fn cause(
             Cause::Code
         }
         (false, true, false) => Cause::Engine,
-        (false, false, _) => Cause::Machine,
+        (false, false, _) if is_noisy(metric) || metric == Metric::Memory => outside,
         _ => Cause::Unknown,
     }
 }
@@ -253,6 +268,8 @@ mod tests {
         assert_eq!(of(Some(1.0), Some(1.0), &["wasmtime"]), Cause::Machine);
         assert_eq!(of(Some(1.1), Some(1.0), &["wasmtime"]), Cause::Engine);
         assert_eq!(of(Some(1.0), Some(1.0), &["module"]), Cause::Unknown);
+        assert_eq!(of(Some(1.0), Some(1.1), &[]), Cause::Input);
+        assert_eq!(of(Some(1.0), None, &[]), Cause::MachineOrInput);
         assert_eq!(of(None, None, &["module", "machine"]), Cause::Unknown);
     }
 }

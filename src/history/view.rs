@@ -124,6 +124,8 @@ pub fn changes(timelines: &[Timeline]) -> Grid {
                 Cause::Code => "the code",
                 Cause::Engine => "wasmtime",
                 Cause::Machine => "the machine",
+                Cause::Input => "its input",
+                Cause::MachineOrInput => "the machine or its input",
                 Cause::Unknown => "cannot tell",
             };
             let changed = if change.changed.is_empty() {

@@ -74,9 +74,7 @@ pub fn to_binary(path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
     if bytes.starts_with(b"\0asm") {
         return Ok(bytes);
     }
-    if bytes.starts_with(b"version https://git-lfs") {
-        bail!("it is a Git LFS pointer, which `git lfs pull` replaces with the module");
-    }
+    crate::text::refuse_lfs_pointer(&bytes)?;
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wat")) {
         bail!("it does not start with the bytes `\\0asm`");
     }

@@ -87,6 +87,9 @@ pub struct Leak {
     /// It did not, and in the second half of the pass it grew by less than this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bound_bytes_per_op: Option<f64>,
+    /// It grows with each call of a `bench_*(n)`, whatever `n` is, so the rate is that of `n` = 1.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub per_call: bool,
 }
 
 /// What many live instances cost.

@@ -89,6 +89,9 @@ pub struct Commit {
     /// When it was committed, in seconds since 1970.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<i64>,
+    /// How many of its ancestors are no older. It orders commits that a rebase gave one date.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -43,6 +43,15 @@ pub struct Variant {
 }
 
 impl Variant {
+    /// How the message starts with which `check` fails a case that has none.
+    pub const NO_EXPECTATION: &str = "no expectation";
+
+    /// Such a failure says nothing against figures that were measured earlier.
+    pub fn lacks_only_an_expectation(&self) -> bool {
+        self.status == Status::Error
+            && self.message.as_ref().is_some_and(|text| text.starts_with(Self::NO_EXPECTATION))
+    }
+
     pub fn role(&self) -> Role {
         Role { engine: self.engine.clone(), side: self.side }
     }

@@ -78,7 +78,10 @@ pub(super) fn audit(
         let (record, image) = (&variants[index].record, Image::of(&bytes));
         findings.push((
             index,
-            unoptimised_flags(record).or_else(|| unoptimised_twin(&image, sampled(index)?)),
+            match level(record) {
+                Some(_) => unoptimised_flags(record),
+                None => sampled(index).and_then(|sampled| unoptimised_twin(&image, sampled)),
+            },
         ));
         findings.push((index, threads(record)));
         if let Some(module) = module.map(|index| &variants[index].record) {
@@ -126,9 +129,12 @@ fn flags(record: &record::Variant) -> impl DoubleEndedIterator<Item = &str> {
     record.built_by.as_deref().unwrap_or_default().split(' ')
 }
 
+fn level(record: &record::Variant) -> Option<&str> {
+    flags(record).rfind(|flag| flag.starts_with("-O") || flag.contains("opt-level="))
+}
+
 fn unoptimised_flags(record: &record::Variant) -> Option<String> {
-    let level =
-        flags(record).rfind(|flag| flag.starts_with("-O") || flag.contains("opt-level="))?;
+    let level = level(record)?;
     (level == "-O0" || level.ends_with("opt-level=0"))
         .then(|| format!("it is unoptimised: it was built with {level}. {OPTIMISE}"))
 }

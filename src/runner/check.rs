@@ -32,7 +32,8 @@ pub fn check(runner: &Runner, case: &Case, may_bless: bool) -> record::Case {
         {
             let (result, path) = (evidence.describe(), case.shown(&case.companions.own_result));
             let message = format!(
-                "no expectation; it gave {result}\nWrite {path}, or run `wasmbench check --bless`."
+                "{}; it gave {result}\nWrite {path}, or run `wasmbench check --bless`.",
+                record::Variant::NO_EXPECTATION
             );
             variant.stop(Stop::new(Status::Error, message));
         }

@@ -141,7 +141,7 @@ pub fn output_difference(expected: &Output, mut actual: &File) -> io::Result<Opt
     }
 }
 
-/// Line endings and a final newline do not matter.
+/// Line endings, a final newline and blank lines that end the expectation do not matter.
 fn first_differing_line(expected: &[u8], actual: impl Read) -> io::Result<Option<String>> {
     fn content(line: &[u8]) -> &[u8] {
         let line = line.strip_suffix(b"\n").unwrap_or(line);
@@ -159,7 +159,7 @@ fn first_differing_line(expected: &[u8], actual: impl Read) -> io::Result<Option
             .take(wanted.map_or(0, <[u8]>::len) as u64 + 200)
             .read_until(b'\n', &mut line)?;
         let got = (!line.is_empty()).then(|| content(&line));
-        if wanted != got {
+        if wanted != got && (wanted, got) != (Some(&[][..]), None) {
             let common = wanted
                 .zip(got)
                 .map_or(0, |(a, b)| a.iter().zip(b).take_while(|(a, b)| a == b).count());
@@ -186,11 +186,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_line_endings_and_the_last_newline_are_forgiven() {
+    fn only_line_endings_and_the_last_newlines_are_forgiven() {
         let differs = |expected: &str, actual: &str| {
             first_differing_line(expected.as_bytes(), actual.as_bytes()).unwrap()
         };
         assert_eq!(differs("a\r\nb", "a\nb\n"), None);
+        assert_eq!(differs("a\n\r\n\n", "a\n"), None);
         assert_eq!(differs("a\nb\n", "a\nb \n").unwrap(), r#"line 2: expected "b", got "b ""#);
         assert_eq!(differs("a\n", "a\n\n").unwrap(), r#"line 2: expected the end, got """#);
         assert_eq!(differs("a\nb", "a").unwrap(), r#"line 2: expected "b", got the end"#);

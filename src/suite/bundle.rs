@@ -48,7 +48,10 @@ struct Stored {
 }
 
 impl Bundle {
-    pub fn open(source: Box<dyn Archive>, most_bytes: u64) -> Result<Self> {
+    pub fn open(mut source: Box<dyn Archive>, most_bytes: u64) -> Result<Self> {
+        let mut start = Vec::new();
+        source.by_ref().take(64).read_to_end(&mut start)?;
+        text::refuse_lfs_pointer(&start)?;
         let archive = ZipArchive::new(source).context("it is damaged or not a zip archive")?;
         Limit::Entries.check(archive.len() as u64, "it")?;
         let mut bundle = Self { archive, files: BTreeMap::new() };

@@ -107,10 +107,11 @@ impl Finder {
     fn find(&mut self, folder: &Path, stem: &OsStr, suffix: &str) -> Option<PathBuf> {
         let wanted = joined(stem, suffix);
         let names = self.listing(folder).by_lowercase.get(&wanted.to_ascii_lowercase())?;
-        // Only the last extension may differ: `a.Run.result` is for another export than
-        // `a.run.result`.
+        // Only extensions may differ: `a.Run.result` is for another export than `a.run.result`.
+        let exact = stem.len() + suffix.strip_suffix(".result").map_or(0, str::len);
         let same_stem = |name: &&OsString| {
-            !suffix.is_empty() && Path::new(name).file_stem() == Path::new(&wanted).file_stem()
+            !suffix.is_empty()
+                && name.as_encoded_bytes()[..exact] == wanted.as_encoded_bytes()[..exact]
         };
         let name =
             names.iter().find(|name| **name == wanted).or_else(|| names.iter().find(same_stem))?;

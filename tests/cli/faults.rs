@@ -62,9 +62,15 @@ fn one_core_or_little_address_space_is_no_hang() {
     let limited = |flags| {
         folder.shell(&format!("ulimit -v 2000000; '{PROGRAM}' check m.wat {flags} || true"))
     };
-    assert_mentions(&limited(""), &["ulimit -v", "memory-reservation=0"]);
     assert_mentions(
-        &limited("--define-engine 'small=-O memory-reservation=0' --engine small"),
+        &limited(""),
+        &["ulimit -v", "memory-reservation=0,memory-reservation-for-growth=0"],
+    );
+    assert_mentions(
+        &limited(
+            "--define-engine 'small=-O memory-reservation=0,memory-reservation-for-growth=0' \
+             --engine small",
+        ),
         &["1 ok"],
     );
 }

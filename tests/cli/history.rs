@@ -114,7 +114,9 @@ on_both!(
     a_newer_database_is_left_alone,
     steps_are_found_with_their_causes,
     history_moves_whole_and_format_1_stays_readable,
-    a_baseline_is_the_nearest_stored_ancestor
+    a_baseline_is_the_nearest_stored_ancestor,
+    a_baseline_that_cannot_judge_is_passed_over,
+    a_rebase_keeps_its_order_and_experiments_make_no_step
 );
 
 fn commit(lab: &Lab, message: &str) {
@@ -330,6 +332,47 @@ fn a_baseline_is_the_nearest_stored_ancestor(lab: Lab) {
     assert_mentions(&ran.stderr, &["shallow", "git fetch --unshallow"]);
 }
 
+fn a_baseline_that_cannot_judge_is_passed_over(lab: Lab) {
+    let fuel = "s --metric fuel --iterations 4";
+    lab.folder.shell("rm s/*.result");
+    commit(&lab, "whole");
+    lab.run(&format!("run {fuel} --save"), 0);
+    lab.run("check s --save", 1);
+    commit(&lab, "one shard of two");
+    lab.run(&format!("run {fuel} --shard 2/2 --save"), 0);
+    commit(&lab, "only checked");
+    lab.run("check s --save", 1);
+    lab.folder.write("s/a.wat", spinning(9000));
+    assert_mentions(
+        &lab.run(&format!("compare --baseline main {fuel}"), 3),
+        &["it has no fuel", "lacks a shard", "2 commits before", "1 worse, 0 better, 1 same"],
+    );
+}
+
+fn a_rebase_keeps_its_order_and_experiments_make_no_step(lab: Lab) {
+    let save = "run s --case a --metric fuel --iterations 4";
+    for index in 0..6 {
+        lab.folder.write("s/a.wat", spinning(if index < 3 { 100 } else { 1000 })).shell(
+            "git init -qb main; git add s; GIT_COMMITTER_DATE=2026-01-01T00:00Z git -c \
+             user.name=a -c user.email=a@example.com commit -q --allow-empty -m same-date",
+        );
+    }
+    for back in 0..6 {
+        lab.folder.shell(&format!("git checkout -q main~{back}"));
+        let id = lab.run("history create --branch main", 0);
+        for command in [save, "check s"] {
+            lab.run(&format!("{command} --run-set {id}"), 0);
+        }
+    }
+    assert_eq!(items(&lab.json("show a --metric fuel --last 4")[0]["points"]).len(), 4);
+    lab.folder.shell("git checkout -q main");
+    lab.folder.write("s/a.wat", spinning(50_000));
+    (0..3).for_each(|_| drop(lab.run(&format!("{save} --save"), 0)));
+    let changes = lab.json("changes --metric fuel");
+    let [step] = items(&changes[0]["changes"]) else { panic!("{changes}") };
+    assert!(number(&step["ratio"]) > 5.0 && step["at"] == 3, "{step}");
+}
+
 #[test]
 fn the_default_database_needs_no_set_up_and_stays_out_of_git() {
     let lab = Lab::on_sqlite();
@@ -355,6 +398,8 @@ fn a_password_is_never_shown() {
         format!("postgres://u:hunter2/x@{closed}/d"),
         format!("mysql://u:hunter2@{closed}/d"),
         "host=x password=hunter2".into(),
+        format!("postgres:/u:hunter2@{closed}/d"),
+        format!("u:hunter2@{closed}/d"),
     ] {
         let ran = folder.run(&format!("check s --save --db '{address}'"));
         assert!(

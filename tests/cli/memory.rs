@@ -250,3 +250,28 @@ fn a_case_over_its_budget_fails_and_keeps_its_figures() {
     }
     assert_eq!(folder.run("memory . --list").stdout, "a\n");
 }
+
+#[test]
+fn a_budget_covers_the_first_call() {
+    let folder = Folder::new();
+    folder.case("a", returning(1), "1").native(
+        "native/a.so",
+        "int benchmarkRun(void) { static int calls; if (!calls++) { char *volatile once = \
+         malloc(8 << 20); memset(once, 1, 8 << 20); free(once); } return 1; }",
+    );
+    let record = folder.record("memory . --engine native --max-memory 1MiB --iterations 2", 1);
+    record.assert_status("a", "native", "error", &["over budget"]);
+}
+
+#[test]
+fn a_leak_in_a_loops_set_up_is_per_call() {
+    let module = r#"(module (memory 0) (func (export "bench_a") (param i32) (result i32)
+        (memory.fill (i32.shl (memory.grow (i32.const 1)) (i32.const 16)) (i32.const 1) (i32.const 65536))
+        (loop (br_if 0 (local.tee 0 (i32.sub (local.get 0) (i32.const 1))))) (i32.const 1)))"#;
+    let record = Folder::new().case("a", module, "1").record("memory . --seconds 0.5", 0);
+    let leak = &record.variant(record.names()[0], "wasmtime")["memory"]["leak"];
+    assert_eq!(
+        (&leak["per_call"], (number(&leak["bytes_per_op"]) / 8192.0).round()),
+        (&true.into(), 8.0)
+    );
+}

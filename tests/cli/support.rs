@@ -103,7 +103,7 @@ impl Folder {
             "WASMBENCH_DB",
             "WASMBENCH_TOKEN",
             "GITHUB_REF_NAME",
-            "GITHUB_HEAD_REF",
+            "CI_MERGE_REQUEST_REF_PATH",
             "CI_COMMIT_REF_NAME",
         ] {
             command.env_remove(variable);

@@ -72,11 +72,12 @@ fn of_measured(
 }
 
 pub fn growth(leak: Leak) -> Cell {
+    let unit = if leak.per_call { "/call" } else { "/op" };
     let per_op = |bytes: f64| {
         if bytes < 999.5 {
-            format!("{} B/op", units::significant(bytes))
+            format!("{} B{unit}", units::significant(bytes))
         } else {
-            units::bytes(bytes) + "/op"
+            units::bytes(bytes) + unit
         }
     };
     match (leak.bytes_per_op, leak.bound_bytes_per_op) {

@@ -101,7 +101,11 @@ fn explain(stop: Stop, held: u64, first: Reading, latest: Reading, room: Room) -
     } else if is_near(by_mappings) {
         ("memory mappings", "raise the sysctl vm.max_map_count")
     } else if is_near(by_addresses) || stop.message.contains("mmap failed") {
-        ("address space", "raise `ulimit -v`, or define an engine with `-O memory-reservation=0`")
+        (
+            "address space",
+            "raise `ulimit -v`, or define an engine with `-O \
+             memory-reservation=0,memory-reservation-for-growth=0`",
+        )
     } else if stop.message.contains("Too many open files") {
         ("file descriptors", "raise `ulimit -Hn`")
     } else if stop.message.contains("maximum concurrent") {

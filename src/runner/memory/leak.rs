@@ -21,7 +21,7 @@ struct Reading {
 
 /// `None` if the calls are too slow for the budget, or there is no probe.
 pub fn find(session: &mut Session, budget_ns: f64) -> Result<Option<Leak>, Stop> {
-    let started = Instant::now();
+    let (started, loops_itself) = (Instant::now(), session.prepared.job.drive.loops_itself());
     let mut read_after = |ops: u64, before: u64| -> Result<_, Stop> {
         let batch_ns = if ops > 1 { session.batch(ops - 1, false)?.total_ns } else { 0 };
         // A single call tells the size of linear memory.
@@ -71,13 +71,25 @@ pub fn find(session: &mut Session, budget_ns: f64) -> Result<Option<Leak>, Stop>
                 .collect::<Vec<_>>(),
         )
     };
-    let leak = |bytes_per_op, bound_bytes_per_op| Leak {
+    let (resident, linear) = (judge(|own| own.resident_bytes), judge(|own| own.linear_bytes));
+    // Each reading took two calls, so one more for each repeats half of what a set-up leaked.
+    let mut per_call = false;
+    if loops_itself && ops >= 8 && matches!(resident, Some(Growth::Steady(_))) {
+        let mut after = latest;
+        for _ in 1..readings.len() {
+            after = read_after(1, after.ops)?.0;
+        }
+        let grown = |from: Reading, to: Reading| to.resident_bytes - from.resident_bytes;
+        per_call = 4.0 * grown(latest, after) > grown(readings[0], latest);
+    }
+    let leak = |rate: Option<f64>, bound_bytes_per_op| Leak {
         ops: latest.ops,
-        bytes_per_op,
+        bytes_per_op: rate.map(|rate| if per_call { rate * ops as f64 / 2.0 } else { rate }),
         bound_bytes_per_op,
+        per_call,
     };
     // Linear memory also shows what is leaked but never touched, though only in steps of 64 KiB.
-    Ok(match (judge(|reading| reading.resident_bytes), judge(|reading| reading.linear_bytes)) {
+    Ok(match (resident, linear) {
         (Some(Growth::Steady(touched)), Some(Growth::Steady(all))) if all > 2.0 * touched => {
             Some(leak(Some(all), None))
         }

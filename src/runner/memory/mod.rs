@@ -16,6 +16,9 @@ use crate::worker::protocol::{Answer, Code, Purpose, Survey};
 use crate::{stats, units};
 use std::rc::Rc;
 
+/// The kernel takes its high-water mark from counters that it updates in batches.
+const PEAK_LAG_BYTES: u64 = 256 << 10;
+
 /// How many iterations warm up, and how many count.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Iterations {
@@ -87,7 +90,7 @@ fn sample_variants(
     agreement::require(variants, &evidence);
 }
 
-/// Fails the variants whose peak is over `--max-memory`, but leaves them their figures. A twin is
+/// Fails the variants whose peak, warm-up included, is over `--max-memory`, but leaves them their figures. A twin is
 /// held to it only if it was named.
 pub(super) fn hold_to_budget(variants: &mut [Variant], settings: &Settings) {
     let Some(Bytes(budget)) = settings.max_memory else { return };
@@ -97,8 +100,20 @@ pub(super) fn hold_to_budget(variants: &mut [Variant], settings: &Settings) {
     };
     for Variant { record, .. } in variants.iter_mut().filter(is_judged) {
         let memory = record.memory.as_ref();
-        let message = match memory.and_then(|memory| memory.peak_bytes.or(memory.resident_bytes)) {
-            Some(peak) if peak <= budget => continue,
+        let highest = |own: &MemorySample| own.peak_bytes.or(own.resident_bytes);
+        let message = match memory
+            .and_then(|memory| memory.iterations.iter().filter_map(highest).max())
+        {
+            Some(peak) if peak <= budget => {
+                if record.engine == "native" && peak + PEAK_LAG_BYTES > budget {
+                    record.warnings.push(
+                        "it may be over budget: the kernel's peak can miss some 256 KiB that a \
+                         twin frees again; `profile --tool massif` is exact"
+                            .into(),
+                    );
+                }
+                continue;
+            }
             Some(peak) => {
                 let [peak, budget] = [peak, budget].map(|bytes| units::bytes(bytes as f64));
                 format!("over budget: its peak is {peak}, and --max-memory is {budget}")

@@ -104,7 +104,11 @@ impl Namer {
     fn kind_of(&self, name: &str, is_in_libc: bool) -> Kind {
         let is_inner =
             is_in_libc && !self.twin_functions.is_empty() && !self.twin_functions.contains(name);
-        if names::is_libc(name) || is_inner { Kind::Libc } else { Kind::Own }
+        // A twin that links the C library dynamically defines a `read` or `round` only if the user did.
+        let is_namesake = self.twin_functions.contains(name)
+            && name.chars().all(|c| c.is_ascii_alphanumeric())
+            && !self.twin_functions.contains("exit");
+        if names::is_libc(name) && !is_namesake || is_inner { Kind::Libc } else { Kind::Own }
     }
 
     fn callee(&mut self, call: Option<&Place>, place: &Place) -> Option<Frame> {

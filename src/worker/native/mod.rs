@@ -10,12 +10,19 @@ use super::protocol::{Fault, Job};
 use crate::suite::Drive;
 use anyhow::{Context, Result};
 use libloading::os::unix::{Library, RTLD_NOW};
+use object::{Object, ReadCache};
 use std::path::{Path, PathBuf};
+
+const LIBSTDCXX: &str = "libstdc++.so.6";
 
 pub(super) fn program(job: &Job, path: PathBuf, shim: &Path) -> Result<Box<dyn Program>, Fault> {
     host::install(shim).context(
         "cannot load wasmbench's timer library; point TMPDIR at a folder that allows programs",
     )?;
+    if job.purpose.samples_memory() && uses_plain_libstdcxx(&path) == Some(true) {
+        // Like the C library, it belongs to the baseline. If it is missing, loading the twin says so.
+        let _ = open(LIBSTDCXX.as_ref());
+    }
     Ok(match &job.drive {
         Drive::Export(export) => Box::new(export::ExportTwin::new(job, export, path)),
         Drive::ComponentExport { .. } => {
@@ -25,6 +32,17 @@ pub(super) fn program(job: &Job, path: PathBuf, shim: &Path) -> Result<Box<dyn P
         }
         _ => Box::new(command::CommandTwin::new(job, path)),
     })
+}
+
+/// A twin with its own `operator new` must be loaded first, so that the library binds to that.
+fn uses_plain_libstdcxx(twin: &Path) -> Option<bool> {
+    let cache = ReadCache::new(std::fs::File::open(twin).ok()?);
+    let file = object::File::parse(&cache).ok()?;
+    let replaces_new = file.exports().ok()?.iter().any(|own| own.name() == b"_Znwm");
+    Some(
+        !replaces_new
+            && file.imports().ok()?.iter().any(|own| own.library() == LIBSTDCXX.as_bytes()),
+    )
 }
 
 /// Has a twin print the cases that it names at run time.

@@ -49,7 +49,7 @@ impl Log {
         }
     }
 
-    fn add(&mut self, at: Registers, read: impl FnMut(u64) -> Option<u64>) {
+    fn add(&mut self, at: Registers, wasm: &[u8], read: impl FnMut(u64) -> Option<u64>) {
         self.ticks += 1;
         if !self.ticks.is_multiple_of(self.keeps_every) {
             return;
@@ -63,7 +63,7 @@ impl Log {
             });
             (self.keeps_every, self.call_start) = (2 * self.keeps_every, 0);
         }
-        self.walker.walk(at, read, |address| self.addresses.push(address));
+        self.walker.walk(at, wasm, read, |address| self.addresses.push(address));
         self.addresses.push(0);
     }
 
@@ -81,7 +81,7 @@ impl Log {
 
 pub fn note_wasm_code(text: &[u8]) {
     let range = text.as_ptr_range();
-    *lock(&WASM) = range.start.addr() as u64..range.end.addr() as u64;
+    *lock(&WASM) = range.start.expose_provenance() as u64..range.end.addr() as u64;
 }
 
 /// For the requests that follow; 0 turns sampling off.
@@ -111,7 +111,12 @@ fn on_tick(at: Registers) {
     let Some(log) = log.as_mut().filter(|_| IS_TIMED.load(Relaxed)) else { return };
     let end = log.walker.stack_end;
     let is_on_stack = at.sp < end && end - at.sp < DEEPEST_STACK_BYTES;
-    log.add(at, |address| {
+    let wasm = WASM.try_lock().ok().filter(|code| code.contains(&at.pc)).map_or(&[][..], |code| {
+        let start = std::ptr::with_exposed_provenance(code.start as usize);
+        // SAFETY: this thread is executing that code, so its module is loaded and it is readable.
+        unsafe { std::slice::from_raw_parts(start, (code.end - code.start) as usize) }
+    });
+    log.add(at, wasm, |address| {
         // SAFETY: all of the main stack is mapped, from its pointer and the red zone below that up.
         let read = || unsafe {
             std::ptr::with_exposed_provenance::<u64>(address as usize).read_unaligned()
@@ -150,7 +155,7 @@ impl OfChild {
                 .map(|memory| (Log::of(pid), memory));
         }
         let Some((log, memory)) = &mut self.0 else { return };
-        log.add(at, |address| {
+        log.add(at, &[], |address| {
             let mut word = [0; 8];
             memory.read_exact_at(&mut word, address).ok().map(|()| u64::from_ne_bytes(word))
         });

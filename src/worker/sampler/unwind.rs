@@ -43,6 +43,19 @@ fn read_tables(path: &str) -> Option<Tables> {
     })
 }
 
+/// Until a function has set its frame pointer, and once it has restored it, the chain skips its
+/// caller. This is how far up the stack that is then found.
+fn return_address_offset(next_code: &[u8]) -> Option<u64> {
+    match next_code {
+        _ if !cfg!(target_arch = "x86_64") => None,
+        // `push rbp`, `ret`, and `ret` with a count.
+        [0x55 | 0xc3 | 0xc2, ..] => Some(0),
+        // `mov rbp, rsp`.
+        [0x48, 0x89, 0xe5, ..] => Some(8),
+        _ => None,
+    }
+}
+
 impl Walker {
     pub fn new(mappings: &[Mapping]) -> Self {
         let stack_end =
@@ -73,22 +86,27 @@ impl Walker {
     }
 
     /// Gives `each` the addresses from the innermost on; a caller's lies within its call. It does
-    /// not allocate, so a signal handler can use it.
+    /// not allocate, so a signal handler can use it. `wasm` is the module's code.
     pub fn walk(
         &mut self,
         at: Registers,
+        wasm: &[u8],
         mut read: impl FnMut(u64) -> Option<u64>,
-        mut each: impl FnMut(u64),
+        each: impl FnMut(u64),
     ) {
         #[cfg(target_arch = "x86_64")]
         let registers = UnwindRegsNative::new(at.pc, at.sp, at.fp);
         #[cfg(target_arch = "aarch64")]
         let registers = UnwindRegsNative::new(at.lr, at.sp, at.fp);
+        let next_code = wasm.get((at.pc as usize).wrapping_sub(wasm.as_ptr().addr())..);
+        let caller =
+            next_code.and_then(return_address_offset).and_then(|offset| read(at.sp + offset));
         let mut read = |address| read(address).ok_or(());
         let mut frames = self.unwinder.iter_frames(at.pc, registers, &mut self.cache, &mut read);
-        std::iter::from_fn(|| frames.next().ok().flatten())
-            .take(DEEPEST)
-            .for_each(|frame| each(frame.address_for_lookup()));
+        let mut addresses = std::iter::from_fn(|| Some(frames.next().ok()??.address_for_lookup()));
+        let innermost =
+            addresses.next().into_iter().chain(caller.and_then(|own| own.checked_sub(1)));
+        innermost.chain(addresses).take(DEEPEST).for_each(each);
     }
 
     /// `own_file` is this program, and `wasm` where the module's code lies.

@@ -92,7 +92,10 @@ fn load_fault(error: wasmtime::Error) -> Fault {
     }
     let cause = format!("{error:#}");
     let next = match cause.contains("mmap failed") {
-        true => "Raise `ulimit -v`, or define an engine with `-O memory-reservation=0`",
+        true => {
+            "Raise `ulimit -v`, or define an engine with `-O \
+             memory-reservation=0,memory-reservation-for-growth=0`"
+        }
         false if cause.contains("--limit") => "Check that it should need so much",
         false => "Check its imports against the manual's",
     };

@@ -56,7 +56,10 @@ fn wrapper(tool: Tool, folder: &Path, is_executable: bool) -> Result<Wrapper> {
         Tool::Cachegrind => (
             "callgrind",
             match is_executable {
-                true => "--cache-sim=yes --branch-sim=yes --toggle-collect=main",
+                true => {
+                    "--cache-sim=yes --branch-sim=yes --show-below-main=yes \
+                     --toggle-collect=__libc_start_main*"
+                }
                 false => "--cache-sim=yes --branch-sim=yes --collect-atstart=no --instr-atstart=no",
             },
         ),
@@ -142,7 +145,8 @@ fn cachegrind(session: &mut Session, folder: &Path) -> Result<record::Cachegrind
     let read = |ops| {
         let nothing = || {
             prepared.error(anyhow!(
-                "valgrind counted nothing; an executable must keep its symbol `main`"
+                "valgrind counted nothing; an executable must start in a dynamically linked C \
+                 library, or keep its symbols"
             ))
         };
         output::cachegrind(&take_outputs(folder), ops).ok_or_else(nothing)
@@ -151,11 +155,13 @@ fn cachegrind(session: &mut Session, folder: &Path) -> Result<record::Cachegrind
     if prepared.job.drive.is_command() {
         return Ok(first);
     }
+    // A loop needs many turns to drown what starting and stopping the timer costs.
+    let most = if prepared.job.drive.loops_itself() { u64::MAX } else { MOST_OPS };
     let ops = prepared
         .case
         .settings
         .iterations
-        .unwrap_or(((MOST_INSTRUCTIONS / first.instructions) as u64).clamp(1, MOST_OPS));
+        .unwrap_or(((MOST_INSTRUCTIONS / first.instructions) as u64).clamp(1, most));
     // The first batch loads the driver, and finds out whether the case uses the timer.
     session.batch(1, false)?;
     take_outputs(folder);
