@@ -91,7 +91,8 @@ fn variant_lines(record: &Record, case: &Case, variant: &Variant, scale: &Scale)
 }
 
 fn plots(case: &Case) -> Markup {
-    let series = |points: &dyn Fn(&Variant) -> Option<Vec<(f64, f64)>>| -> Vec<Series> {
+    type Points = Vec<(f64, f64)>;
+    let series = |points: &dyn Fn(&Variant) -> Option<Points>| -> Vec<Series> {
         let own = |(style, variant): (usize, &Variant)| {
             let points = points(variant).filter(|points| !points.is_empty())?;
             Some(Series { name: printable(&variant.role().to_string()), style, points })
