@@ -256,8 +256,9 @@ fn a_budget_covers_the_first_call() {
     let folder = Folder::new();
     folder.case("a", returning(1), "1").native(
         "native/a.so",
-        "int benchmarkRun(void) { static int calls; if (!calls++) { char *volatile once = \
-         malloc(8 << 20); memset(once, 1, 8 << 20); free(once); } return 1; }",
+        "int benchmarkRun(void) { static int calls; if (calls++) return 1; volatile char *once = \
+         malloc(8 << 20); for (int i = 0; i < 8 << 20; i += 4096) once[i] = 1; free((void \
+         *)once); return 1; }",
     );
     let record = folder.record("memory . --engine native --max-memory 1MiB --iterations 2", 1);
     record.assert_status("a", "native", "error", &["over budget"]);

@@ -336,7 +336,7 @@ fn a_sample_in_a_prologue_keeps_its_caller() {
           (loop (br_if 0 (i32.lt_u (local.tee 0 (call $tiny (local.get 0))) (i32.const 100000)))))
         (func $outer (export "benchmarkRun") (call $middle)))"#;
     let record = Folder::new().case("a", module, "any").record("profile . --seconds 0.3", 0);
-    let stacks = items(&record.variant("a", "wasmtime")["profile"]["sampled"]["stacks"]);
+    let stacks = items(&record.variant("a", "wasmtime")["profile"]["stacks"]);
     let frames = stacks.iter().map(|stack| stack["frames"].to_string());
     let in_tiny: Vec<String> = frames.filter(|frames| frames.contains("tiny")).collect();
     assert!(!in_tiny.is_empty() && in_tiny.iter().all(|own| own.contains("middle")), "{in_tiny:?}");
