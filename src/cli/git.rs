@@ -54,9 +54,16 @@ pub fn describe(named: Option<&str>) -> Option<Commit> {
             Commit { hash: hash.unwrap_or(name.into()), ..Commit::default() }
         }
     };
-    let show = ["show", "--no-patch", "--no-show-signature", "--format=%ct", "--end-of-options"];
-    let time = git_bytes(show.into_iter().chain([&commit.hash, "--"])).ok();
-    let time: Option<i64> = time.and_then(|time| str::from_utf8(&time).ok()?.parse().ok());
+    let time = git([
+        "show",
+        "--no-patch",
+        "--no-show-signature",
+        "--format=%ct",
+        "--end-of-options",
+        &commit.hash,
+        "--",
+    ]);
+    let time: Option<i64> = time.ok().and_then(|time| time.parse().ok());
     let rank = time.and_then(|time| {
         let count = git(["rev-list", "--count", &format!("--max-age={time}"), &commit.hash, "--"]);
         count.ok()?.parse::<u32>().ok()?.checked_sub(1).filter(|rank| *rank > 0)

@@ -24,8 +24,8 @@ impl Database {
     /// Fails now, and not after measuring, if a record with these labels could not be saved.
     pub fn check(&self, labels: &Record, run_set: Option<&str>) -> Result<()> {
         block_on(async {
-            let store = self.open(run_set.is_none()).await?;
             let address = Address::new(self.db.as_deref())?;
+            let store = Store::open(&address, run_set.is_none()).await?;
             let refused = |error| anyhow!("cannot write to the history in {address}: {error}");
             store.try_writing().await.map_err(refused)?;
             let Some(id) = run_set else { return Ok(()) };

@@ -136,6 +136,9 @@ impl Store {
 
 /// A machine that took over from another goes on with its series.
 fn by_machine(points: Vec<Point>) -> Vec<Vec<Point>> {
+    fn latest(series: &[Point]) -> &RunSet {
+        &series[series.len() - 1].run_set
+    }
     let last_index: BTreeMap<String, usize> = points
         .iter()
         .enumerate()
@@ -143,10 +146,9 @@ fn by_machine(points: Vec<Point>) -> Vec<Vec<Point>> {
         .collect();
     let mut series: Vec<Vec<Point>> = Vec::new();
     for (index, point) in points.into_iter().enumerate() {
-        let latest = |own: &Vec<Point>| own[own.len() - 1].run_set.clone();
         let same = series.iter().position(|own| latest(own).machine == point.run_set.machine);
         let has_retired =
-            |own: RunSet| last_index[&own.machine] < index && own.commit != point.run_set.commit;
+            |own: &RunSet| last_index[&own.machine] < index && own.commit != point.run_set.commit;
         match same.or_else(|| series.iter().position(|own| has_retired(latest(own)))) {
             Some(own) => series[own].push(point),
             None => series.push(vec![point]),
@@ -158,10 +160,11 @@ fn by_machine(points: Vec<Point>) -> Vec<Vec<Point>> {
 fn changes(points: &[Point], metric: Metric, threshold: f64) -> Vec<Change> {
     // An uncommitted experiment is not its commit's doing, but some builds always change a file.
     let has_clean = points.iter().any(|point| !point.run_set.dirty);
+    let counts = |point: &&Point| !has_clean || !point.run_set.dirty;
     let measured = points
         .iter()
         .enumerate()
-        .filter(|(_, point)| !has_clean || !point.run_set.dirty)
+        .filter(|(_, point)| counts(point))
         .filter_map(|(index, point)| Some((index, point.value?.max(1e-3))));
     let (indices, values): (Vec<usize>, Vec<f64>) = measured.unzip();
     let change = |step: stats::Step| {
@@ -175,12 +178,7 @@ fn changes(points: &[Point], metric: Metric, threshold: f64) -> Vec<Change> {
             Some(level(&step.after)? / level(&step.before)?)
         };
         let (ratio_to_twin, fuel) = (shift(|point| point.ratio_to_twin), shift(|point| point.fuel));
-        let changed = changed_within(
-            &points[after..=by]
-                .iter()
-                .filter(|own| !has_clean || !own.run_set.dirty)
-                .collect::<Vec<_>>(),
-        );
+        let changed = changed_within(&points[after..=by].iter().filter(counts).collect::<Vec<_>>());
         let cause = cause(step.ratio, metric, ratio_to_twin, fuel, &changed);
         Change {
             ratio: step.ratio,

@@ -109,6 +109,12 @@ impl WasiView for Host {
     }
 }
 
+/// Whether the module's own maximum allows it, and how much is then added.
+fn growth(current: usize, desired: usize, most: Option<usize>) -> (bool, u64) {
+    let fits = most.is_none_or(|most| desired <= most);
+    (fits, if fits { (desired - current) as u64 } else { 0 })
+}
+
 impl ResourceLimiter for Host {
     fn memory_growing(
         &mut self,
@@ -116,8 +122,7 @@ impl ResourceLimiter for Host {
         desired: usize,
         most: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        let fits = most.is_none_or(|most| desired <= most);
-        let more = if fits { (desired - current) as u64 } else { 0 };
+        let (fits, more) = growth(current, desired, most);
         self.grown_bytes = self.grown_bytes.saturating_add(more);
         Limit::Memory.check(self.grown_bytes, "its memory")?;
         crate::worker::valgrind::note_linear_growth(more);
@@ -130,8 +135,7 @@ impl ResourceLimiter for Host {
         desired: usize,
         most: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        let fits = most.is_none_or(|most| desired <= most);
-        let more = if fits { (desired - current) as u64 } else { 0 };
+        let (fits, more) = growth(current, desired, most);
         self.table_elements = self.table_elements.saturating_add(more);
         Limit::Table.check(self.table_elements, "its table")?;
         Ok(fits)
