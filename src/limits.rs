@@ -13,9 +13,11 @@ pub enum Limit {
     /// A module, twin, expectation or manifest.
     File,
     Record,
+    /// What a bundle unpacks to.
+    Unpacked,
     /// Of a bundle or a granted folder.
     Entries,
-    /// An instance's linear memories and GC heap.
+    /// An instance's linear memories and GC heap, or what a twin or Node holds.
     Memory,
     /// The elements of an instance's tables.
     Table,
@@ -25,6 +27,8 @@ pub enum Limit {
     Folder,
     /// In seconds.
     Compile,
+    /// The body of a request to `serve`.
+    Request,
 }
 
 static CHANGED: OnceLock<Vec<(Limit, u64)>> = OnceLock::new();
@@ -66,11 +70,13 @@ impl Limit {
         let changed = CHANGED.get().into_iter().flatten().rfind(|(limit, _)| *limit == self);
         changed.map(|(_, value)| *value).unwrap_or(match self {
             Self::File | Self::Record | Self::Output => GIB,
+            Self::Unpacked => 2 * GIB,
             Self::Entries => 200_000,
             Self::Memory => 16 * GIB,
             Self::Table => 100_000_000,
             Self::Folder => 4 * GIB,
             Self::Compile => 600,
+            Self::Request => 64 << 20,
         })
     }
 

@@ -1,7 +1,15 @@
-//! wasmbench times WebAssembly beside its native twin. `docs/architecture.md` maps the code.
+//! wasmbench times WebAssembly beside its native twin. `ARCHITECTURE.md` maps the code.
 
+#![cfg_attr(
+    not(feature = "history"),
+    allow(dead_code, unused_imports, reason = "only history uses some")
+)]
+
+mod analysis;
 mod build;
 mod cli;
+mod files;
+#[cfg(feature = "history")]
 mod history;
 mod inspect;
 mod limits;

@@ -1,44 +1,9 @@
-//! Text that comes from users or modules: reading it as people save it, and printing it safely.
+//! Text that comes from users or modules: decoding it as people save it, and printing it safely.
 
-use crate::limits::Limit;
-use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 use std::borrow::Cow;
 use std::io::{self, Read};
-use std::path::Path;
-
-pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
-    read_within(Limit::File, path)
-}
-
-/// Reads a regular file. A pipe or device could block for ever or never end.
-fn read_within(limit: Limit, path: &Path) -> io::Result<Vec<u8>> {
-    let metadata = std::fs::metadata(path)?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    limit.check(metadata.len(), "its size")?;
-    std::fs::read(path)
-}
-
-pub fn read_text(path: &Path) -> Result<String> {
-    read_text_within(Limit::File, path)
-}
-
-pub fn read_text_within(limit: Limit, path: &Path) -> Result<String> {
-    let bytes =
-        read_within(limit, path).with_context(|| format!("cannot read {}", path.display()))?;
-    refuse_lfs_pointer(&bytes).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(String::from_utf8_lossy(&decode(&bytes)).into_owned())
-}
-
-pub fn refuse_lfs_pointer(start: &[u8]) -> Result<()> {
-    anyhow::ensure!(
-        !start.starts_with(b"version https://git-lfs"),
-        "it is a Git LFS pointer, which `git lfs pull` replaces with the file"
-    );
-    Ok(())
-}
+use url::Url;
 
 /// Drops a byte-order mark, and turns UTF-16 with one into UTF-8. Other bytes pass unchanged.
 pub fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
@@ -82,6 +47,22 @@ pub fn printable_lines(text: &str, indent: &str) -> String {
     text.lines().map(printable).collect::<Vec<_>>().join(&format!("\n{indent}"))
 }
 
+/// Without the middle of any line that is too long to read, as one that quotes a whole file is.
+pub fn clipped(text: &str) -> String {
+    const EACH_END: usize = 1500;
+    let clip = |line: &str| match line.len() > 2 * EACH_END {
+        true => {
+            let (end, start) = (
+                line.floor_char_boundary(EACH_END),
+                line.ceil_char_boundary(line.len() - EACH_END),
+            );
+            format!("{} … {}", &line[..end], &line[start..])
+        }
+        false => line.to_owned(),
+    };
+    text.split_inclusive('\n').map(clip).collect()
+}
+
 /// The start of some bytes, quoted, for a message.
 pub fn excerpt(bytes: &[u8]) -> String {
     const LONGEST: usize = 100;
@@ -95,9 +76,11 @@ pub fn excerpt(bytes: &[u8]) -> String {
 
 /// A hint that names the candidate closest to a mistyped word.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    // The word may be a whole file, and the distance takes long to work out.
+    let word = word[..word.floor_char_boundary(200)].to_lowercase();
     candidates
         .into_iter()
-        .min_by_key(|candidate| strsim::damerau_levenshtein(&word.to_lowercase(), candidate))
+        .min_by_key(|candidate| strsim::damerau_levenshtein(&word, candidate))
         .map_or_else(String::new, |candidate| format!("; did you mean `{candidate}`?"))
 }
 
@@ -117,6 +100,12 @@ pub fn holds(bytes: &[u8], text: &str) -> bool {
 
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// An http or https address, without any user and password.
+pub fn web_address(text: &str) -> Option<Url> {
+    let mut url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+    url.set_username("").and(url.set_password(None)).ok().map(|()| url)
 }
 
 pub fn sha256(mut source: impl Read) -> io::Result<String> {

@@ -162,7 +162,8 @@ impl Rule {
 
 /// JavaScript, which reads these messages too, would round a 64-bit JSON number.
 mod decimal_string {
-    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
 
     pub fn serialize<S: Serializer>(bits: &u64, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(bits)

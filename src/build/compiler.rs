@@ -1,7 +1,6 @@
 //! The C compilers that can make a module, and the native compiler that goes with each.
 
-use super::tool;
-use super::{Failure, Side};
+use super::{Failure, Side, tool};
 use crate::os::on_path;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};

@@ -1,11 +1,11 @@
 //! Which sources under a path are cases.
 
 use super::cargo;
-use crate::suite::{has_extension, is_ignored, is_module};
-use crate::text;
+use crate::files;
+use crate::files::{has_extension, is_ignored, is_module};
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use walkdir::WalkDir;
@@ -67,11 +67,12 @@ impl Sources {
         };
         let has_modules = files.iter().any(|file| is_module(file));
         let takes_all = takes_all || !has_modules;
-        let has_module = |file: &Path| {
-            files.iter().any(|other| {
-                is_module(other) && other.with_extension("") == file.with_extension("")
-            })
-        };
+        let module_stems: HashSet<PathBuf> = files
+            .iter()
+            .filter(|file| is_module(file))
+            .map(|file| file.with_extension(""))
+            .collect();
+        let has_module = |file: &Path| module_stems.contains(&file.with_extension(""));
         let packages: Vec<&Path> = files
             .iter()
             .filter(|file| file.ends_with(CARGO_MANIFEST))
@@ -153,7 +154,7 @@ pub fn code_of(path: &Path) -> Result<String> {
         Regex::new(r#"("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])')|//.*|/\*(?s:.*?)\*/"#)
             .expect("it is valid")
     });
-    Ok(TOKENS.replace_all(&text::read_text(path)?, "$1 ").into_owned())
+    Ok(TOKENS.replace_all(&files::read_text(path)?, "$1 ").into_owned())
 }
 
 pub fn has_entry(code: &str) -> bool {

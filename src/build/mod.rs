@@ -8,7 +8,7 @@ mod listed;
 mod options;
 pub mod scaffold;
 mod stamp;
-mod tool;
+pub mod tool;
 
 pub use find::{Sources, is_source};
 pub use options::Options;

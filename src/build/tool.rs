@@ -1,4 +1,4 @@
-//! Finds and runs compilers.
+//! Runs compilers and build commands.
 
 use crate::os::interrupt;
 use anyhow::{Context, Result};
@@ -6,11 +6,14 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 /// More of a compiler's output than anybody reads.
 const MOST_LINES: usize = 200;
+const MOST_PAUSE: Duration = Duration::from_millis(20);
+/// make, for one, removes the file that it was writing.
+const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(2);
 
 pub struct Ran {
     pub succeeded: bool,
@@ -23,26 +26,10 @@ pub fn run(command: &mut Command) -> Result<Ran> {
 }
 
 /// `may_go_on` hears how long the command has been running, and can end it.
-pub fn run_watched(
-    command: &mut Command,
-    mut may_go_on: impl FnMut(Duration) -> bool,
-) -> Result<Ran> {
+pub fn run_watched(command: &mut Command, may_go_on: impl FnMut(Duration) -> bool) -> Result<Ran> {
     let outputs = [tempfile::tempfile()?, tempfile::tempfile()?];
     command.stdin(Stdio::null()).stdout(outputs[0].try_clone()?).stderr(outputs[1].try_clone()?);
-    // In a group of its own, all that it starts can be stopped with it.
-    let spawned = command.process_group(0).spawn();
-    let mut child =
-        spawned.with_context(|| format!("cannot run {}", command.get_program().display()))?;
-    let started = Instant::now();
-    let status = loop {
-        if let Some(status) = child.try_wait()? {
-            break status;
-        } else if interrupt::requested() || !may_go_on(started.elapsed()) {
-            // It fails only if they are gone already.
-            let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
-        }
-        std::thread::sleep((started.elapsed() / 20).clamp(Duration::from_micros(500), MOST_PAUSE));
-    };
+    let status = status(command, may_go_on)?;
     let [stdout, stderr] = outputs.map(read);
     let stderr = stderr?;
     let mut lines: Vec<&str> = stderr.lines().take(MOST_LINES).collect();
@@ -50,7 +37,35 @@ pub fn run_watched(
     Ok(Ran { succeeded: status.success(), stdout: stdout?, stderr: lines.join("\n") })
 }
 
-const MOST_PAUSE: Duration = Duration::from_millis(20);
+/// Like [`run_watched`], with the command's own streams.
+pub fn status(
+    command: &mut Command,
+    mut may_go_on: impl FnMut(Duration) -> bool,
+) -> Result<ExitStatus> {
+    // In a group of its own, all that it starts can be stopped with it.
+    let spawned = command.process_group(0).spawn();
+    let mut child =
+        spawned.with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    let (group, started) = (Pid::from_child(&child), Instant::now());
+    let mut asked_to_end: Option<Instant> = None;
+    // A signal fails only if they are gone already.
+    let send = |signal| _ = kill_process_group(group, signal);
+    loop {
+        let status = child.try_wait()?;
+        if asked_to_end.is_some_and(|then| status.is_some() || then.elapsed() > TIME_TO_CLEAN_UP) {
+            send(Signal::KILL);
+        }
+        if let Some(status) = status {
+            return Ok(status);
+        } else if asked_to_end.is_none()
+            && (interrupt::requested() || !may_go_on(started.elapsed()))
+        {
+            send(Signal::TERM);
+            asked_to_end = Some(Instant::now());
+        }
+        std::thread::sleep((started.elapsed() / 20).clamp(Duration::from_micros(500), MOST_PAUSE));
+    }
+}
 
 fn read(mut file: File) -> std::io::Result<String> {
     let mut bytes = Vec::new();

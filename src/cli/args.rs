@@ -1,10 +1,12 @@
 //! The flags that several commands share.
 
-use super::history_args::{Labels, Saving};
+use super::labels::{Labels, Saving};
+use super::record_file;
 use crate::build::Options;
+use crate::inspect::Stub;
 use crate::record::{self, Metric, Shard};
 use crate::report::{Format, Output};
-use crate::suite::{Bytes, Grant, Selection, Settings, Stub};
+use crate::suite::{Bytes, Grant, Selection, Settings};
 use crate::units;
 use anyhow::{Result, anyhow};
 use clap::{Args, FromArgMatches};
@@ -83,15 +85,6 @@ pub struct Shared {
     /// Let native code and scripts from a bundle run; they have no sandbox
     #[arg(long, help_heading = "Which cases")]
     pub trust: bool,
-    /// The most that a bundle may unpack to
-    #[arg(
-        long,
-        value_name = "SIZE",
-        default_value = "2GiB",
-        value_parser = units::parse_bytes,
-        help_heading = "Which cases"
-    )]
-    pub max_unpacked: u64,
 
     /// Any of wasmtime, winch, pulley, pooling, no-cow, native, node, or a defined engine
     /// [default: wasmtime, and native where there is a twin]
@@ -233,7 +226,7 @@ impl Shared {
     }
 
     pub fn selection(&self) -> Result<Selection> {
-        let earlier = self.durations.as_deref().map(crate::report::json::read).transpose()?;
+        let earlier = self.durations.as_deref().map(record_file::read).transpose()?;
         let seconds = |case: record::Case| {
             let measured = case
                 .variants

@@ -6,6 +6,7 @@ use super::project::{self, Project};
 use super::recorder::Recorder;
 use super::{Outcome, console};
 use crate::os::interrupt;
+use crate::record::Command;
 use crate::runner::phases::Modules;
 use crate::runner::{self, Runner};
 use crate::suite::{Case, Loading, Settings};
@@ -27,14 +28,14 @@ pub enum Task {
 }
 
 impl Task {
-    fn name(self) -> &'static str {
+    pub fn command(self) -> Command {
         match self {
-            Self::Run => "run",
-            Self::Check { .. } => "check",
-            Self::Memory { .. } => "memory",
-            Self::Phases => "phases",
-            Self::Profile { .. } => "profile",
-            Self::List => "list",
+            Self::Run => Command::Run,
+            Self::Check { .. } => Command::Check,
+            Self::Memory { .. } => Command::Memory,
+            Self::Phases => Command::Phases,
+            Self::Profile { .. } => Command::Profile,
+            Self::List => Command::List,
         }
     }
 
@@ -67,7 +68,7 @@ impl Task {
 
 pub fn each(task: Task, shared: &Shared, own_flags: Settings, scratch: &Path) -> Result<Outcome> {
     let flags = shared.settings(own_flags)?;
-    let mut recorder = Recorder::new(task.name(), shared)?;
+    let mut recorder = Recorder::new(task.command(), shared)?;
     perform_each(task, shared, &flags, &mut recorder, scratch)?;
     if task == (Task::Memory { only_names: true }) {
         return Ok(Outcome::Fine);
@@ -103,12 +104,7 @@ pub fn perform_each(
         "--bless cannot write into a bundle; unpack it, and bless the folder"
     );
 
-    let runner = Runner {
-        engines,
-        machine_name: recorder.machine_name(),
-        scratch: scratch.to_owned(),
-        announce: &console::note,
-    };
+    let runner = Runner::new(engines, recorder.machine_name(), scratch, console::note);
     recorder.begin(cases.len());
     let modules = Modules::default();
     let perform = |case: &Case| {
@@ -130,12 +126,12 @@ fn find_project(task: Task, shared: &Shared) -> Result<Project> {
     }
     match Project::find(Path::new(""), &shared.paths)? {
         Some(project) => Ok(project),
-        None if task == Task::Run && !shared.saving.save && shared.saving.run_set.is_none() => {
+        None if task == Task::Run && !shared.saving.is_wanted() => {
             console::note("no PATH and no ./wasmbench.toml, so this is the built-in suite");
             Ok(Project::builtin())
         }
         // CI must never pass on our cases instead of the user's.
-        None => Err(project::missing_suite(task.name())),
+        None => Err(project::missing_suite(task.command().name())),
     }
 }
 

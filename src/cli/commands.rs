@@ -1,11 +1,11 @@
 //! The commands, with the flags that only one of them has.
 
 use super::args::{Compiling, Reporting, Shared};
-use super::history_args::{Database, HistoryCommand, Serving};
 use crate::build::scaffold::Language;
 use crate::limits::{self, Limit};
 use crate::record::Scope;
 use crate::suite::Profiling;
+use crate::units;
 use clap::{Parser, Subcommand};
 use regex::Regex;
 use std::path::PathBuf;
@@ -28,10 +28,23 @@ Exit codes: 0 fine, 1 a case failed, 2 bad usage or suite, 3 compare found a reg
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// Change the limit on file, record, entries, memory, table, output, folder or compile
-    /// (repeatable)
+    /// Change the limit on file, record, unpacked, entries, memory, table, output, folder, compile
+    /// or request (repeatable)
     #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = limits::parse, help_heading = "Limits")]
-    pub limit: Vec<(Limit, u64)>,
+    limit: Vec<(Limit, u64)>,
+    // Other spellings of two limits, which scripts may use.
+    #[arg(long, global = true, hide = true, value_parser = units::parse_bytes)]
+    max_unpacked: Option<u64>,
+    #[arg(long, global = true, hide = true, value_parser = units::parse_bytes)]
+    max_body: Option<u64>,
+}
+
+impl Cli {
+    pub fn limits(&self) -> Vec<(Limit, u64)> {
+        let others = [(Limit::Unpacked, self.max_unpacked), (Limit::Request, self.max_body)];
+        let others = others.into_iter().filter_map(|(limit, value)| Some((limit, value?)));
+        others.chain(self.limit.iter().copied()).collect()
+    }
 }
 
 #[derive(Subcommand)]
@@ -53,37 +66,9 @@ Examples:
         #[command(flatten)]
         reporting: Reporting,
     },
-    /// Store run sets, and ask what changed when
-    #[command(after_help = "\
-Examples:
-  wasmbench run bench/ --save
-  wasmbench history show c/sort
-  wasmbench history changes --branch main")]
-    History {
-        #[command(subcommand)]
-        command: HistoryCommand,
-        #[command(flatten)]
-        database: Database,
-    },
-    /// Show history as a dashboard and a JSON API. Writing needs the token in WASMBENCH_TOKEN
-    #[command(after_help = "Examples:\n  wasmbench serve\n  wasmbench serve --listen \
-                            0.0.0.0:8080 --allow-host bench.example.com")]
-    Serve {
-        #[command(flatten)]
-        serving: Serving,
-        #[command(flatten)]
-        database: Database,
-    },
-    /// Send a record to a server, with the token in WASMBENCH_TOKEN
-    #[command(after_help = "Examples:\n  wasmbench upload run.json --to https://bench.example.com")]
-    Upload {
-        record: PathBuf,
-        #[arg(long, value_name = "URL")]
-        to: String,
-        /// Put it in this run set, and not in a new one
-        #[arg(long, value_name = "ID")]
-        run_set: Option<String>,
-    },
+    #[cfg(feature = "history")]
+    #[command(flatten)]
+    OnHistory(super::history::Command),
     /// Write a working case to start from, or add the guest crates to a Cargo package
     #[command(
         after_help = "Examples:\n  wasmbench init bench --lang c\n  wasmbench init . --lang rust"

@@ -74,7 +74,8 @@ pub fn error(message: &str) {
 }
 
 fn say(label: &str, style: Style, message: &str) {
-    let (style, message) = (style.bold(), without_commands(&text::printable_lines(message, "  ")));
+    let (style, message) =
+        (style.bold(), without_commands(&text::printable_lines(&text::clipped(message), "  ")));
     // With standard error closed there is nobody left to tell.
     let _ = PROGRESS.suspend(|| writeln!(anstream::stderr(), "{style}{label}:{style:#} {message}"));
 }

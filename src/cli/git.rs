@@ -1,8 +1,8 @@
 //! What we ask of git: the commit for the record, and a base to compare with.
 
 use super::console;
+use crate::files::has_extension;
 use crate::record::Commit;
-use crate::suite::has_extension;
 use anyhow::{Context, Result, bail, ensure};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -41,7 +41,7 @@ fn resolve(revision: &str) -> Result<String> {
 /// The commit that is checked out, or the one that is named. A name that git does not know is a
 /// label.
 pub fn describe(named: Option<&str>) -> Option<Commit> {
-    let commit = match (named.map(|name| (name, resolve(name))), checked_out()) {
+    let commit = match (named.map(|name| (name, resolve(name))), checked_out(named.is_some())) {
         (None, own) => own?,
         (Some((_, Ok(hash))), Some(own)) if own.hash == hash => own,
         (Some((name, Ok(hash))), Some(own)) => {
@@ -76,13 +76,14 @@ pub fn describe(named: Option<&str>) -> Option<Commit> {
     Some(Commit { time, rank, branch, ..commit })
 }
 
-fn checked_out() -> Option<Commit> {
+fn checked_out(is_named: bool) -> Option<Commit> {
     let status = git(["status", "--porcelain=v2", "--branch", "--untracked-files=no"]);
     let is_in_checkout = || {
         std::env::current_dir()
             .is_ok_and(|here| here.ancestors().any(|up| up.join(".git").exists()))
     };
     if let Err(error) = &status
+        && !is_named
         && is_in_checkout()
     {
         console::warning(&format!(

@@ -1,16 +1,17 @@
 //! Arguments in, exit code out.
 
 mod args;
-mod baseline;
 mod cases;
 mod commands;
 mod compare;
 mod console;
 mod git;
+#[cfg_attr(not(feature = "history"), path = "history/left_out.rs")]
 mod history;
-mod history_args;
+mod labels;
 mod project;
 mod publish;
+mod record_file;
 mod recorder;
 mod report;
 mod scratch;
@@ -18,7 +19,7 @@ mod sources;
 
 use crate::limits;
 use crate::os::{self, interrupt};
-use crate::record::{Record, Side};
+use crate::record::{self, Record, Side};
 use crate::suite::{Profiling, Settings};
 use anyhow::{Context, Result, ensure};
 use args::Shared;
@@ -48,9 +49,9 @@ impl Outcome {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, limit } = Cli::parse();
-    limits::set(limit);
-    exit_code(dispatch(command))
+    let cli = Cli::parse();
+    limits::set(cli.limits());
+    exit_code(dispatch(cli.command))
 }
 
 pub fn exit_code(result: Result<Outcome>) -> ExitCode {
@@ -71,11 +72,8 @@ fn dispatch(command: Command) -> Result<Outcome> {
         Command::Report { records, strict, reporting } => {
             report::report(&records, strict, &reporting)
         }
-        Command::History { command, database } => history::history(command, &database),
-        Command::Serve { serving, database } => history::serve(serving, &database),
-        Command::Upload { record, to, run_set } => {
-            history::upload(&record, &to, run_set.as_deref())
-        }
+        #[cfg(feature = "history")]
+        Command::OnHistory(command) => history::dispatch(command),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "wasmbench", &mut script);
@@ -123,7 +121,13 @@ fn on_suite(command: SuiteCommand, scratch: &Path) -> Result<Outcome> {
             let settings = Settings { strict: strict.then_some(true), profiling, ..none };
             match baseline {
                 Some(branch) => compare::with_baseline(&branch, &shared, settings, scratch),
-                None => compare::compare("compare", git.as_deref(), &shared, settings, scratch),
+                None => compare::compare(
+                    record::Command::Compare,
+                    git.as_deref(),
+                    &shared,
+                    settings,
+                    scratch,
+                ),
             }
         }
         SuiteCommand::Profile { shared, profiling } => profile(&shared, profiling, scratch),
@@ -143,6 +147,6 @@ fn profile(shared: &Shared, profiling: Profiling, scratch: &Path) -> Result<Outc
         "profile takes one PATH, or BASE and HEAD without --static, --why or --tool"
     );
     // It explains a change, and does not judge it.
-    let outcome = compare::compare("profile", None, shared, settings, scratch)?;
+    let outcome = compare::compare(record::Command::Profile, None, shared, settings, scratch)?;
     Ok(if outcome == Outcome::Regression { Outcome::Fine } else { outcome })
 }

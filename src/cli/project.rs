@@ -3,17 +3,12 @@
 use super::args::{Compiling, Shared};
 use super::console;
 use crate::build::{self, Builder, Failure, Sources};
-use crate::os::interrupt;
+use crate::files::has_extension;
 use crate::runner::Engines;
-use crate::suite::{
-    self, Loading, Location, MANIFEST_NAME, Manifest, Settings, Suite, has_extension,
-};
-use anyhow::{Context, Result, bail, ensure};
-use rustix::process::{Pid, Signal, kill_process_group};
-use std::os::unix::process::CommandExt;
+use crate::suite::{self, Loading, Location, MANIFEST_NAME, Manifest, Settings, Suite};
+use anyhow::{Result, bail, ensure};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
 pub struct Project {
     pub locations: Vec<Location>,
@@ -76,23 +71,13 @@ impl Project {
             .current_dir(folder)
             .stdin(Stdio::null())
             .stdout(std::io::stderr());
-        // In a group of its own, all that it starts can be stopped with it.
-        shell.process_group(0);
         prepare(&mut shell);
-        let mut child =
-            shell.spawn().with_context(|| format!("cannot run the build command `{command}`"))?;
-        loop {
-            if let Some(status) = child.try_wait()? {
-                ensure!(
-                    status.success(),
-                    "the build command `{command}` failed ({status}); its output is above"
-                );
-                return Ok(());
-            } else if interrupt::requested() {
-                kill_process_group(Pid::from_child(&child), Signal::TERM)?;
-            }
-            std::thread::sleep(Duration::from_millis(5));
-        }
+        let status = build::tool::status(&mut shell, |_| true)?;
+        ensure!(
+            status.success(),
+            "the build command `{command}` failed ({status}); its output is above"
+        );
+        Ok(())
     }
 
     /// Builds the sources among the locations. `folder` is what paths in flags are relative to.
@@ -170,7 +155,7 @@ impl Project {
             case_thresholds: shared.case_thresholds().collect(),
             loading,
             trust: shared.trust,
-            most_unpacked: shared.max_unpacked,
+
             private_folder,
         })?;
         suite.warnings.iter().for_each(|warning| console::warning(warning));

@@ -2,7 +2,7 @@
 
 use super::args::Reporting;
 use super::console;
-use crate::record::{Record, Side};
+use crate::record::{Command, Record, Side};
 use crate::report::{self, Format, Style};
 use crate::text;
 use anyhow::Result;
@@ -15,7 +15,7 @@ pub fn publish(record: &Record, Reporting { format, output, verbose }: &Reportin
     // Every destination gets its chance before any failure is reported.
     let saved: Vec<Result<()>> =
         output.iter().map(|output| output.write(record, *verbose)).collect();
-    if console::is_in_github_actions() && record.tool.command != "list" {
+    if console::is_in_github_actions() && record.tool.command != Command::List {
         annotate(record);
         if let Err(error) = append_to_job_summary(record) {
             console::warning(&format!("cannot add to the job summary: {error:#}"));

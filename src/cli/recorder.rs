@@ -1,12 +1,12 @@
 //! Collects finished cases into a record, and keeps the output files up to date with it.
 
 use super::args::{Reporting, Shared};
-use super::history_args::{Labels, Saving};
+use super::labels::{Labels, Saving};
 use super::{console, git, publish};
-use crate::history::web_address;
-use crate::record::{self, Commit, Links, Machine, Record, Side, Status, Tool};
+use crate::analysis::ratio;
+use crate::record::{self, Command, Commit, Links, Machine, Record, Side, Status, Tool};
 use crate::report::{self, Format};
-use crate::runner::ratio;
+use crate::text::web_address;
 use crate::{os, text};
 use anyhow::{Result, ensure};
 use std::time::{Duration, Instant, SystemTime};
@@ -20,12 +20,15 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(command: &str, shared: &Shared) -> Result<Self> {
+    pub fn new(command: Command, shared: &Shared) -> Result<Self> {
         shared.reporting.check_outputs()?;
         let record = Record { shard: shared.shard, ..labelled(command, &shared.labels) };
-        let saving = Some(shared.saving.clone()).filter(|own| own.save || own.run_set.is_some());
+        let saving = Some(shared.saving.clone()).filter(Saving::is_wanted);
         if let Some(Saving { database, run_set, .. }) = &saving {
-            ensure!(command != "list", "list measures nothing, so there is nothing to save");
+            ensure!(
+                record.tool.command != Command::List,
+                "list measures nothing, so there is nothing to save"
+            );
             database.check(&record, run_set.as_deref())?;
         }
         Ok(Self {
@@ -38,8 +41,8 @@ impl Recorder {
     }
 
     /// For a record that only goes into another, and is sent nowhere itself.
-    pub fn inner(&self, command: &str) -> Self {
-        let tool = Tool { command: command.into(), ..self.record.tool.clone() };
+    pub fn inner(&self, command: Command) -> Self {
+        let tool = Tool { command, ..self.record.tool.clone() };
         let reporting = Reporting { format: Format::Table, output: Vec::new(), verbose: false };
         Self { record: Record { tool, ..self.record.clone() }, reporting, saving: None, ..*self }
     }
@@ -96,7 +99,7 @@ impl Recorder {
             ));
         } else if self.expected_cases == 0 {
             self.warn("this shard has no cases");
-        } else if self.record.tool.command != "list"
+        } else if self.record.tool.command != Command::List
             && self.record.variants().all(|variant| variant.status == Status::Skipped)
         {
             self.warn("nothing ran, because every variant was skipped");
@@ -137,7 +140,7 @@ impl Recorder {
 }
 
 /// A record with no cases yet.
-pub fn labelled(command: &str, labels: &Labels) -> Record {
+pub fn labelled(command: Command, labels: &Labels) -> Record {
     let commit = git::describe(labels.commit.as_deref())
         .map(|own| Commit { branch: labels.branch.clone().or(own.branch), ..own });
     // An address may have been copied with its password.
@@ -152,7 +155,7 @@ pub fn labelled(command: &str, labels: &Labels) -> Record {
         tool: Tool {
             version: env!("CARGO_PKG_VERSION").into(),
             wasmtime: wasmtime_environ::VERSION.into(),
-            command: command.into(),
+            command,
         },
         machine: this_machine(labels.machine.clone()),
         config: labels.config.clone().unwrap_or("default".into()),

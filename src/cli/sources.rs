@@ -7,7 +7,7 @@ use crate::build::scaffold::{self, Language};
 use crate::build::{Failure, Product};
 use crate::suite::pack::Contents;
 use crate::suite::{Case, Loading, Location, Problem, Settings};
-use crate::text;
+use crate::{files, text};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
 
@@ -67,13 +67,12 @@ fn tell_of(product: &Product) -> Result<bool> {
 pub fn bundle(shared: &Shared, file: &Path, name: Option<&str>, scratch: &Path) -> Result<Outcome> {
     let cannot_write = || format!("cannot write {}", file.display());
     ensure!(!file.is_dir(), "{}: it is a folder; name a .zip file", cannot_write());
-    let mut replacement = crate::report::replacement_for(file).with_context(cannot_write)?;
+    let mut replacement = files::replacement_for(file).with_context(cannot_write)?;
     let mut project = Project::find(Path::new(""), &shared.paths)?
         .context("no PATH was given; try `wasmbench bundle FOLDER -o suite.zip`")?;
     let name = name.map_or_else(|| project.name(), str::to_owned);
-    let is_plain = |part: &str| {
-        !part.is_empty() && !part.contains('\\') && !crate::suite::is_ignored(part.as_ref())
-    };
+    let is_plain =
+        |part: &str| !part.is_empty() && !part.contains('\\') && !files::is_ignored(part.as_ref());
     ensure!(
         name.split('/').all(is_plain),
         "`{name}` cannot be a suite's folder; choose another with --name"

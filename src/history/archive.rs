@@ -1,6 +1,7 @@
 //! All of a history as JSON lines: a header, and then a run set with its records on each line.
 
 use super::{RunSet, Store};
+use crate::limits::Limit;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::io::{BufRead, Read, Write};
@@ -43,9 +44,13 @@ pub async fn export(store: &Store, mut target: impl Write) -> Result<usize> {
 pub async fn import(store: &Store, mut source: impl BufRead) -> Result<usize> {
     let mut next_line = || {
         let mut line = String::new();
-        while line.trim().is_empty()
-            && source.by_ref().take(crate::limits::Limit::Record.get()).read_line(&mut line)? > 0
-        {
+        while line.trim().is_empty() {
+            let length =
+                source.by_ref().take(Limit::Record.get().saturating_add(1)).read_line(&mut line)?;
+            Limit::Record.check(length as u64, "a run set in it")?;
+            if length == 0 {
+                break;
+            }
         }
         Ok::<_, std::io::Error>(
             Some(line.trim_start_matches('\u{feff}').trim().to_owned())

@@ -1,26 +1,26 @@
 //! The stored records of one commit as one record.
 
-use crate::record::{Record, Side, Status, Variant};
+use crate::record::{Command, Record, Side, Status, Variant};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Where several have a variant, the latest wins, and earlier ones of the same file fill in what it
 /// did not measure. The result is `incomplete` unless each command got through all of its cases.
 pub fn all(mut records: Vec<Record>) -> Option<Record> {
     records.sort_by(|a, b| a.finished.cmp(&b.finished));
-    let mut finished: BTreeMap<(&str, usize), BTreeSet<usize>> = BTreeMap::new();
+    let mut finished: BTreeMap<(&Command, usize), BTreeSet<usize>> = BTreeMap::new();
     for record in records.iter().filter(|own| !own.incomplete) {
         let (index, count) = record.shard.map_or((1, 1), |shard| (shard.index, shard.count));
         finished.entry((&record.tool.command, count)).or_default().insert(index);
     }
     finished.retain(|(_, count), shards| shards.len() == *count);
-    let whole: BTreeSet<&str> = finished.into_keys().map(|(command, _)| command).collect();
-    let incomplete = records.iter().any(|own| !whole.contains(&*own.tool.command));
+    let whole: BTreeSet<&Command> = finished.into_keys().map(|(command, _)| command).collect();
+    let incomplete = records.iter().any(|own| !whole.contains(&own.tool.command));
     Some(Record { incomplete, ..records.into_iter().reduce(two)? })
 }
 
 fn two(earlier: Record, mut later: Record) -> Record {
     if earlier.tool.command != later.tool.command {
-        later.tool.command = "run".into();
+        later.tool.command = Command::Run;
     }
     let mut cases: BTreeMap<String, _> =
         later.cases.into_iter().map(|case| (case.name.clone(), case)).collect();

@@ -123,8 +123,16 @@ impl Store {
     }
 
     /// SQLite refuses at once, whatever its timeout, a reader that turns writer while another writes.
+    /// PostgreSQL does much the same at a stricter level, which a server may have as its default.
     pub(super) async fn begin_writing(&self) -> Result<Transaction<'static, Any>> {
-        Ok(self.pool.begin_with(if self.is_sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).await?)
+        Ok(self
+            .pool
+            .begin_with(if self.is_sqlite {
+                "BEGIN IMMEDIATE"
+            } else {
+                "BEGIN ISOLATION LEVEL READ COMMITTED"
+            })
+            .await?)
     }
 
     /// Fails if nothing can be saved. It changes nothing.

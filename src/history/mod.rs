@@ -13,7 +13,7 @@ pub mod view;
 
 pub use database::{Address, Store};
 pub use query::Scope;
-pub use run_set::{RunSet, web_address};
+pub use run_set::RunSet;
 pub use save::{Refusal, Saved};
 
 /// Runs database work from code that is not asynchronous. No thread is left to disturb a measurement.

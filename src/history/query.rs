@@ -2,8 +2,7 @@
 
 use super::run_set::Figures;
 use super::{Refusal, RunSet, Store, combine};
-use crate::record::Record;
-use crate::report::json;
+use crate::record::{Record, json};
 use crate::text::printable;
 use anyhow::Result;
 use flate2::read::GzDecoder;

@@ -6,7 +6,6 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::SystemTime;
-use url::Url;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -104,12 +103,6 @@ impl RunSet {
         let hash = if self.commit.is_empty() { "none" } else { &self.commit };
         format!("{hash:.10}{}", if self.dirty { "*" } else { "" })
     }
-}
-
-/// An http or https address, without any user and password.
-pub fn web_address(text: &str) -> Option<Url> {
-    let mut url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
-    url.set_username("").and(url.set_password(None)).ok().map(|()| url)
 }
 
 /// One variant in one record.

@@ -2,11 +2,11 @@
 
 use super::run_set::Figures;
 use super::{RunSet, Store};
-use crate::record::{Record, Side};
-use crate::report::json;
+use crate::record::{Record, Side, json};
 use crate::text::{self, printable};
 use anyhow::Result;
-use flate2::{Compression, write::GzEncoder};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, AssertSqlSafe};
 use std::io::Write;

@@ -3,7 +3,6 @@
 use super::run_set::Figures;
 use super::{Refusal, RunSet, Scope, Store};
 use crate::record::{Metric, Status};
-use crate::runner::ratio::is_noisy;
 use crate::{stats, text};
 use anyhow::Result;
 use serde::Serialize;
@@ -240,7 +239,7 @@ fn cause(
             Cause::Code
         }
         (false, true, false) => Cause::Engine,
-        (false, false, _) if is_noisy(metric) || metric == Metric::Memory => outside,
+        (false, false, _) if metric.is_noisy() => outside,
         _ => Cause::Unknown,
     }
 }

@@ -1,7 +1,8 @@
 //! Sends a record to `serve`. The server ignores one that it has, so trying again is safe.
 
-use super::{Saved, web_address};
+use super::Saved;
 use crate::os::interrupt;
+use crate::text::web_address;
 use anyhow::{Context, Result, bail};
 use std::time::Duration;
 use ureq::tls::{RootCerts, TlsConfig};

@@ -8,7 +8,7 @@
 //! the hooks and the timer around each. Both stop at a wrong result. The global `left` holds the
 //! calls not yet completed, and `result0`… hold the bits of a wrong result.
 
-use crate::suite::{Export, Hook};
+use super::{Export, Hook};
 use crate::value::{Number, Rule, Type};
 use anyhow::Result;
 

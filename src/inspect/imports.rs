@@ -2,6 +2,17 @@
 
 use super::Shape;
 use crate::text;
+use serde::{Deserialize, Serialize};
+
+/// What stands in for the imports that nothing supplies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Stub {
+    /// Unknown imports trap when they are called
+    Trap,
+    /// Unknown imports do nothing and return zero
+    Zero,
+}
 
 /// The imports from `wasmbench` that call for a counting pass.
 const REPORTS: [&str; 5] = ["count", "enter", "bytes", "items", "allocated"];

@@ -1,6 +1,7 @@
 //! Reading and rewriting modules without running them.
 
 pub mod census;
+pub mod drive;
 pub mod driver;
 pub mod imports;
 pub mod instrument;
@@ -10,6 +11,8 @@ pub mod rewrite;
 mod shape;
 pub mod toolchain;
 
+pub use drive::{COMPONENT_RUN_PREFIX, Drive, Export, Hook};
+pub use imports::Stub;
 pub use shape::{CASES_SECTION, Function, Import, Shape, to_binary};
 
 /// Says why a module is not valid under any proposal, if it is not.

@@ -1,7 +1,7 @@
 //! A module's imports and exports, which decide how it is driven.
 
-use crate::text;
 use crate::value::Type;
+use crate::{files, text};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -74,7 +74,7 @@ pub fn to_binary(path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
     if bytes.starts_with(b"\0asm") {
         return Ok(bytes);
     }
-    crate::text::refuse_lfs_pointer(&bytes)?;
+    files::refuse_lfs_pointer(&bytes)?;
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wat")) {
         bail!("it does not start with the bytes `\\0asm`");
     }

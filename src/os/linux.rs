@@ -45,10 +45,10 @@ impl ThreadProbe {
     }
 }
 
-/// Nanoseconds spent running, and waiting for a core.
+/// Nanoseconds spent running, and waiting for a core. A kernel that does not count writes zeroes.
 pub(super) fn parse_schedstat(text: &str) -> Option<(u64, u64)> {
     let mut fields = text.split_ascii_whitespace().map(str::parse);
-    Some((fields.next()?.ok()?, fields.next()?.ok()?))
+    Some((fields.next()?.ok()?, fields.next()?.ok()?)).filter(|counts| *counts != (0, 0))
 }
 
 /// The number after `key` in one of a process's `key: value` files.
@@ -65,6 +65,24 @@ pub fn footprint(pid: u32) -> Option<Footprint> {
     let resident_bytes = resident.or_else(|| proc_field(pid, "status", "VmRSS:"))? * 1024;
     let peak_bytes = (proc_field(pid, "status", "VmHWM:")? * 1024).max(resident_bytes);
     Some(Footprint { resident_bytes, peak_bytes })
+}
+
+pub(super) fn processes() -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+/// The resident memory of a process group, without that of files.
+pub fn held_by_group(group: u32) -> u64 {
+    // SAFETY: it only returns a number. A kernel thread's is 0, which rustix's `Pid` cannot hold.
+    let members = processes().filter(|pid| unsafe { libc::getpgid(*pid as i32) } == group as i32);
+    let kib =
+        members.flat_map(|pid| ["RssAnon:", "RssShmem:"].map(|key| proc_field(pid, "status", key)));
+    kib.flatten().sum::<u64>() * 1024
+}
+
+pub fn huge_page_bytes(pid: u32) -> u64 {
+    proc_field(pid, "smaps_rollup", "AnonHugePages:").unwrap_or(0) * 1024
 }
 
 /// Restarts the high-water mark from the present. False if the system would not.
@@ -150,13 +168,12 @@ pub fn cpu_model() -> Option<String> {
 
 /// How often a CPU quota or heat has slowed us so far.
 pub fn throttle_count() -> u64 {
-    let quota = ["/sys/fs/cgroup/cpu.stat", "/sys/fs/cgroup/cpu/cpu.stat"].map(|path| {
-        let text = fs::read_to_string(path).ok()?;
+    let quota = super::cgroup::read("cpu", &["cpu.stat"]).into_iter().map(|text| {
         text.lines().find_map(|line| line.strip_prefix("nr_throttled ")?.parse::<u64>().ok())
     });
     let heat = "/sys/devices/system/cpu/cpu0/thermal_throttle/package_throttle_count";
     let heat = fs::read_to_string(heat).ok().and_then(|text| text.trim().parse().ok());
-    quota.into_iter().chain([heat]).flatten().sum()
+    quota.chain([heat]).flatten().sum()
 }
 
 /// The time between the kernel's timer interrupts.

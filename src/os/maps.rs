@@ -59,10 +59,13 @@ pub fn room() -> Option<Room> {
     let available = fs::read_to_string("/proc/meminfo").ok()?;
     let available = available.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
     let available = available.trim_end_matches("kB").trim().parse::<u64>().ok()? * 1024;
-    let container = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    let container = super::cgroup::read("memory", &["memory.max", "memory.limit_in_bytes"]);
     let user_bits = if cfg!(target_arch = "aarch64") { 48 } else { 47 };
     Some(Room {
-        memory_bytes: container.into_iter().filter_map(number).fold(available, u64::min),
+        memory_bytes: container
+            .iter()
+            .filter_map(|text| text.trim().parse().ok())
+            .fold(available, u64::min),
         address_bytes: getrlimit(Resource::As).current.unwrap_or(u64::MAX).min(1 << user_bits),
         mappings: number("/proc/sys/vm/max_map_count")?,
     })

@@ -1,5 +1,7 @@
 //! Everything that depends on the operating system. A probe that a system lacks gives `None`.
 
+#[cfg(target_os = "linux")]
+mod cgroup;
 pub mod interrupt;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -21,7 +23,10 @@ pub use {linux::*, maps::*, orphans::*, sampling::Ticker, trace::run_observed};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
-use std::process::ExitStatus;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
 
 /// What a thread has used, as a reading of its counters or the difference of two.
 #[derive(Debug, Clone, Copy, Default)]
@@ -104,10 +109,15 @@ pub struct Registers {
 /// How often to stop a child, and who then gets its process id and registers.
 pub type Sampler<'a> = (u64, &'a mut dyn FnMut(u32, Registers));
 
-pub fn on_path(name: &str) -> Option<std::path::PathBuf> {
-    let folders = std::env::var_os("PATH")?;
-    let mut programs = std::env::split_paths(&folders).map(|folder| folder.join(name));
-    std::path::absolute(programs.find(|program| program.is_file())?).ok()
+pub fn on_path(name: &str) -> Option<PathBuf> {
+    program_in(std::env::split_paths(&std::env::var_os("PATH")?), name)
+}
+
+pub fn program_in(folders: impl IntoIterator<Item = PathBuf>, name: &str) -> Option<PathBuf> {
+    let can_run = |file: &PathBuf| {
+        file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()
+    };
+    std::path::absolute(folders.into_iter().map(|folder| folder.join(name)).find(can_run)?).ok()
 }
 
 /// A child process that ran to its end.
@@ -149,13 +159,39 @@ fn clock_ns(clock: libc::clockid_t) -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
-/// Keeps a crash from leaving a core file, and endless output from filling the disk.
+fn lower_limit(resource: Resource, most: u64) {
+    let limit = getrlimit(resource);
+    let current = Some(limit.current.map_or(most, |current| current.min(most)));
+    // Lowering a soft limit cannot be refused.
+    let _ = setrlimit(resource, Rlimit { current, ..limit });
+}
+
+/// A crash leaves no core file, and when memory runs out, Linux kills this process before others.
+pub fn be_expendable() {
+    lower_limit(Resource::Core, 0);
+    // Without that file, it picks the largest, which is probably the same.
+    let _ = std::fs::OpenOptions::new()
+        .write(true)
+        .open("/proc/self/oom_score_adj")
+        .and_then(|mut file| file.write_all(b"1000"));
+}
+
+/// Keeps endless output from filling the disk.
 pub fn limit_files(largest_bytes: u64) {
-    for (resource, most) in [(Resource::Core, 0), (Resource::Fsize, largest_bytes)] {
-        let limit = getrlimit(resource);
-        let current = Some(limit.current.map_or(most, |current| current.min(most)));
-        // Lowering a soft limit cannot be refused.
-        let _ = setrlimit(resource, Rlimit { current, ..limit });
+    lower_limit(Resource::Fsize, largest_bytes);
+}
+
+pub fn largest_stack() -> u64 {
+    getrlimit(Resource::Stack).maximum.unwrap_or(u64::MAX)
+}
+
+/// The room for a main thread's stack is set aside when its program starts.
+pub fn give_stack(command: &mut Command, bytes: u64) {
+    let limit = getrlimit(Resource::Stack);
+    if limit.current.is_some_and(|current| current < bytes) {
+        let raised = Rlimit { current: Some(bytes), ..limit };
+        // SAFETY: between fork and exec the closure makes one system call, and allocates nothing.
+        unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Stack, raised)?)) };
     }
 }
 

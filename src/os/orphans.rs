@@ -1,5 +1,6 @@
 //! Ends the processes that a twin started, and that left its worker's process group.
 
+use super::linux::{proc_field, processes};
 use rustix::process::{
     Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, waitpid,
 };
@@ -35,11 +36,7 @@ pub fn end_orphans() {
 }
 
 fn children() -> Vec<Pid> {
-    let child = |entry: std::fs::DirEntry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let is_ours =
-            super::linux::proc_field(pid, "status", "PPid:")? == u64::from(std::process::id());
-        Pid::from_raw(pid as i32).filter(|_| is_ours)
-    };
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+    let is_ours =
+        |pid: &u32| proc_field(*pid, "status", "PPid:") == Some(std::process::id().into());
+    processes().filter(is_ours).filter_map(|pid| Pid::from_raw(pid as i32)).collect()
 }

@@ -49,6 +49,14 @@ pub fn room() -> Option<Room> {
     None
 }
 
+pub fn held_by_group(_group: u32) -> u64 {
+    0
+}
+
+pub fn huge_page_bytes(_pid: u32) -> u64 {
+    0
+}
+
 pub fn reset_peak(_pid: u32) -> bool {
     false
 }

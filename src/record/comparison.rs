@@ -102,6 +102,11 @@ impl Metric {
         PHASES.into_iter().find(|(_, metric)| *metric == self).map(|(phase, _)| phase)
     }
 
+    /// Whether it differs from run to run, and from machine to machine.
+    pub fn is_noisy(self) -> bool {
+        self.unit() == Unit::Nanoseconds || self == Self::Memory
+    }
+
     pub fn unit(self) -> Unit {
         match self {
             Self::Fuel => Unit::Fuel,

@@ -3,12 +3,15 @@
 //! Fields are only ever added; a new meaning needs a new [`FORMAT`]. What was not measured is
 //! absent, never zero.
 
+mod command;
 mod comparison;
+pub mod json;
 mod memory;
 mod phases;
 mod profile;
 mod variant;
 
+pub use command::Command;
 pub use comparison::{Comparison, Geomean, Metric, Role, Side, Unit, Verdict};
 pub use memory::{Breakdown, Instances, Leak, Memory, MemorySample, Scope};
 pub use phases::{Collections, Pass, Phase, PhaseTime, Phases};
@@ -22,6 +25,8 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 pub const FORMAT: u32 = 1;
+/// The change that matters unless somebody says otherwise, as a fraction.
+pub const USUAL_THRESHOLD: f64 = 0.02;
 /// The [`Case::drive`] of a case that can have no expectation.
 pub const NO_RESULT_DRIVE: &str = "criterion benchmark, with no result to check";
 
@@ -58,7 +63,8 @@ pub struct Record {
 pub struct Tool {
     pub version: String,
     pub wasmtime: String,
-    pub command: String,
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub command: Command,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -160,7 +166,7 @@ impl Case {
 impl Record {
     /// Whether it holds a base and a head.
     pub fn has_sides(&self) -> bool {
-        self.tool.command == "compare"
+        self.tool.command == Command::Compare
             || self.variants().next().is_some_and(|own| own.side.is_some())
     }
 

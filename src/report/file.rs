@@ -1,16 +1,14 @@
 //! `--output`: a report in a file, which is never left half written.
 
 use super::{EXTENSIONS, Format, Style};
+use crate::files::{has_extension, replacement_for};
 use crate::record::Record;
-use crate::suite::has_extension;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use std::fs::{self, Permissions};
+use std::fs::{self};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use tempfile::NamedTempFile;
 
 #[derive(Debug, Clone)]
 pub struct Output {
@@ -92,12 +90,4 @@ impl Output {
     fn target(&self) -> PathBuf {
         self.path.canonicalize().unwrap_or_else(|_| self.path.clone())
     }
-}
-
-/// A new file beside `path`, to be renamed over it once it is whole.
-pub fn replacement_for(path: &Path) -> io::Result<NamedTempFile> {
-    let permissions =
-        path.metadata().map_or(Permissions::from_mode(0o666), |metadata| metadata.permissions());
-    let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
-    tempfile::Builder::new().prefix(".wasmbench-").permissions(permissions).tempfile_in(folder)
 }

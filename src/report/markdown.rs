@@ -13,7 +13,7 @@ const MOST_BLOCK_BYTES: usize = 12_000;
 pub fn render(record: &Record) -> String {
     let mut page = format!(
         "### wasmbench {}\n\n{}\n",
-        plain(&record.tool.command),
+        plain(record.tool.command.name()),
         plain(&notes::headline(record))
     );
     let problems: Vec<String> =

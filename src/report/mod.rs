@@ -3,17 +3,15 @@
 mod export;
 mod file;
 pub mod html;
-pub mod json;
 mod markdown;
-pub mod merge;
 mod table;
 pub mod view;
 
-pub use file::{Output, replacement_for};
+pub use file::Output;
 pub use table::columns;
 pub use view::notes::{case_warnings, regression};
 
-use crate::record::Record;
+use crate::record::{Record, json};
 use anyhow::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -6,7 +6,7 @@ use crate::inspect::census;
 use crate::inspect::native::{Image, Vector};
 use crate::record::{self, Class, Kind};
 use crate::suite::Case;
-use crate::{text, units};
+use crate::{files, units};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -55,7 +55,7 @@ pub(super) fn audit(
     let twin = find(|own| own.twin_file().is_some());
     let read = |index: Option<usize>,
                 path: fn(&super::prepare::Prepared) -> Option<std::path::PathBuf>| {
-        text::read_file(&path(variants[index?].prepared.as_ref()?)?).ok()
+        files::read_file(&path(variants[index?].prepared.as_ref()?)?).ok()
     };
     let (binary, image) =
         (read(module, |own| Some(own.layout_path(0))), read(twin, |own| own.twin_file()));

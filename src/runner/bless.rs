@@ -8,9 +8,9 @@ use super::{Runner, Stop, Variant};
 use crate::record::Status;
 use crate::suite::Case;
 use crate::suite::expectation::{Expectation, Expected};
-use crate::text;
 use crate::value::{Number, Type, Value};
 use crate::worker::protocol::{Code, Ending, Purpose};
+use crate::{files, text};
 use anyhow::{Context, Result, anyhow};
 use std::fs::File;
 use std::io::{Read, Write};
@@ -92,7 +92,7 @@ fn write_files(session: &Session, ending: &Ending, case: &Case) -> Result<Blesse
     let mut blessed = Blessed { case: case.clone(), files: Vec::new() };
     let mut write = |path: &Path, mut content: &mut dyn Read| {
         let mut replace = || -> Result<()> {
-            let mut file = crate::report::replacement_for(path)?;
+            let mut file = files::replacement_for(path)?;
             std::io::copy(&mut content, &mut file)?;
             file.flush()?;
             file.persist(path)?;
@@ -119,7 +119,7 @@ fn write_files(session: &Session, ending: &Ending, case: &Case) -> Result<Blesse
         }
     }
     let had_stdout =
-        old.result.as_ref().and_then(|path| Expectation::parse(&text::read_file(path).ok()?).ok());
+        old.result.as_ref().and_then(|path| Expectation::parse(&files::read_file(path).ok()?).ok());
     let is_command = session.prepared.job.drive.is_command()
         && !matches!(session.prepared.job.code, Code::Harness { .. });
     let with_stdout =

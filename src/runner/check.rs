@@ -2,9 +2,10 @@
 
 use super::agreement::{self, Evidence};
 use super::session::{Build, Session};
-use super::{Runner, Stop, Variant, bless, case_record};
+use super::{Runner, Stop, Variant, bless, case_record, compile};
+use crate::inspect::Drive;
 use crate::record::{self, Status};
-use crate::suite::{Case, Drive};
+use crate::suite::Case;
 use crate::worker::protocol::Purpose;
 
 /// A call that takes longer is not repeated unless `--iterations` asks for it.
@@ -44,10 +45,13 @@ pub fn check(runner: &Runner, case: &Case, may_bless: bool) -> record::Case {
 /// Returns what each variant's first call gave.
 pub(super) fn check_variants(variants: &mut [Variant]) -> Vec<Option<Evidence>> {
     let check = |variant: &mut Variant| {
-        variant.attempt(|prepared, _| {
+        variant.attempt(|prepared, record| {
             // Only its phases are wanted. An expected refusal is driven this way too, but checked.
             if matches!(prepared.job.drive, Drive::Load) && prepared.expectation.is_none() {
                 return Ok(None);
+            }
+            if compile::is_shared(prepared) {
+                compile::module(prepared, record)?;
             }
             let mut session = Session::loaded(prepared, Purpose::Time, Build::cheapest(prepared))?;
             let first = session.call()?;

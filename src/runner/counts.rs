@@ -6,7 +6,7 @@ use super::{Stop, Variant};
 use crate::os::Pin;
 use crate::record::{self, Counts, Span};
 use crate::worker::protocol::{Code, Purpose, Tally};
-use crate::{stats, text};
+use crate::{files, stats, text};
 use std::rc::Rc;
 
 const MOST_OPS: f64 = 100.0;
@@ -15,6 +15,8 @@ const MOST_SPAN_BATCHES: f64 = 9.0;
 const SPAN_BUDGET_NS: f64 = 1e8;
 /// What stays in a span's time of entering and leaving it.
 const SPAN_COST_NS: f64 = 100.0;
+/// What the wrappers, switched off, add to allocating and freeing a block as wasm. A twin pays less.
+const WRAPPER_COST_NS: f64 = 9.0;
 
 /// Makes the passes that the variants' code has imports for. They are an extra, so one that fails
 /// leaves the times standing.
@@ -61,7 +63,7 @@ fn reports(prepared: &Prepared, purpose: Purpose) -> bool {
         Code::Wasmtime { .. } => names.next().is_some(),
         Code::Library { path, .. } => names.any(|name| {
             let symbol = format!("wasmbench_{name}\0");
-            text::read_file(&path.path()).is_ok_and(|twin| text::holds(&twin, &symbol))
+            files::read_file(&path.path()).is_ok_and(|twin| text::holds(&twin, &symbol))
         }),
         _ => false,
     }
@@ -106,6 +108,17 @@ impl Pass {
             counts.alloc_bytes_per_op = Some(per_op(&|tally| tally.alloc_bytes));
             counts.alloc_calls_per_op = Some(per_op(&|tally| tally.alloc_calls as f64));
             counts.peak_heap_bytes = Some(first.peak_heap_bytes);
+            let share = counts
+                .alloc_calls_per_op
+                .zip(record.time.as_ref())
+                .map_or(0.0, |(calls, time)| calls * WRAPPER_COST_NS / time.ns_per_op);
+            if share > record::USUAL_THRESHOLD && self.session.prepared.wasmtime().is_some() {
+                record.warnings.push(format!(
+                    "it allocates so often that being able to count allocations may make up \
+                     {:.0}% of its time, and less of a twin's; build it without that for its time",
+                    share.min(1.0) * 100.0
+                ));
+            }
             return;
         }
         (counts.bytes_per_op, counts.items_per_op) = (first.bytes_per_op, first.items_per_op);

@@ -1,7 +1,7 @@
 //! The engines that a command can name.
 
 use crate::suite::Case;
-use crate::{text, worker};
+use crate::{os, text, worker};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -97,10 +97,8 @@ impl Engines {
 }
 
 fn find_node() -> Option<PathBuf> {
-    let folders = match std::env::var_os("NODE_DIR").filter(|folder| !folder.is_empty()) {
-        Some(folder) => vec![PathBuf::from(&folder), PathBuf::from(folder).join("bin")],
-        None => std::env::split_paths(&std::env::var_os("PATH")?).collect(),
-    };
-    let node = folders.into_iter().map(|folder| folder.join("node")).find(|node| node.is_file())?;
-    std::path::absolute(node).ok()
+    match std::env::var_os("NODE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from) {
+        Some(folder) => os::program_in([folder.clone(), folder.join("bin")], "node"),
+        None => os::on_path("node"),
+    }
 }

@@ -1,9 +1,9 @@
 //! Counts fuel in a pass of its own, with nothing in it that varies from run to run.
 
-use super::Stop;
 use super::prepare::Prepared;
-use super::session::{self, Build, Session};
+use super::session::{Build, Session};
 use super::timing::{MOST_OPS, missing_loop};
+use super::{Stop, compile};
 use crate::record;
 use crate::worker::protocol::Purpose;
 use std::rc::Rc;
@@ -18,7 +18,7 @@ pub fn count(
     ops: Option<u64>,
 ) -> Result<(), Stop> {
     let Some((_, wasm)) = prepared.wasmtime() else { return Ok(()) };
-    session::compile_files(prepared, Purpose::Fuel, vec![wasm.module.clone()])?;
+    compile::for_fuel(prepared, wasm.module.path())?;
     let mut session = Session::loaded(prepared, Purpose::Fuel, Build::Compiled(0))?;
     let first = session.call()?.timing.fuel;
     let drive = &prepared.job.drive;
@@ -27,7 +27,7 @@ pub fn count(
         (first, 1)
     } else {
         let second = session.call()?.timing.fuel;
-        let counted = ops.unwrap_or(affordable_ops(second));
+        let counted = ops.unwrap_or(affordable_ops(second)).min(MOST_OPS);
         if ops.is_none() && counted < USUAL_OPS {
             record.warnings.push(format!(
                 "its calls are so long that fuel was counted over only {counted}; if they differ \
@@ -37,7 +37,7 @@ pub fn count(
         let more = if drive.loops_itself() {
             // What the call costs besides its loop drops out of the difference, as it does out of
             // the time.
-            let more = session.batch(1 + counted.min(MOST_OPS), false)?.fuel.saturating_sub(second);
+            let more = session.batch(1 + counted, false)?.fuel.saturating_sub(second);
             Some(more)
                 .filter(|more| *more > 0)
                 .ok_or_else(|| missing_loop(prepared, "its fuel is the same for any n"))?

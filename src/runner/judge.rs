@@ -6,9 +6,9 @@ use super::difference::{
 };
 use super::prepare::Prepared;
 use super::process::Worker;
+use crate::inspect::Drive;
 use crate::limits::Limit;
 use crate::record::Status;
-use crate::suite::Drive;
 use crate::suite::expectation::{Expectation, Expected};
 use crate::value::{Number, Rule, Type};
 use crate::worker::protocol::{Code, Ending};
@@ -181,10 +181,15 @@ impl Trial<'_> {
 
     fn trapped(&self, cause: &str) -> Stop {
         let (headline, backtrace) = cause.split_once('\n').unwrap_or((cause, ""));
-        let next = match headline.contains("stack") {
-            true => "Recurse less, or define an engine with `-W max-wasm-stack=BYTES`",
-            false if headline.contains("--limit") => "Check that it should need so much",
-            false => "Fix the fault, or expect it with `exception` in the .result file",
+        let is_wasmtime = self.prepared.wasmtime().is_some();
+        let next = if headline.contains("stack") && is_wasmtime {
+            "Recurse less, or define an engine with `-W max-wasm-stack=BYTES`"
+        } else if headline.contains("GC heap out of memory") {
+            &format!("A GC heap holds up to 4 GiB, within {}", Limit::Memory.advice())
+        } else if headline.contains("--limit") {
+            "Check that it should need so much"
+        } else {
+            "Fix the fault, or expect it with `exception` in the .result file"
         };
         let mut stop = self.failure(Status::Trapped, headline, next);
         stop.message.extend(backtrace.lines().map(|frame| format!("\n  {frame}")));

@@ -5,6 +5,7 @@ mod audit;
 mod bless;
 pub mod check;
 pub mod compare;
+mod compile;
 mod counts;
 mod difference;
 mod engine;
@@ -15,11 +16,9 @@ pub mod phases;
 mod prepare;
 mod process;
 pub mod profile;
-pub mod ratio;
 pub mod run;
 mod session;
 mod staging;
-pub mod stored;
 mod timing;
 mod workspace;
 
@@ -27,18 +26,21 @@ pub use engine::Engines;
 
 use crate::record::{self, Side, Status};
 use crate::suite::Case;
+use crate::text;
 use engine::Engine;
 use prepare::Prepared;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
-pub struct Runner<'a> {
-    pub engines: Engines,
-    pub machine_name: String,
+pub struct Runner {
+    engines: Engines,
+    machine_name: String,
     /// A private folder that outlives the runner.
-    pub scratch: PathBuf,
+    scratch: PathBuf,
     /// Tells the user of something that will take a while.
-    pub announce: &'a (dyn Fn(&str) + Sync),
+    announce: fn(&str),
+    cache: Arc<compile::Cache>,
 }
 
 /// Why nothing more is done with a variant. The status is `Ok` after an expected trap, say.
@@ -78,14 +80,18 @@ impl Variant {
     fn stop(&mut self, Stop { status, message }: Stop) {
         self.prepared = None;
         let record = &mut self.record;
-        (record.status, record.message) = (status, Some(message));
+        (record.status, record.message) = (status, Some(text::clipped(&message)));
         record.checked &= matches!(status, Status::Ok | Status::Wrong);
         // A wrong result yields no figures.
         (record.time, record.memory, record.counts, record.phases) = (None, None, None, None);
     }
 }
 
-impl Runner<'_> {
+impl Runner {
+    pub fn new(engines: Engines, machine_name: String, scratch: &Path, announce: fn(&str)) -> Self {
+        Self { engines, machine_name, scratch: scratch.to_owned(), announce, cache: Arc::default() }
+    }
+
     /// One variant per engine, the twin first. Where no engines are named, `with_twin` decides
     /// whether the twin is one of them.
     fn variants(&self, case: &Case, side: Option<Side>, with_twin: bool) -> Vec<Variant> {

@@ -1,19 +1,22 @@
 //! Turns a case and an engine into a job that workers can take, or says why that cannot be done.
 
+use super::compile::Cache;
 use super::engine::{Engine, Kind};
 use super::staging::Staging;
 use super::workspace::Workspace;
 use super::{Runner, Stop, judge};
 use crate::build::{BUILT_BY_EXTENSION, Failure};
+use crate::inspect::Drive;
 use crate::record::{self, Status};
 use crate::suite::expectation::{Expectation, Expected};
-use crate::suite::{Case, Drive, Problem};
-use crate::text;
+use crate::suite::{Case, Problem};
 use crate::value::Type;
 use crate::worker::protocol::{Code, Job, Purpose, Wasm, WirePath};
+use crate::{files, text};
 use anyhow::Context;
 use std::cell::Cell;
 use std::path::PathBuf;
+use std::sync::Arc;
 use tempfile::TempDir;
 
 /// Filler functions per code layout. Each takes 32 bytes, so the shifts differ modulo 128 too.
@@ -30,6 +33,7 @@ pub struct Prepared {
     pub folder: TempDir,
     /// Whether the folder holds compiled code for the first layout.
     pub is_compiled: Cell<bool>,
+    pub cache: Arc<Cache>,
 }
 
 pub fn prepare(
@@ -68,7 +72,7 @@ pub fn prepare(
         ));
     }
     let failed = |cause: anyhow::Error| error(&shown, &format!("{cause:#}"));
-    let bytes = text::read_file(file).context("cannot read it").map_err(failed)?;
+    let bytes = files::read_file(file).context("cannot read it").map_err(failed)?;
     record.sha256 = text::sha256(&bytes[..]).ok();
 
     let folder = tempfile::tempdir_in(&runner.scratch)
@@ -86,7 +90,7 @@ pub fn prepare(
             .map_err(failed)?
             .map_err(|cause| judge::invalid(&shown, expectation.as_ref(), &cause))?,
     };
-    if let Ok(note) = text::read_text(&file.with_added_extension(BUILT_BY_EXTENSION)) {
+    if let Ok(note) = files::read_text(&file.with_added_extension(BUILT_BY_EXTENSION)) {
         record.built_by = Some(note.trim().to_owned());
     }
     if let Some(reason) = lacking(&code, &drive) {
@@ -107,6 +111,7 @@ pub fn prepare(
         workspace,
         folder,
         is_compiled: Cell::new(false),
+        cache: Arc::clone(&runner.cache),
     })
 }
 

@@ -1,6 +1,6 @@
 //! One worker process: requests with a deadline, and an end that leaves nothing behind.
 
-use crate::limits;
+use crate::limits::{self, Limit};
 use crate::os::{self, interrupt};
 use crate::worker::protocol::{self, Reply, Request};
 use rustix::fs::{OFlags, fcntl_setfl};
@@ -40,7 +40,7 @@ pub enum Silence {
     TimedOut,
     Died(ExitStatus),
     Interrupted,
-    /// By its watch.
+    /// At a limit.
     Stopped(io::Error),
     Io(io::Error),
 }
@@ -57,6 +57,7 @@ impl Worker {
         folder: &Path,
         env: &BTreeMap<String, String>,
         wrapper: Option<&Wrapper>,
+        stack_bytes: Option<u64>,
     ) -> io::Result<Self> {
         os::adopt_orphans();
         let (ours, theirs) = UnixStream::pair()?;
@@ -72,6 +73,9 @@ impl Worker {
         let own_program = os::own_program()?;
         let mut command = Command::new(wrapper.map_or(&own_program, |wrapper| &wrapper.program));
         command.env_clear();
+        if let Some(bytes) = stack_bytes {
+            os::give_stack(&mut command, bytes);
+        }
         if let Some(wrapper) = wrapper {
             command.args(&wrapper.args).arg(own_program);
             command.env(protocol::VALGRIND_FOLDER_VARIABLE, &wrapper.folder);
@@ -112,6 +116,7 @@ impl Worker {
         while !interrupt::requested() {
             match self.socket.read_until(b'\n', &mut line) {
                 Ok(_) if line.ends_with(b"\n") => {
+                    self.check_outputs()?;
                     return Ok(serde_json::from_slice(&line).map_err(io::Error::from)?);
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
@@ -124,12 +129,20 @@ impl Worker {
             if timeout.is_some_and(|timeout| asked.elapsed() > timeout) {
                 return Err(Silence::TimedOut);
             }
+            self.check_outputs()?;
             if asked.elapsed().as_secs() > watched {
                 watch().map_err(Silence::Stopped)?;
                 watched = asked.elapsed().as_secs();
             }
         }
         Err(Silence::Interrupted)
+    }
+
+    /// The kernel's limit is only a backstop: it is higher, and Node ignores its signal.
+    fn check_outputs(&self) -> Result<(), Silence> {
+        self.outputs.iter().try_for_each(|file| {
+            Limit::Output.check(file.metadata()?.len(), "its output").map_err(Silence::Stopped)
+        })
     }
 
     pub fn stdout(&self) -> io::Result<&File> {

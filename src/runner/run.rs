@@ -1,13 +1,13 @@
 //! `run` for one case: every engine against the twin, or against the first engine.
 
-use super::ratio::Pairing;
-use super::timing::{CONFIDENCE, Goal, Measurement, SHORT_ROUNDS};
+use super::timing::{CONFIDENCE, Goal, Measurement, Rounds};
 use super::{Runner, Variant, audit, case_record, counts, fuel, memory};
+use crate::analysis::ratio::Pairing;
 use crate::record::{self, Comparison, Metric, Status};
 use crate::stats::{Estimate, Looks};
 use crate::suite::{Case, Settings};
 
-const GOAL: Goal = Goal { samples_memory: true, layout_allowance: 0.1, round_per_startup: 5.0 };
+const GOAL: Goal = Goal { samples_memory: true, layout_allowance: 0.1, rounds: Rounds::Long };
 
 pub(super) struct Timed {
     pub variants: Vec<Variant>,
@@ -36,8 +36,7 @@ pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
 pub(super) fn time(runner: &Runner, case: &Case) -> Timed {
     let settings = &*case.settings;
     let mut variants = runner.variants(case, None, true);
-    let goal =
-        settings.precision.map_or(GOAL, |_| Goal { round_per_startup: SHORT_ROUNDS, ..GOAL });
+    let goal = settings.precision.map_or(GOAL, |_| Goal { rounds: Rounds::Short, ..GOAL });
     let mut measurement = Measurement::start(runner, &case.name, &mut variants, settings, goal);
     let baseline =
         variants.iter().position(|variant| variant.record.status != Status::Skipped).unwrap_or(0);

@@ -4,20 +4,19 @@ use super::Stop;
 use super::difference::describe;
 use super::engine::Kind;
 use super::judge::{self, Trial};
-use super::prepare::{LAYOUT_FILLERS, Prepared};
+use super::prepare::Prepared;
 pub use super::process::Wrapper;
 use super::process::{Silence, Worker};
-use crate::inspect::{Shape, rewrite};
 use crate::limits::Limit;
-use crate::record::{self, Status};
+use crate::record::Status;
 use crate::suite::expectation::Expected;
 use crate::worker::protocol::{
     Answer, Code, Ending, Fault, Layout, Purpose, Request, Survey, Timing, WirePath,
 };
+use crate::{os, worker};
 use std::collections::BTreeMap;
-use std::fs;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// The most that a batch's deadline grows by for its further calls.
 const LONGEST_BATCH: Duration = Duration::from_secs(600);
@@ -25,11 +24,15 @@ const LONGEST_BATCH: Duration = Duration::from_secs(600);
 const COMPILE_TIME_PER_BYTE: Duration = Duration::from_micros(20);
 
 const VALGRIND_SLOWDOWN: u32 = 50;
+/// What an engine may hold besides its guest's memory.
+const RUNTIME_BYTES: u64 = 256 << 20;
 
 pub struct Session {
     pub prepared: Rc<Prepared>,
     pub worker: Worker,
     compiles_on_load: bool,
+    /// Only then does the limit on memory apply to the whole worker.
+    holds_one_guest: bool,
     /// What the timeout is multiplied by.
     slowdown: u32,
     calls: u64,
@@ -40,7 +43,7 @@ pub struct Session {
 /// Which code a worker loads.
 #[derive(Debug, Clone, Copy)]
 pub enum Build {
-    /// A layout that [`compile`] has compiled.
+    /// A layout that has been compiled.
     Compiled(usize),
     /// The copy that counts its instructions, compiled for fuel.
     Instrumented,
@@ -54,61 +57,22 @@ impl Build {
     }
 }
 
-/// Compiles the first layout and the driver in a worker of their own, unless that is done already.
-/// Returns how long it took.
-pub fn compile(prepared: &Rc<Prepared>, record: &mut record::Variant) -> Result<Duration, Stop> {
-    let started = Instant::now();
-    if let (Some((_, wasm)), false) = (prepared.wasmtime(), prepared.is_compiled.replace(true)) {
-        let modules = [&wasm.module].into_iter().chain(&wasm.driver).cloned().collect();
-        let code_bytes = compile_files(prepared, Purpose::Time, modules)?.code_bytes;
-        record.size.iter_mut().for_each(|size| size.code_bytes = code_bytes);
-    }
-    Ok(started.elapsed())
-}
-
-/// Compiles more layouts. Returns how many there are then; shifting is best effort.
-pub fn compile_layouts(prepared: &Rc<Prepared>, layouts: usize) -> usize {
-    let shift = || -> anyhow::Result<Vec<WirePath>> {
-        let binary = fs::read(prepared.layout_path(0))?;
-        let shape = Shape::of(&binary)?;
-        let write = |layout| {
-            fs::write(
-                prepared.layout_path(layout),
-                rewrite::shift_code(&binary, &shape, LAYOUT_FILLERS[layout])?,
-            )?;
-            Ok(WirePath::new(&prepared.layout_path(layout)))
-        };
-        (1..layouts).map(write).collect()
-    };
-    let can_shift = layouts > 1 && prepared.wasmtime().is_some_and(|(_, wasm)| !wasm.is_component);
-    let is_done = can_shift
-        && shift().is_ok_and(|modules| compile_files(prepared, Purpose::Time, modules).is_ok());
-    if is_done { layouts } else { 1 }
-}
-
-pub fn compile_files(
-    prepared: &Rc<Prepared>,
-    purpose: Purpose,
-    modules: Vec<WirePath>,
-) -> Result<Answer, Stop> {
-    let flags = prepared.wasmtime().map_or("", |(flags, _)| flags).to_owned();
-    Session::spawn(prepared, None)?.ask_engine(&Request::Compile { flags, purpose, modules })
-}
-
 impl Session {
-    fn spawn(prepared: &Rc<Prepared>, wrapper: Option<&Wrapper>) -> Result<Self, Stop> {
+    pub(super) fn spawn(prepared: &Rc<Prepared>, wrapper: Option<&Wrapper>) -> Result<Self, Stop> {
         let (job, no_variables) = (&prepared.job, BTreeMap::new());
         let folder =
             prepared.workspace.as_ref().map_or(prepared.case.folder(), |workspace| &workspace.root);
         let env = if job.code.is_native() { &job.guest.env } else { &no_variables };
-        let worker =
-            Worker::spawn(prepared.folder.path(), folder, env, wrapper).map_err(|error| {
+        let stack_bytes = prepared.wasmtime().and_then(|(flags, _)| worker::stack_bytes(flags));
+        let worker = Worker::spawn(prepared.folder.path(), folder, env, wrapper, stack_bytes)
+            .map_err(|error| {
                 prepared.error(anyhow::Error::from(error).context("cannot start a worker"))
             })?;
         Ok(Self {
             prepared: Rc::clone(prepared),
             worker,
             compiles_on_load: false,
+            holds_one_guest: false,
             slowdown: 1,
             calls: 0,
             op_cost: Duration::ZERO,
@@ -159,6 +123,8 @@ impl Session {
         };
         session.compiles_on_load =
             matches!(job.code, Code::Node { .. } | Code::Wasmtime { is_compiled: false, .. });
+        session.holds_one_guest =
+            session.slowdown == 1 && !matches!(purpose, Purpose::Instances(_));
         session.restore_files()?;
         session.ask_engine(&Request::Start(Box::new(job)))?;
         Ok(session)
@@ -310,7 +276,13 @@ impl Session {
             (call, _) => format!("call {}", before + call.unwrap_or(1)),
         };
         let prepared = Rc::clone(&self.prepared);
-        let watch = || prepared.workspace.iter().try_for_each(|workspace| workspace.check_size());
+        let group = self.holds_one_guest.then(|| self.worker.pid());
+        let watch = || {
+            // wasmtime's limiter sees no shared memory, twin or Node.
+            let held = group.map_or(0, os::held_by_group);
+            Limit::Memory.check(held.saturating_sub(RUNTIME_BYTES), "its memory")?;
+            prepared.workspace.iter().try_for_each(|workspace| workspace.check_size())
+        };
         Err(match self.worker.ask(request, timeout, watch) {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(Fault::Deviated { ending, call })) => self.deviation(&ending, &when(Some(call))),

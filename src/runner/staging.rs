@@ -2,11 +2,13 @@
 
 use super::engine::Kind;
 use super::workspace::Workspace;
-use crate::inspect::{self, Shape, driver, rewrite, toolchain};
+use crate::files::has_extension;
+use crate::inspect::{self, Drive, Shape, Stub, driver, rewrite, toolchain};
 use crate::record::{self, Size};
 use crate::suite::expectation::Expectation;
-use crate::suite::{Case, Drive, Grant, Stub, has_extension};
+use crate::suite::{Case, Grant};
 use crate::value::Rule;
+use crate::worker::NODE_SCRIPTS;
 use crate::worker::protocol::{Code, Guest, Preopen, Wasm, WirePath};
 use anyhow::{Context, Result};
 use std::fs;
@@ -75,7 +77,12 @@ impl Staging<'_> {
             }
             // V8 has one error for what is invalid and what it merely lacks.
             Kind::Node(Some(node)) => {
-                inspect::validate(&binary).map(|()| Code::Node { node: WirePath::new(node), wasm })
+                let [others @ .., (name, main)] = NODE_SCRIPTS;
+                others
+                    .iter()
+                    .try_for_each(|(name, text)| self.write(name, text.as_bytes()).map(drop))?;
+                let (node, script) = (WirePath::new(node), self.write(name, main.as_bytes())?);
+                inspect::validate(&binary).map(|()| Code::Node { node, script, wasm })
             }
             _ => anyhow::bail!("this engine cannot run modules"),
         })

@@ -3,7 +3,7 @@
 //! Links are resolved inside the archive and extracted as copies, so no link ever reaches the disk.
 
 use crate::limits::Limit;
-use crate::{text, units};
+use crate::{files, text};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -48,10 +48,10 @@ struct Stored {
 }
 
 impl Bundle {
-    pub fn open(mut source: Box<dyn Archive>, most_bytes: u64) -> Result<Self> {
+    pub fn open(mut source: Box<dyn Archive>) -> Result<Self> {
         let mut start = Vec::new();
         source.by_ref().take(64).read_to_end(&mut start)?;
-        text::refuse_lfs_pointer(&start)?;
+        files::refuse_lfs_pointer(&start)?;
         let archive = ZipArchive::new(source).context("it is damaged or not a zip archive")?;
         Limit::Entries.check(archive.len() as u64, "it")?;
         let mut bundle = Self { archive, files: BTreeMap::new() };
@@ -78,14 +78,11 @@ impl Bundle {
             }
         }
         bundle.resolve_links(links)?;
-        let total = bundle.files.values().fold(0u64, |total, file| total.saturating_add(file.size));
-        ensure!(
-            total <= most_bytes,
-            "it unpacks to {}, past the limit of {}; raise it with --max-unpacked",
-            units::bytes(total as f64),
-            units::bytes(most_bytes as f64)
-        );
         Ok(bundle)
+    }
+
+    pub fn unpacked_bytes(&self) -> u64 {
+        self.files.values().fold(0, |total, file| total.saturating_add(file.size))
     }
 
     fn resolve_links(&mut self, links: Vec<(PathBuf, Stored)>) -> Result<()> {
@@ -152,7 +149,7 @@ impl Bundle {
         let wrapper =
             first.filter(|_| tops.all(|top| top == first)).map(PathBuf::from).unwrap_or_default();
         let holds_modules = |folder: &PathBuf| {
-            self.files().any(|path| path.starts_with(folder) && super::is_module(path))
+            self.files().any(|path| path.starts_with(folder) && files::is_module(path))
         };
         [PathBuf::from("bench"), wrapper.join("bench")]
             .into_iter()
@@ -180,7 +177,7 @@ impl Bundle {
 
     fn copy(&mut self, stored: Stored, target: &mut impl Write) -> Result<()> {
         let entry = self.archive.by_index(stored.index)?;
-        if io::copy(&mut entry.take(stored.size + 1), target)? > stored.size {
+        if io::copy(&mut entry.take(stored.size.saturating_add(1)), target)? > stored.size {
             bail!("an entry is larger than the archive declares");
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! The files that belong to a module: expectations, twin and script.
 
 use super::expectation::{Expectation, Expected, Output};
-use crate::{os, text};
+use crate::{files, os};
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -31,7 +31,7 @@ impl Companions {
     /// On failure, the file at fault and what is wrong with it.
     pub fn expectation(&self) -> Result<Option<Expectation>, (&Path, String)> {
         fn read(path: &Path) -> Result<Vec<u8>, (&Path, String)> {
-            text::read_file(path).map_err(|error| (path, format!("cannot read it: {error}")))
+            files::read_file(path).map_err(|error| (path, format!("cannot read it: {error}")))
         }
         let mut expectation = match &self.result {
             Some(path) => Expectation::parse(&read(path)?).map_err(|cause| {
@@ -124,7 +124,7 @@ impl Finder {
             for entry in folder.read_dir().into_iter().flatten().flatten() {
                 if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                     let name = entry.file_name();
-                    listing.modules += usize::from(super::has_extension(name.as_ref(), &["wasm"]));
+                    listing.modules += usize::from(files::has_extension(name.as_ref(), &["wasm"]));
                     listing.by_lowercase.entry(name.to_ascii_lowercase()).or_default().push(name);
                 }
             }

@@ -1,7 +1,7 @@
 //! `wasmbench.toml`.
 
 use super::Settings;
-use crate::text;
+use crate::{files, text};
 use anyhow::{Result, anyhow, bail};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -29,7 +29,7 @@ pub struct Manifest {
 
 impl Manifest {
     pub fn read(path: &Path) -> Result<Self> {
-        let source = text::read_text(path)?;
+        let source = files::read_text(path)?;
         let mut manifest =
             Self::parse(&source).map_err(|cause| anyhow!("{}{cause}", path.display()))?;
         manifest.path = path.to_owned();

@@ -1,8 +1,8 @@
 //! From folders, bundles, lists and manifests to cases.
 
 mod bundle;
+mod case;
 mod companions;
-mod drive;
 pub mod expectation;
 mod layers;
 mod manifest;
@@ -11,99 +11,23 @@ mod select;
 mod settings;
 mod source;
 
-pub use drive::{COMPONENT_RUN_PREFIX, Drive, Export, Hook};
+pub use case::{Case, Origin, Problem};
 pub use layers::Layers;
 pub use manifest::{MANIFEST_NAME, Manifest};
 pub use select::Selection;
-pub use settings::{Bytes, Grant, Profiling, Settings, Stub, Tool};
-pub use source::{Location, is_ignored};
+pub use settings::{Bytes, Grant, Profiling, Settings, Tool};
+pub use source::Location;
 
-use crate::build::Failure;
+use crate::inspect::drive::{self, Drive, Entry};
 use crate::inspect::{self, Shape, imports};
 use crate::record::{Metric, Phase, Scope};
 use crate::text;
 use anyhow::{Result, bail};
-use companions::{Companions, Finder, Wanted};
-use drive::Entry;
+use companions::{Finder, Wanted};
 use source::Source;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-/// One entry point of one module.
-#[derive(Debug, Clone)]
-pub struct Case {
-    pub name: String,
-    /// The name without an export.
-    pub module_name: String,
-    pub module: PathBuf,
-    /// Where the module lies among its inputs and expectations, or would if it were not built by us.
-    pub home: PathBuf,
-    /// What we built it from.
-    pub source: Option<PathBuf>,
-    /// The C and C++ files that we built it from.
-    pub linked: Vec<PathBuf>,
-    pub twin_failure: Option<Failure>,
-    pub opens_files: bool,
-    pub calls_host: bool,
-    /// Its imports that call for a counting pass.
-    pub reports: Vec<&'static str>,
-    pub drive: Result<Drive, Problem>,
-    pub companions: Companions,
-    pub settings: Arc<Settings>,
-    pub origin: Arc<Origin>,
-}
-
-/// Why a module cannot be driven.
-#[derive(Debug, Clone)]
-pub enum Problem {
-    /// It is not WebAssembly, which a `validation` expectation asks for.
-    Malformed(String),
-    Unbuilt(Failure),
-    Other(String),
-}
-
-#[derive(Debug)]
-pub struct Origin {
-    folder: PathBuf,
-    label: PathBuf,
-    pub is_bundle: bool,
-    /// Whether its native code and scripts may run.
-    pub is_trusted: bool,
-    /// What its twins were built for, if that is not this machine.
-    pub foreign_platform: Option<String>,
-}
-
-impl Case {
-    /// A path as the user knows it: as typed, or inside its bundle.
-    pub fn shown(&self, path: &Path) -> String {
-        if let Some(source) = &self.source
-            && (path == self.module || Some(path) == self.companions.twin.as_deref())
-        {
-            let side = if path == self.module { "module" } else { "twin" };
-            let source = self.home.with_file_name(source.file_name().unwrap_or_default());
-            return format!("the {side} built from {}", self.shown(&source));
-        }
-        let below = path.strip_prefix(&self.origin.folder);
-        below
-            .map_or_else(|_| path.to_owned(), |below| self.origin.label.join(below))
-            .display()
-            .to_string()
-    }
-
-    pub fn folder(&self) -> &Path {
-        self.home.parent().unwrap_or(Path::new("/"))
-    }
-
-    /// Lets the guest write to a private copy of its own folder.
-    pub fn own_folder_grant(&self) -> Grant {
-        Grant { host: self.folder().to_owned(), guest: ".".into() }
-    }
-
-    pub fn twin(&self) -> Option<&PathBuf> {
-        self.settings.twin.as_ref().or(self.companions.twin.as_ref())
-    }
-}
 
 /// When a module is one case that is only loaded, and calls nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -126,7 +50,7 @@ pub struct Request<'a> {
     pub case_thresholds: BTreeMap<&'a str, f64>,
     pub loading: Loading,
     pub trust: bool,
-    pub most_unpacked: u64,
+
     /// Where bundles are extracted.
     pub private_folder: PathBuf,
 }
@@ -163,7 +87,7 @@ impl Suite {
         let mut module_names = BTreeSet::new();
         for (index, location) in request.locations.iter().enumerate() {
             let private_folder = request.private_folder.join(index.to_string());
-            let mut source = Source::open(location, private_folder, request.most_unpacked)?;
+            let mut source = Source::open(location, private_folder)?;
             if source.modules.is_empty() {
                 bail!(
                     "{} holds no .wasm or .wat module, and no source with a case; build one \
@@ -362,13 +286,4 @@ impl Suite {
         });
         Ok(cases.collect())
     }
-}
-
-pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension()
-        .is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
-}
-
-pub fn is_module(path: &Path) -> bool {
-    has_extension(path, &["wasm", "wat"])
 }

@@ -1,9 +1,10 @@
 //! `bundle`: a suite as a zip file, whose bytes depend on nothing but the files in it.
 
+use super::Case;
 use super::bundle::{LABEL_PATH, Label};
-use super::{Case, has_extension, is_ignored, is_module};
 use crate::build::BUILT_BY_EXTENSION;
-use crate::text;
+use crate::files;
+use crate::files::{has_extension, is_ignored, is_module};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeMap;
 use std::io::{Seek, Write};
@@ -76,7 +77,9 @@ impl Contents {
 
     fn add(&mut self, entry: PathBuf, file: &Path) -> Result<()> {
         match self.0.insert(entry.clone(), file.to_owned()) {
-            Some(other) if other != file && text::read_file(&other)? != text::read_file(file)? => {
+            Some(other)
+                if other != file && files::read_file(&other)? != files::read_file(file)? =>
+            {
                 bail!(
                     "{} and {} would both be {}; bundle their folders apart",
                     other.display(),
@@ -97,7 +100,7 @@ impl Contents {
         zip.write_all(&serde_json::to_vec(&Label::of_this_machine())?)?;
         for (entry, file) in &self.0 {
             let failed = || format!("cannot read {}", file.display());
-            let bytes = text::read_file(file).with_context(failed)?;
+            let bytes = files::read_file(file).with_context(failed)?;
             let name = entry.to_str().with_context(|| {
                 format!("{} has a name that is not UTF-8; rename it", file.display())
             })?;

@@ -1,7 +1,8 @@
 //! What flags and `wasmbench.toml` can both say.
 
-use crate::record::{Metric, Scope};
-use serde::{Deserialize, Serialize};
+use crate::inspect::Stub;
+use crate::record::{Metric, Scope, USUAL_THRESHOLD};
+use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
@@ -74,15 +75,6 @@ pub enum Tool {
     Cachegrind,
     /// Peak memory, and its integral over instructions
     Massif,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Stub {
-    /// Unknown imports trap when they are called
-    Trap,
-    /// Unknown imports do nothing and return zero
-    Zero,
 }
 
 /// A size such as `64MiB`.
@@ -204,7 +196,7 @@ impl Settings {
     }
 
     pub fn threshold_fraction(&self) -> f64 {
-        self.threshold.unwrap_or(2.0) / 100.0
+        self.threshold.map_or(USUAL_THRESHOLD, |percent| percent / 100.0)
     }
 
     pub fn metrics(&self) -> Vec<Metric> {

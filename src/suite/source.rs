@@ -1,12 +1,12 @@
 //! Where a suite's modules come from: a folder, a bundle, a list file or one module.
 
-use super::bundle::{self, Archive, Bundle};
-use super::{has_extension, is_module};
+use super::bundle::{self, Bundle};
 use crate::build::Product;
-use crate::text;
+use crate::files::{has_extension, is_ignored, is_module};
+use crate::limits::Limit;
+use crate::{files, text, units};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{BufReader, Cursor};
 use std::path::{Component, Path, PathBuf};
@@ -57,13 +57,13 @@ pub struct Source {
 
 impl Source {
     /// A bundle will be extracted to `private_folder`.
-    pub fn open(location: &Location, private_folder: PathBuf, most_unpacked: u64) -> Result<Self> {
+    pub fn open(location: &Location, private_folder: PathBuf) -> Result<Self> {
         let path = match location {
             Location::Path(path) => path,
             Location::Built { path, products } => return Self::from_products(path, products),
             Location::Builtin => {
-                let archive = Box::new(Cursor::new(BUILTIN));
-                return Self::from_bundle("built-in".as_ref(), archive, private_folder, u64::MAX);
+                let bundle = Bundle::open(Box::new(Cursor::new(BUILTIN)))?;
+                return Self::from_bundle("built-in".as_ref(), bundle, private_folder);
             }
         };
         let metadata =
@@ -74,13 +74,14 @@ impl Source {
         if metadata.is_file() && has_extension(path, &["zip", "jar"]) {
             let file =
                 File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-            return Self::from_bundle(
-                path,
-                Box::new(BufReader::new(file)),
-                private_folder,
-                most_unpacked,
-            )
-            .with_context(|| format!("cannot use the bundle {}", path.display()));
+            let open = || {
+                let bundle = Bundle::open(Box::new(BufReader::new(file)))?;
+                let size = bundle.unpacked_bytes();
+                Limit::Unpacked
+                    .check(size, &format!("it unpacks to {}, which", units::bytes(size as f64)))?;
+                Self::from_bundle(path, bundle, private_folder)
+            };
+            return open().with_context(|| format!("cannot use the bundle {}", path.display()));
         }
         let mut source = Self::on_disk(path.parent().unwrap_or(Path::new("")))?;
         let file = PathBuf::from(path.file_name().unwrap_or_default());
@@ -88,7 +89,7 @@ impl Source {
             source.is_lone_module = true;
             source.modules.push((module_name(&file), file));
         } else if has_extension(path, &["suite"]) {
-            let list = text::read_text(path)?;
+            let list = files::read_text(path)?;
             let paths =
                 text::list_entries(&list).map(|entry| PathBuf::from(entry.replace('\\', "/")));
             let unique: BTreeSet<PathBuf> = paths.collect();
@@ -159,13 +160,7 @@ impl Source {
         Ok(source)
     }
 
-    fn from_bundle(
-        label: &Path,
-        archive: Box<dyn Archive>,
-        folder: PathBuf,
-        most_bytes: u64,
-    ) -> Result<Self> {
-        let mut bundle = Bundle::open(archive, most_bytes)?;
+    fn from_bundle(label: &Path, mut bundle: Bundle, folder: PathBuf) -> Result<Self> {
         let foreign_platform = bundle.foreign_platform()?;
         let root = bundle.root();
         let is_wanted = |path: &&Path| {
@@ -243,7 +238,7 @@ impl Source {
     pub fn read(&mut self, path: &Path) -> Result<Vec<u8>> {
         match &mut self.bundle {
             Some(bundle) => bundle.read(path),
-            None => Ok(text::read_file(&self.file(path))?),
+            None => Ok(files::read_file(&self.file(path))?),
         }
     }
 
@@ -293,12 +288,6 @@ impl Source {
         }
         Ok(())
     }
-}
-
-/// Build output, dependencies and hidden files hold modules that are nobody's cases.
-pub fn is_ignored(name: &OsStr) -> bool {
-    name.as_encoded_bytes().starts_with(b".")
-        || ["target", "node_modules", "__MACOSX"].iter().any(|n| name == *n)
 }
 
 fn module_name(path: &Path) -> String {

@@ -3,7 +3,7 @@
 use super::output::Outputs;
 use super::protocol::{Answer, Ending, Fault, Job, Reply, Request, Timing};
 use super::{Pace, Program, timer};
-use crate::suite::Export;
+use crate::inspect::Export;
 use crate::value::{Rule, Value};
 
 pub struct Holder {

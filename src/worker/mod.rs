@@ -12,11 +12,13 @@ pub mod protocol;
 mod sampler;
 mod tally;
 mod timer;
+mod timing;
 mod valgrind;
 mod wasm;
 mod watchers;
 
-pub use wasm::check_flags;
+pub use node::SCRIPTS as NODE_SCRIPTS;
+pub use wasm::{check_flags, stack_bytes};
 
 use crate::limits::{self, Limit};
 use crate::os;
@@ -72,7 +74,9 @@ fn program(job: &Job, outputs: &Outputs) -> Result<Box<dyn Program>, Fault> {
         Code::Wasmtime { flags, is_compiled, wasm } => {
             wasm::program(job, flags, *is_compiled, wasm, outputs)
         }
-        Code::Node { node, .. } => Err(node::replace_this_process(&node.path(), job)),
+        Code::Node { node, script, .. } => {
+            Err(node::replace_this_process(&node.path(), &script.path(), job))
+        }
         Code::Library { path, shim } => native::program(job, path.path(), &shim.path()),
         Code::Executable { path } => Ok(Box::new(executable::Executable::new(job, path.path()))),
         Code::Harness { command } => Ok(Box::new(harness::Harness::new(job, command, outputs))),
@@ -83,7 +87,7 @@ pub fn main() -> Result<()> {
     os::die_with_parent();
     let changed = std::env::var(limits::VARIABLE).unwrap_or_default();
     limits::set(changed.split(' ').filter_map(|word| limits::parse(word).ok()).collect());
-    os::limit_files(Limit::Output.get());
+    os::be_expendable();
     let padding = std::env::var_os(PADDING_VARIABLE).map_or(0, |padding| padding.len());
     for variable in [PADDING_VARIABLE, limits::VARIABLE] {
         // SAFETY: no other thread reads the environment yet.
@@ -131,6 +135,7 @@ fn handle(request: Request, holder: &mut Option<Holder>, outputs: &Outputs) -> R
             wasm::compile(&flags, purpose, &modules)
         }
         (Request::Start(job), holder) => {
+            os::limit_files(largest_file(&job));
             watchers::install(job.purpose);
             let program = program(&job, outputs)?;
             rustix::stdio::dup2_stdin(open_stdin(&job)?)?;
@@ -162,6 +167,16 @@ fn handle(request: Request, holder: &mut Option<Holder>, outputs: &Outputs) -> R
         (request, Some(holder)) => holder.answer(&request),
         (_, None) => Err(anyhow!("the worker has not been started").into()),
     }
+}
+
+/// The kernel counts the image of a module's initial memory as a file too. That takes up to 16 MiB,
+/// or twice the module's data.
+fn largest_file(job: &Job) -> u64 {
+    let module_bytes = match &job.code {
+        Code::Wasmtime { wasm, .. } => wasm.module.path().metadata().map_or(0, |own| own.len()),
+        _ => 0,
+    };
+    Limit::Output.get().saturating_add(1).max(32 << 20).max(3 * module_bytes)
 }
 
 fn open_stdin(job: &Job) -> std::io::Result<File> {

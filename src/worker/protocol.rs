@@ -1,15 +1,15 @@
 //! What the parent and a worker say to each other: one line of JSON each way, over a socket that
-//! is the worker's standard input. `node/worker.js` speaks it too.
+//! is the worker's standard input. `node/worker.cjs` speaks it too.
 //!
 //! A worker's standard output and error are files that the parent reads, so nothing that a guest
 //! prints can pass for a message. The parent judges each worker's first call in full. After that
 //! the worker holds every call to [`Job::rules`] and to the first call's output.
 
 pub use super::tally::{SpanTally, Tally};
-use crate::inspect::Import;
-use crate::os::{Footprint, Usage};
+pub use super::timing::{Span, Timing};
+use crate::inspect::{Drive, Import, Stub};
+use crate::os::Footprint;
 use crate::record::{Collections, Frame, Pass, Phase};
-use crate::suite::{Drive, Stub};
 use crate::value::{Rule, Value};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -198,6 +198,7 @@ pub enum Code {
     },
     Node {
         node: WirePath,
+        script: WirePath,
         wasm: Wasm,
     },
     /// `shim` supplies the timer functions that the library may import.
@@ -248,101 +249,6 @@ pub struct Preopen {
     pub writable: bool,
 }
 
-/// What some calls cost. Only `total_ns` includes what lies outside the timed spans.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Timing {
-    pub ops: u64,
-    /// Wall time, less the time spent waiting for a core.
-    pub ns: u64,
-    pub wall_ns: u64,
-    pub cpu_ns: u64,
-    /// Like `ns`, but with set-up, tear-down and instantiation.
-    pub total_ns: u64,
-    /// About how much of `ns` is the harness's own doing.
-    pub floor_ns: u64,
-    /// What it cost to start and end processes.
-    pub startup_ns: u64,
-    /// Start-up could not be told from the program, and is part of `ns`.
-    pub includes_startup: bool,
-    pub fuel: u64,
-    /// Other threads did some of the work.
-    pub threaded: bool,
-    pub singles: Vec<u64>,
-    /// Only in a counting pass.
-    pub tally: Option<Tally>,
-    /// The samples, each from its innermost frame on.
-    pub stacks: Vec<Vec<Place>>,
-}
-
-/// A timed stretch.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Span {
-    pub wall_ns: u64,
-    /// The part of it that the thread was on a core.
-    pub running_ns: u64,
-}
-
-impl Timing {
-    /// Takes the waiting for a core out of some spans, by the evidence of the `usage` around them.
-    pub fn of(ops: u64, spans: Span, singles: &[Span], usage: Usage) -> Self {
-        let other_threads_ns = usage.process_cpu_ns.saturating_sub(usage.cpu_ns);
-        let threaded = other_threads_ns > (usage.cpu_ns / 20).max(20_000);
-        let off_core_ns = usage.wall_ns.saturating_sub(usage.cpu_ns);
-        // A thread that never slept was off its core only because others were on it.
-        let own_share = match usage.sleeps {
-            _ if threaded => 1.0,
-            0 => 0.0,
-            _ => off_core_ns.saturating_sub(usage.waited_ns) as f64 / off_core_ns.max(1) as f64,
-        };
-        let own_ns = |span: &Span| {
-            span.running_ns + ((span.wall_ns - span.running_ns) as f64 * own_share) as u64
-        };
-        Self {
-            ops,
-            ns: own_ns(&spans),
-            wall_ns: spans.wall_ns,
-            cpu_ns: spans.running_ns + if threaded { other_threads_ns } else { 0 },
-            total_ns: own_ns(&Span::new(usage.wall_ns, usage.cpu_ns)),
-            threaded,
-            singles: singles.iter().map(own_ns).collect(),
-            ..Self::default()
-        }
-    }
-
-    pub fn add(&mut self, other: Self) {
-        self.ops += other.ops;
-        self.ns += other.ns;
-        self.wall_ns += other.wall_ns;
-        self.cpu_ns += other.cpu_ns;
-        self.total_ns += other.total_ns;
-        self.floor_ns += other.floor_ns;
-        self.startup_ns += other.startup_ns;
-        self.includes_startup |= other.includes_startup;
-        self.fuel += other.fuel;
-        self.threaded |= other.threaded;
-        self.singles.extend(other.singles);
-        self.stacks.extend(other.stacks);
-        other.tally.into_iter().for_each(|tally| self.tally.get_or_insert_default().add(tally));
-    }
-
-    pub fn ns_per_op(&self) -> f64 {
-        self.ns.max(1) as f64 / self.ops.max(1) as f64
-    }
-}
-
-impl Span {
-    /// The CPU clock is read outside the wall clock, so it is the smaller only after a pause.
-    pub fn new(wall_ns: u64, cpu_ns: u64) -> Self {
-        Self { wall_ns, running_ns: wall_ns.min(cpu_ns) }
-    }
-
-    pub fn add(&mut self, other: Self) {
-        self.wall_ns += other.wall_ns;
-        self.running_ns += other.running_ns;
-    }
-}
-
 /// A path that survives JSON even if it is not UTF-8.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -362,27 +268,5 @@ impl WirePath {
             Self::Text(text) => text.into(),
             Self::Bytes(bytes) => OsString::from_vec(bytes.clone()).into(),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn ms_of_a_ten_ms_span(cpu: u64, waited: u64, sleeps: u64, other_threads: u64) -> u64 {
-        const MS: u64 = 1_000_000;
-        let (wall_ns, cpu_ns) = (10 * MS, cpu * MS);
-        let process_cpu_ns = cpu_ns + other_threads * MS;
-        let usage = Usage { wall_ns, cpu_ns, process_cpu_ns, waited_ns: waited * MS, sleeps };
-        Timing::of(1, Span::new(wall_ns, cpu_ns), &[], usage).ns / MS
-    }
-
-    #[test]
-    fn waiting_for_a_core_is_taken_out_and_sleeping_is_not() {
-        assert_eq!(ms_of_a_ten_ms_span(4, 6, 0, 0), 4, "preempted");
-        assert_eq!(ms_of_a_ten_ms_span(4, 0, 0, 0), 4, "stolen by the hypervisor");
-        assert_eq!(ms_of_a_ten_ms_span(2, 0, 1, 0), 10, "asleep");
-        assert_eq!(ms_of_a_ten_ms_span(2, 4, 1, 0), 6, "asleep and preempted");
-        assert_eq!(ms_of_a_ten_ms_span(2, 4, 1, 9), 10, "threaded");
     }
 }

@@ -5,8 +5,8 @@
 use super::protocol::{Fault, Span, Timing};
 use super::watchers::{self, Tick};
 use super::{events, sampler};
+use crate::inspect::Drive;
 use crate::os::{self, ThreadProbe, Usage};
-use crate::suite::Drive;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,9 +3,11 @@
 
 use super::protocol::VALGRIND_FOLDER_VARIABLE;
 use super::watchers::Tick;
-use std::ffi::CString;
-use std::os::unix::ffi::OsStrExt;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 const MONITOR_COMMAND: u64 = 0x1202;
 const MALLOC_LIKE: u64 = 0x1301;
@@ -61,9 +63,11 @@ pub fn follow_for_massif(tick: Tick) {
 }
 
 pub fn massif_writes(what: &str, file: &str) {
-    let folder = std::env::var_os(VALGRIND_FOLDER_VARIABLE).unwrap_or_default();
-    let command = [what.as_bytes(), b" ", folder.as_bytes(), b"/", file.as_bytes()].concat();
-    let command = CString::new(command).unwrap_or_default();
+    // A command is split at its spaces, so the folder goes by a descriptor.
+    static FOLDER: LazyLock<Option<File>> =
+        LazyLock::new(|| File::open(std::env::var_os(VALGRIND_FOLDER_VARIABLE)?).ok());
+    let Some(folder) = &*FOLDER else { return };
+    let command = format!("{what} /proc/self/fd/{}/{file}\0", folder.as_raw_fd());
     request(MONITOR_COMMAND, command.as_ptr().expose_provenance() as u64, 0);
 }
 

@@ -128,7 +128,7 @@ fn escapes_bombs_and_damage_are_refused() {
     bundle(&folder, "s.zip", &[("a.wat", module.as_bytes()), ("zeroes", &vec![0; 2 << 20])]);
     folder.assert_refused(
         "check s.zip --max-unpacked 1MiB",
-        &["limit of 1.00 MiB", "--max-unpacked"],
+        &["limit of 1.00 MiB", "--limit unpacked=SIZE"],
     );
     folder.write("s.zip", "PK\x03\x04").assert_refused("check s.zip", &["not a zip archive"]);
 }

@@ -176,3 +176,38 @@ fn node_runs_a_cases_own_script() {
         &["a.js"],
     );
 }
+
+#[test]
+fn cases_that_share_compiled_code_get_that_of_their_own_module_and_engine() {
+    let folder = Folder::new();
+    let module = |turns: u32| {
+        let export = |name, result| {
+            format!(
+                r#"(func (export "bench_{name}") (result i32) (call $spin (i32.const {turns})) i32.const {result})"#
+            )
+        };
+        let data = "x".repeat(20_000);
+        format!(
+            r#"(module (memory 1) (data (i32.const 0) "{data}") {SPIN} {} {})"#,
+            export("a", turns),
+            export("b", turns + 1)
+        )
+    };
+    for (side, turns) in [("base", 100), ("head", 200)] {
+        folder.write(&format!("{side}/m.wat"), module(turns));
+        folder.write(&format!("{side}/m.bench_a.result"), turns.to_string());
+        folder.write(&format!("{side}/m.bench_b.result"), (turns + 1).to_string());
+    }
+    let record =
+        folder.record("compare base head --metric fuel,code-size --engine wasmtime,pulley", 3);
+    for name in ["m:bench_a", "m:bench_b"] {
+        assert_eq!(record.verdicts(name)[0], "worse");
+        assert!(
+            items(&record.case(name)["variants"])
+                .iter()
+                .all(|own| own["status"] == "ok" && own["size"]["code_bytes"].is_u64())
+        );
+    }
+    folder.record("check head --engine wasmtime,winch", 0);
+    folder.record(&format!("run head {BRIEF}"), 0);
+}

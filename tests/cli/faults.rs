@@ -123,6 +123,16 @@ fn a_noexec_or_full_temporary_folder_and_no_proc_are_survived() {
 
 #[test]
 fn a_guest_reaches_nothing_outside_its_folder() {
+    reaches_nothing_outside("wasmtime");
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn nor_does_it_on_node() {
+    reaches_nothing_outside("node");
+}
+
+fn reaches_nothing_outside(engine: &str) {
     let folder = Folder::new();
     let imports = r#"(import "wasi_snapshot_preview1" "path_open" (func $open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))"#;
     let opening = |path: &str| {
@@ -137,19 +147,22 @@ fn a_guest_reaches_nothing_outside_its_folder() {
             &format!(r#"(func (export "benchmarkRun") (result i32) (i32.eqz {open}))"#),
         )
     };
-    folder
-        .write("secret", "x")
-        .write("s/own", "x")
-        .shell("ln -s ../secret s/link; ln -s \"$PWD/secret\" s/absolute; ln -s .. s/.up");
+    folder.write("secret", "x").write("s/own", "x").shell(
+        "ln -s ../secret s/link; ln -s \"$PWD/secret\" s/absolute; ln -s .. s/.up; ln -s \
+         .up/secret s/chain; ln -s own s/alias",
+    );
     let absolute = folder.path("secret").display().to_string();
     for (index, path) in
-        ["../secret", "link", "absolute", ".up/secret", &absolute].into_iter().enumerate()
+        ["../secret", "link", "absolute", ".up/secret", "chain", &absolute].into_iter().enumerate()
     {
         folder.case(&format!("s/{index}"), opening(path), "0");
     }
-    folder.case("s/inside", opening("own"), "1");
+    folder.case("s/inside", opening("own"), "1").case("s/linked", opening("alias"), "1");
     for flags in ["", "--dir s::."] {
-        assert_mentions(&folder.run(&format!("check s {flags}")).stdout, &["6 ok, 0 failed"]);
+        assert_mentions(
+            &folder.run(&format!("check s --engine {engine} {flags}")).stdout,
+            &["8 ok, 0 failed"],
+        );
     }
 }
 
@@ -158,4 +171,21 @@ fn a_guest_gets_no_socket() {
     let folder = Folder::new();
     folder.write("a.wat", fixture("socket.wat")).write("a.result", "1");
     folder.record("check a.wat --invoke 'refused()'", 0);
+}
+
+#[test]
+fn a_worker_is_the_first_to_go_when_memory_runs_out() {
+    let folder = Folder::new();
+    let score = r#"int benchmarkRun(void) { int score = 0; FILE *f = fopen("/proc/self/oom_score_adj", "r"); fscanf(f, "%d", &score); return score; }"#;
+    folder.case("a", returning(1000), "1000").native("native/a.so", score);
+    folder.record("check a.wat", 0).assert_status("a", "native", "ok", &[]);
+}
+
+#[test]
+fn a_build_command_that_ignores_signals_is_ended() {
+    let folder = with_twin();
+    let ran =
+        folder.run(r#"check s --build 'trap "" TERM; echo $$ >pid; kill -INT $PPID; sleep 600'"#);
+    assert_eq!(ran.code, 130);
+    assert!(!std::path::Path::new(&format!("/proc/{}", folder.read("pid").trim())).exists());
 }

@@ -21,6 +21,10 @@ impl Lab {
         let server = std::env::var("WASMBENCH_TEST_POSTGRES").expect("source .ci/postgres first");
         let (lab, name) = (Self::on_sqlite(), format!("test_{}", rand::random::<u64>()));
         lab.folder.shell(&format!("psql -q '{server}/postgres' -c 'CREATE DATABASE {name}'"));
+        // The strictest default that a server can have.
+        let strict =
+            format!("ALTER DATABASE {name} SET default_transaction_isolation = serializable");
+        lab.folder.shell(&format!("psql -q '{server}/postgres' -c '{strict}'"));
         Self { db: format!("{server}/{name}"), ..lab }
     }
 

@@ -1,5 +1,6 @@
 //! The real binary on small modules. Nothing here asserts a speed; `cargo bench` measures those.
 
+mod assumptions;
 mod bad_input;
 mod build_c;
 mod build_rust;
@@ -12,6 +13,7 @@ mod engines;
 mod faults;
 mod git;
 mod history;
+mod layers;
 mod limits;
 mod manifest;
 mod manual;

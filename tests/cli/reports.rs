@@ -249,3 +249,16 @@ fn github_actions_gets_a_summary_and_only_our_commands() {
     );
     assert!(Record(parsed(&in_actions("check s --format json").stdout)).names().contains(&HOSTILE));
 }
+
+#[test]
+fn a_command_in_capitals_or_from_a_later_release_keeps_its_columns() {
+    let folder = Folder::new();
+    let record = folder.case("a", returning(1), "1").record(&format!("run a.wat {BRIEF}"), 0).0;
+    for command in ["RUN", "later"] {
+        let mut record = record.clone();
+        record["tool"]["command"] = command.into();
+        folder.write("a.json", record.to_string());
+        assert_mentions(&folder.run("report a.json").stdout, &["time/op"]);
+        assert_eq!(folder.record("report a.json", 0).0["tool"]["command"], command.to_lowercase());
+    }
+}

@@ -6,7 +6,7 @@ mod object;
 use super::compiler::Compiler;
 use super::find::{self, CPP_EXTENSIONS};
 use super::{Failure, Product, Side, Site, short_hash, stamp};
-use crate::suite::has_extension;
+use crate::files::has_extension;
 use link::Kind;
 use object::Object;
 use std::fs;

@@ -5,9 +5,10 @@ mod targets;
 pub use targets::{Target, targets, workspace_root};
 
 use super::{Failure, Product, Side, Site, listed, note_built_by, stamp, tool};
+use crate::files;
+use crate::files::has_extension;
 use crate::inspect::{Shape, toolchain};
 use crate::os::LIBRARY_EXTENSION;
-use crate::suite::has_extension;
 use serde::Deserialize;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -217,7 +218,7 @@ impl Build<'_> {
             let compiler = toolchain::of_module(&bytes).or_else(|| toolchain::of_native(&bytes));
             note_built_by(&output, &compiler.unwrap_or("rustc".into()), &compiled.flags)?;
             // A worker of another run may have the old file mapped.
-            let mut file = crate::report::replacement_for(&output)?;
+            let mut file = files::replacement_for(&output)?;
             std::io::Write::write_all(&mut file, &bytes)?;
             file.persist(&output).map_err(|error| error.error)?;
             Ok(inputs)

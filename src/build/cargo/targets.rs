@@ -1,7 +1,7 @@
 //! The targets of a Cargo package that can be cases.
 
 use crate::build::find::CARGO_MANIFEST;
-use crate::text;
+use crate::files;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -51,7 +51,7 @@ struct Needs {
 
 impl Manifest {
     fn read(path: &Path) -> Result<Self> {
-        toml::from_str(&text::read_text(path)?)
+        toml::from_str(&files::read_text(path)?)
             .with_context(|| format!("{} is not a valid Cargo manifest", path.display()))
     }
 
@@ -122,7 +122,7 @@ pub fn targets(folder: &Path, file: &Path, warn: &dyn Fn(&str)) -> Result<Vec<Ta
             .iter()
             .any(|target| bench.path().file_stem().is_some_and(|stem| *stem == *target.name));
         if !is_taken
-            && text::read_text(&bench.path()).is_ok_and(|code| code.contains("wasmbench_guest"))
+            && files::read_text(&bench.path()).is_ok_and(|code| code.contains("wasmbench_guest"))
         {
             warn(&format!(
                 "{} is left out, unless a [[bench]] with `harness = false` names it",

@@ -1,6 +1,7 @@
 //! The JSON routes, as `docs/history.md` gives them.
 
-use super::{Asked, Failure, Shared, THRESHOLD, required};
+use super::{Asked, Failure, Shared, required};
+use crate::record::USUAL_THRESHOLD;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
@@ -32,14 +33,14 @@ pub async fn timeline(State(server): Shared, Query(asked): Query<Asked>) -> Answ
     Ok(json(
         &server
             .store
-            .timelines(required(&asked.case, "case")?, &scope, asked.metric(), THRESHOLD)
+            .timelines(required(&asked.case, "case")?, &scope, asked.metric(), USUAL_THRESHOLD)
             .await?,
     ))
 }
 
 pub async fn changes(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
     let scope = server.store.settle(&asked.scope()).await?;
-    Ok(json(&server.store.changes(&scope, asked.metric(), THRESHOLD).await?))
+    Ok(json(&server.store.changes(&scope, asked.metric(), USUAL_THRESHOLD).await?))
 }
 
 pub async fn compare(State(server): Shared, Query(asked): Query<Asked>) -> Answer {

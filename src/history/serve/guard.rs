@@ -1,6 +1,7 @@
 //! What every request passes through: who may ask, and how a refusal looks.
 
 use super::{Failure, Shared, api, pages};
+use crate::limits::Limit;
 use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, HOST, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
@@ -29,7 +30,7 @@ pub fn is_loopback(host: &str) -> bool {
 }
 
 impl Access {
-    fn check(&self, request: &Request, most_body_bytes: usize) -> Result<(), Failure> {
+    fn check(&self, request: &Request) -> Result<(), Failure> {
         let header = |name| request.headers().get(name)?.to_str().ok();
         let refuse = |status, why: &str| Err(Failure(status, why.into()));
         // Another site can point its own name at this address, but it cannot send another name.
@@ -75,9 +76,12 @@ impl Access {
                 StatusCode::UNAUTHORIZED,
                 "the token is missing or wrong; in a browser, give it as the password",
             ),
-            Some(length) if length > most_body_bytes as u64 => {
-                refuse(StatusCode::PAYLOAD_TOO_LARGE, "the record is over the server's --max-body")
-            }
+            Some(length) if length > Limit::Request.get() => refuse(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                &format!(
+                    "the record is past the server's limit; start it with --limit request={length}"
+                ),
+            ),
             _ => Ok(()),
         }
     }
@@ -85,7 +89,7 @@ impl Access {
 
 pub async fn guard(State(server): Shared, request: Request, next: Next) -> Response {
     let is_api = request.uri().path().starts_with("/api/");
-    let mut response = match server.access.check(&request, server.most_body_bytes) {
+    let mut response = match server.access.check(&request) {
         Ok(()) => next.run(request).await,
         Err(failure) => failure.into_response(),
     };

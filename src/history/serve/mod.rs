@@ -7,9 +7,10 @@ mod pages;
 pub use guard::{Access, is_loopback};
 
 use super::{Refusal, Scope, Store};
+use crate::analysis::stored;
+use crate::limits::Limit;
 use crate::os::interrupt;
 use crate::record::{Metric, Record};
-use crate::runner::stored;
 use anyhow::{Context, Result};
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
@@ -21,12 +22,10 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-const THRESHOLD: f64 = 0.02;
-
 pub struct Server {
     pub store: Store,
     pub access: Access,
-    pub most_body_bytes: usize,
+
     /// With `{}` for the hash.
     pub commit_url: Option<String>,
     /// Hears of faults on our side.
@@ -57,7 +56,7 @@ pub async fn serve(
         .route("/api/changes", get(api::changes))
         .route("/api/compare", get(api::compare))
         .route("/api/records", post(api::save))
-        .layer(DefaultBodyLimit::max(server.most_body_bytes))
+        .layer(DefaultBodyLimit::max(Limit::Request.get() as usize))
         .layer(middleware::from_fn_with_state(Arc::clone(&server), guard::guard))
         .with_state(server);
     ready(listener.local_addr()?)?;

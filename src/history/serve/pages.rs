@@ -1,13 +1,13 @@
 //! The dashboard's pages. Their links are relative, so that it works below any path of a proxy.
 
-use super::{Asked, Failure, Server, Shared, THRESHOLD, required};
+use super::{Asked, Failure, Server, Shared, required};
+use crate::analysis::ratio;
 use crate::history::timeline::Timeline;
-use crate::history::{RunSet, Scope, view, web_address};
-use crate::record::Metric;
+use crate::history::{RunSet, Scope, view};
+use crate::record::{Metric, USUAL_THRESHOLD};
 use crate::report::html::{self, plot};
 use crate::report::view::rows;
-use crate::runner::ratio;
-use crate::text::printable;
+use crate::text::{printable, web_address};
 use axum::extract::{Query, State};
 use axum::response::{Html, IntoResponse, Response};
 use clap::ValueEnum;
@@ -133,7 +133,8 @@ pub async fn compare(State(server): Shared, Query(asked): Query<Asked>) -> Answe
 pub async fn timeline(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
     let (case, scope) =
         (required(&asked.case, "case")?, server.store.settle(&asked.scope()).await?);
-    let mut timelines = server.store.timelines(case, &scope, asked.metric(), THRESHOLD).await?;
+    let mut timelines =
+        server.store.timelines(case, &scope, asked.metric(), USUAL_THRESHOLD).await?;
     timelines.sort_by_key(|timeline| timeline.engine == "native");
     Ok(page(
         case,
@@ -174,7 +175,7 @@ fn one_timeline(server: &Server, timeline: &Timeline) -> Markup {
 
 pub async fn changes(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
     let scope = server.store.settle(&asked.scope()).await?;
-    let grid = view::changes(&server.store.changes(&scope, asked.metric(), THRESHOLD).await?);
+    let grid = view::changes(&server.store.changes(&scope, asked.metric(), USUAL_THRESHOLD).await?);
     let to_timeline = |case: &str| html! { a href=(address("timeline", &scope, &[("case", case), ("metric", asked.metric().name())])) { (case) } };
     Ok(page(
         "Changes",

@@ -11,7 +11,7 @@ pub mod junit;
 pub mod mx;
 pub mod speedscope;
 
-use crate::record::{Case, Metric, Record, Side, Status, Variant};
+use crate::record::{Case, Command, Metric, Record, Side, Status, Variant};
 use clap::ValueEnum;
 
 /// One figure of a variant that ran well.
@@ -25,11 +25,13 @@ struct Figure<'a> {
 
 /// The figures that the record's command is about.
 fn figures(record: &Record) -> Vec<Figure<'_>> {
-    let is_wanted = |case: &Case, metric: Metric| match record.tool.command.as_str() {
-        "run" | "profile" => matches!(metric, Metric::Time | Metric::Memory | Metric::Fuel),
-        "memory" => matches!(metric, Metric::Memory | Metric::LinearMemory),
-        "phases" => metric.phase().is_some() || metric == Metric::CodeSize,
-        "compare" => case.comparisons.iter().any(|comparison| comparison.metric == metric),
+    let is_wanted = |case: &Case, metric: Metric| match record.tool.command {
+        Command::Run | Command::Other(_) | Command::Profile => {
+            matches!(metric, Metric::Time | Metric::Memory | Metric::Fuel)
+        }
+        Command::Memory => matches!(metric, Metric::Memory | Metric::LinearMemory),
+        Command::Phases => metric.phase().is_some() || metric == Metric::CodeSize,
+        Command::Compare => case.comparisons.iter().any(|comparison| comparison.metric == metric),
         _ => metric == Metric::Size,
     };
     let mut figures = Vec::new();

@@ -2,7 +2,7 @@
 
 use super::plot::{self, Scale, Series};
 use super::{table, terms, tone_class};
-use crate::record::{Batch, Case, Comparison, Metric, Record, Variant};
+use crate::record::{Batch, Case, Command, Comparison, Metric, Record, Variant};
 use crate::report::view::{self, Cell, detail, notes, rows};
 use crate::text::{printable, printable_lines};
 use crate::units;
@@ -61,9 +61,9 @@ fn variant_lines(record: &Record, case: &Case, variant: &Variant, scale: &Scale)
             _ => format!("{} {figure}", metric.name()),
         })
     };
-    let metrics: Vec<Metric> = match record.tool.command.as_str() {
-        "compare" => case.comparisons.iter().take(1).map(|own| own.metric).collect(),
-        "phases" => vec![Metric::Compile, Metric::Instantiate],
+    let metrics: Vec<Metric> = match record.tool.command {
+        Command::Compare => case.comparisons.iter().take(1).map(|own| own.metric).collect(),
+        Command::Phases => vec![Metric::Compile, Metric::Instantiate],
         _ => vec![Metric::Time, Metric::Memory],
     };
     let is_gate = record.has_sides();

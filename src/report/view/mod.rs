@@ -11,18 +11,18 @@ pub mod rows;
 pub use grid::{Cell, Grid, Tone, cell, optional, toned};
 pub use memory::{growth, sparkline};
 
-use crate::record::{Case, Record};
+use crate::record::{Case, Command, Record};
 
 pub fn grids(record: &Record, verbose: bool) -> Vec<Grid> {
-    let overview = match record.tool.command.as_str() {
+    let overview = match record.tool.command {
         _ if record.has_sides() => vec![rows::compare(record)],
-        "run" => vec![rows::run(record)],
-        "profile" if record.variants().any(|variant| variant.time.is_some()) => {
+        Command::Run | Command::Other(_) => vec![rows::run(record)],
+        Command::Profile if record.variants().any(|variant| variant.time.is_some()) => {
             vec![rows::run(record)]
         }
-        "memory" => memory::grids(record),
-        "phases" => phases::grids(record, verbose),
-        "list" => vec![rows::list(record)],
+        Command::Memory => memory::grids(record),
+        Command::Phases => phases::grids(record, verbose),
+        Command::List => vec![rows::list(record)],
         _ => vec![rows::check(record)],
     };
     let is_profiled = |case: &&Case| case.variants.iter().any(|variant| variant.profile.is_some());

@@ -1,7 +1,7 @@
 //! What is said in words: the headline, messages, warnings and what built the code.
 
 use super::rows;
-use crate::record::{Comparison, NO_RESULT_DRIVE, Record, Side, Status, Variant, Verdict};
+use crate::record::{Command, Comparison, NO_RESULT_DRIVE, Record, Side, Status, Variant, Verdict};
 use crate::report::table::WIDTH;
 use crate::text;
 use std::collections::{BTreeMap, BTreeSet};
@@ -32,18 +32,21 @@ pub fn headline(record: &Record) -> String {
     );
     line.extend(record.incomplete.then_some("; more are missing"));
     line.extend(
-        (record.tool.command == "compare").then(|| format!(". {}", rows::verdict_counts(record))),
+        (record.tool.command == Command::Compare)
+            .then(|| format!(". {}", rows::verdict_counts(record))),
     );
     line + "."
 }
 
 /// What got worse, if this is such a verdict of `compare`. In `run`, being slower is no failure.
 pub fn regression(record: &Record, comparison: &Comparison) -> Option<String> {
-    (record.tool.command == "compare" && comparison.verdict == Some(Verdict::Worse)).then(|| {
-        let (metric, change) =
-            (comparison.metric.name(), rows::change(comparison).unwrap_or_default());
-        format!("{metric} on {} is worse: {change}", comparison.subject.engine)
-    })
+    (record.tool.command == Command::Compare && comparison.verdict == Some(Verdict::Worse)).then(
+        || {
+            let (metric, change) =
+                (comparison.metric.name(), rows::change(comparison).unwrap_or_default());
+            format!("{metric} on {} is worse: {change}", comparison.subject.engine)
+        },
+    )
 }
 
 pub fn regressions(record: &Record) -> Vec<String> {
@@ -98,7 +101,7 @@ pub fn messages(record: &Record) -> Vec<String> {
         for variant in case
             .variants
             .iter()
-            .filter(|variant| record.tool.command != "list" || variant.status.is_failure())
+            .filter(|variant| record.tool.command != Command::List || variant.status.is_failure())
         {
             let message = variant.message.as_ref();
             messages.extend(message.map(|message| {
@@ -113,8 +116,8 @@ pub fn footer(record: &Record) -> Vec<String> {
     let count = |wanted: fn(Status) -> bool| {
         record.variants().filter(|variant| wanted(variant.status)).count()
     };
-    match record.tool.command.as_str() {
-        "check" => [format!(
+    match record.tool.command {
+        Command::Check => [format!(
             "{} ok, {} failed, {} skipped",
             count(|status| status == Status::Ok),
             count(Status::is_failure),
@@ -123,11 +126,13 @@ pub fn footer(record: &Record) -> Vec<String> {
         .into_iter()
         .chain(unchecked_notes(record))
         .collect(),
-        "compare" => {
+        Command::Compare => {
             [rows::verdict_counts(record)].into_iter().chain(unchecked_notes(record)).collect()
         }
-        "run" => [builders(record), remarks(record), unchecked_notes(record)].concat(),
-        "profile" => remarks(record),
+        Command::Run | Command::Other(_) => {
+            [builders(record), remarks(record), unchecked_notes(record)].concat()
+        }
+        Command::Profile => remarks(record),
         _ => Vec::new(),
     }
 }

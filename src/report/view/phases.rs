@@ -3,16 +3,16 @@
 use super::grid::{Grid, cell, optional};
 use crate::record::{Collections, Pass, Phase, Record, Variant};
 use crate::units::{self, duration};
+use std::collections::HashSet;
 
 const USUAL_PASSES: usize = 5;
 
 pub fn grids(record: &Record, verbose: bool) -> Vec<Grid> {
-    let mut seen = Vec::new();
+    let mut seen = HashSet::new();
     let mut grids = Vec::new();
     for case in &record.cases {
         for variant in &case.variants {
-            let is_new = !seen.contains(&(&variant.sha256, &variant.engine));
-            seen.push((&variant.sha256, &variant.engine));
+            let is_new = seen.insert((&variant.sha256, &variant.engine));
             let title = format!("{} on {}", case.name, variant.role());
             grids.extend(grid(variant, is_new, verbose).map(|grid| grid.titled(title)));
         }

@@ -1,11 +1,11 @@
 //! Holds many live instances in one worker, to find what one more costs.
 
+use crate::inspect::Drive;
 use crate::os::{self, Holdings, Room};
 use crate::record::{Instances, Status};
 use crate::runner::Stop;
 use crate::runner::prepare::Prepared;
 use crate::runner::session::{Build, Session};
-use crate::suite::Drive;
 use crate::units;
 use crate::worker::protocol::Purpose;
 use std::rc::Rc;

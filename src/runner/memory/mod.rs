@@ -7,11 +7,13 @@ mod leak;
 use super::agreement::{self, Evidence};
 use super::engine::Kind;
 use super::prepare::Prepared;
-use super::session::{self, Build, Session};
+use super::session::{Build, Session};
 use super::{Runner, Stop, Variant, case_record};
+use crate::inspect::Drive;
 use crate::os::{self, Footprint};
 use crate::record::{self, Breakdown, Memory, MemorySample, Scope, Status};
-use crate::suite::{Bytes, Case, Drive, Settings};
+use crate::runner::compile;
+use crate::suite::{Bytes, Case, Settings};
 use crate::worker::protocol::{Answer, Code, Purpose, Survey};
 use crate::{stats, units};
 use std::rc::Rc;
@@ -139,7 +141,7 @@ fn sample(
     }
     let build = match scope {
         Scope::Load => Build::Source,
-        _ => session::compile(prepared, record).map(|_| Build::Compiled(0))?,
+        _ => compile::module(prepared, record).map(|_| Build::Compiled(0))?,
     };
     let mut sampler = Sampler::start(prepared, build, scope)?;
     let at_start = sampler.baseline.and_then(|_| os::holdings(sampler.session.worker.pid()));
@@ -152,6 +154,14 @@ fn sample(
         if breaks_down && iteration >= warmup {
             breakdowns.extend(sampler.break_down()?);
         }
+    }
+    let huge_bytes = os::huge_page_bytes(sampler.session.worker.pid());
+    if breaks_down && huge_bytes > 0 {
+        record.warnings.push(format!(
+            "{} of it is in transparent huge pages, where one touched byte takes megabytes; where \
+             the kernel has them off, it may take less",
+            units::bytes(huge_bytes as f64)
+        ));
     }
     record.memory = summarise(scope, std::mem::take(&mut sampler.samples)).map(|memory| Memory {
         runtime_bytes: at_start.map(|holdings| holdings.private_bytes),

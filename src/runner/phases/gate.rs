@@ -1,10 +1,11 @@
 //! One phase on both sides of `compare`, in rounds of fresh workers that take turns.
 
 use super::{Repeater, pin_for, require_wasmtime, summarise};
+use crate::inspect::Drive;
 use crate::record::Phase;
-use crate::runner::{Variant, session};
+use crate::runner::{Variant, compile};
 use crate::stats::{self, Estimate};
-use crate::suite::{Drive, Settings};
+use crate::suite::Settings;
 use std::time::Instant;
 
 /// At the gate's confidence, fewer give an interval too wide to settle anything.
@@ -26,7 +27,7 @@ pub fn compare(
         if phase == Phase::FirstCall && matches!(prepared.job.drive, Drive::Load) {
             return None;
         }
-        side.attempt(session::compile)?;
+        side.attempt(compile::module)?;
     }
     let _pin = pin_for(sides[1].prepared.as_ref()?);
     let started = Instant::now();

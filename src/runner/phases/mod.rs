@@ -3,13 +3,15 @@
 pub(super) mod gate;
 
 use super::prepare::Prepared;
-use super::session::{self, Build, Session};
+use super::session::{Build, Session};
 use super::timing::MOST_OPS;
 use super::{Runner, Stop, Variant, case_record};
+use crate::inspect::Drive;
 use crate::os::{self, Pin};
 use crate::record::{self, Collections, Phase, PhaseTime, Phases, Status};
+use crate::runner::compile;
 use crate::stats::{self, Spread};
-use crate::suite::{Case, Drive, Settings};
+use crate::suite::{Case, Settings};
 use crate::worker::protocol::{Purpose, Request};
 use std::rc::Rc;
 use std::sync::Mutex;
@@ -70,7 +72,7 @@ fn of_module(
     modules: &Modules,
 ) -> Result<(), Stop> {
     require_wasmtime(prepared)?;
-    session::compile(prepared, record)?;
+    compile::module(prepared, record)?;
     let mut known = modules.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
     if let Some(same) =
         known.iter().find(|other| other.sha256 == record.sha256 && other.engine == record.engine)

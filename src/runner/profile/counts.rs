@@ -1,15 +1,15 @@
 //! Instructions per function: those in the code, and those that an operation executes.
 
 use super::Functions;
+use crate::files;
 use crate::inspect::census::{self, Classes};
 use crate::inspect::instrument;
 use crate::inspect::native::Image;
 use crate::record::{self, Class};
 use crate::runner::prepare::Prepared;
-use crate::runner::session::{self, Build, Session};
-use crate::runner::{Stop, fuel};
-use crate::text;
-use crate::worker::protocol::{Purpose, Request, WirePath};
+use crate::runner::session::{Build, Session};
+use crate::runner::{Stop, compile, fuel};
+use crate::worker::protocol::{Purpose, Request};
 use std::collections::BTreeMap;
 use std::fs;
 use std::rc::Rc;
@@ -20,10 +20,10 @@ pub fn in_code(prepared: &Rc<Prepared>, record: &mut record::Variant) -> Result<
     let mut compiled: Vec<(String, u64)> = Vec::new();
     if let Some(twin) = prepared.twin_file() {
         compiled.extend(
-            Image::of(&text::read_file(&twin).map_err(|error| prepared.error(error))?).functions(),
+            Image::of(&files::read_file(&twin).map_err(|error| prepared.error(error))?).functions(),
         );
     } else if prepared.wasmtime().is_some() {
-        session::compile(prepared, record)?;
+        compile::module(prepared, record)?;
         let layout =
             Session::start(prepared, Purpose::Time, Build::Compiled(0))?.layout(Vec::new())?;
         compiled.extend(
@@ -62,11 +62,7 @@ pub fn executed(
     let all = census::functions(&binary).map_err(failed)?.into_iter().next().unwrap_or_default();
     let (copy, runs) = instrument::instrument(&binary, &all).map_err(failed)?;
     fs::write(prepared.instrumented_path(), copy).map_err(|error| prepared.error(error))?;
-    session::compile_files(
-        prepared,
-        Purpose::Fuel,
-        vec![WirePath::new(&prepared.instrumented_path())],
-    )?;
+    compile::for_fuel(prepared, prepared.instrumented_path())?;
     let mut session = Session::loaded(prepared, Purpose::Fuel, Build::Instrumented)?;
     let per_op = executions_per_op(&mut session, runs.len())?;
 

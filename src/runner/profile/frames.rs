@@ -1,11 +1,11 @@
 //! From the addresses of a sample to named frames, without the harness around them.
 
+use crate::files;
 use crate::inspect::names;
 use crate::inspect::native::Image;
 use crate::record::{Frame, Kind};
 use crate::runner::Stop;
 use crate::runner::session::Session;
-use crate::text;
 use crate::worker::protocol::{Layout, Place};
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
@@ -23,7 +23,7 @@ pub struct Namer {
 }
 
 fn read_image(file: &str) -> Image {
-    text::read_file(file.as_ref()).map(|bytes| Image::of(&bytes)).unwrap_or_default()
+    files::read_file(file.as_ref()).map(|bytes| Image::of(&bytes)).unwrap_or_default()
 }
 
 impl Namer {

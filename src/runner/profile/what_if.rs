@@ -1,9 +1,9 @@
 //! The case under a few engine settings, all in the same rounds.
 
+use crate::analysis::ratio::Pairing;
 use crate::record::{Effect, Metric, WhatIf};
 use crate::runner::engine::{Engine, Kind};
-use crate::runner::ratio::Pairing;
-use crate::runner::timing::{CONFIDENCE, Goal, Measurement, SHORT_ROUNDS};
+use crate::runner::timing::{CONFIDENCE, Goal, Measurement, Rounds};
 use crate::runner::{Runner, Variant};
 use crate::stats::Estimate;
 use crate::suite::{Case, Settings};
@@ -50,8 +50,7 @@ pub fn measure(runner: &Runner, case: &Case, timed: &[Variant]) -> Vec<WhatIf> {
     let seconds = case.settings.budget_ns() / 1e9 * variants.len() as f64 / 2.0;
     let settings = Settings { seconds: Some(seconds), precision: None, ..(*case.settings).clone() };
     // Any setting moves the code, and where it lies can matter more than the setting.
-    let goal =
-        Goal { samples_memory: false, layout_allowance: 1.0, round_per_startup: SHORT_ROUNDS };
+    let goal = Goal { samples_memory: false, layout_allowance: 1.0, rounds: Rounds::Short };
     let mut measurement = Measurement::start(runner, &case.name, &mut variants, &settings, goal);
     while measurement.is_alive(&variants) && !measurement.is_complete(settings.budget_ns()) {
         measurement.run_round(&mut variants);

@@ -3,8 +3,8 @@
 use super::Goal;
 use crate::runner::agreement::Evidence;
 use crate::runner::memory::{self, Sampler};
-use crate::runner::session::{self, Build, Session};
-use crate::runner::{Stop, Variant};
+use crate::runner::session::{Build, Session};
+use crate::runner::{Stop, Variant, compile};
 use crate::worker::protocol::{Answer, Purpose, Timing};
 use std::time::Instant;
 
@@ -47,7 +47,7 @@ pub fn first_calls(variants: &mut [Variant], goal: Goal) -> (Vec<First>, Vec<Opt
     let mut firsts = Vec::new();
     let first_call = |(index, variant): (usize, &mut Variant)| {
         variant.attempt(|prepared, record| {
-            let compile_ns = session::compile(prepared, record)?.as_nanos() as f64;
+            let compile_ns = compile::module(prepared, record)?.as_nanos() as f64;
             let started = Instant::now();
             let mut worker = match goal.samples_memory {
                 true => FirstWorker::Sampled(Sampler::start(

@@ -21,9 +21,25 @@ use crate::suite::Settings;
 use crate::worker::protocol::Timing;
 use plan::{LanePlan, Plan};
 
-/// The [`Goal::round_per_startup`] that gives the narrowest interval per second of wall time. Such
-/// rounds get shorter still when the spread turns out to lie between them.
-pub const SHORT_ROUNDS: f64 = 3.0;
+/// What differs between workers only averages out over rounds, so short ones buy precision with
+/// overhead.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rounds {
+    /// The narrowest interval per second of wall time. They get shorter still when the spread turns
+    /// out to lie between them.
+    Short,
+    Long,
+}
+
+impl Rounds {
+    /// How many times as long a round lasts as its workers take to start.
+    fn per_startup(self) -> f64 {
+        match self {
+            Self::Short => 3.0,
+            Self::Long => 5.0,
+        }
+    }
+}
 
 /// What the caller wants besides the time.
 #[derive(Debug, Clone, Copy)]
@@ -31,9 +47,7 @@ pub struct Goal {
     pub samples_memory: bool,
     /// The share of the budget that may go into compiling more code layouts.
     pub layout_allowance: f64,
-    /// How many times as long a round lasts as its workers take to start. What differs between
-    /// workers only averages out over rounds, so short ones buy precision with overhead.
-    pub round_per_startup: f64,
+    pub rounds: Rounds,
 }
 
 #[derive(Clone)]

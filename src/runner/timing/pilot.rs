@@ -9,7 +9,7 @@ use super::{Goal, Lane, Measurement};
 use crate::record::{MemorySample, Scope};
 use crate::runner::memory::{self, Iterations};
 use crate::runner::prepare::LAYOUT_FILLERS;
-use crate::runner::{Runner, Variant, agreement, session};
+use crate::runner::{Runner, Variant, agreement, compile};
 use crate::suite::Settings;
 use crate::{os, stats, units};
 
@@ -122,7 +122,7 @@ impl Measurement {
             return;
         }
         let turn = os::tick_ns().map_or(turn, |tick_ns| turn.in_whole_ticks(tick_ns as f64));
-        let (plan, lanes) = Plan::new(&findings, turn, goal.round_per_startup, settings);
+        let (plan, lanes) = Plan::new(&findings, turn, goal.rounds, settings);
         self.plan = Plan { is_threaded, starts_cold, ..plan };
         let affordable = goal.layout_allowance * settings.budget_ns().max(1e9) / compile_ns;
         let layouts = [LAYOUT_FILLERS.len(), 2]
@@ -133,7 +133,7 @@ impl Measurement {
             let layouts = variants[variant]
                 .prepared
                 .as_ref()
-                .map_or(1, |prepared| session::compile_layouts(prepared, layouts));
+                .map_or(1, |prepared| compile::layouts(prepared, layouts));
             self.lanes.push(Lane::new(variant, LanePlan { layouts, ..lane }));
         }
     }

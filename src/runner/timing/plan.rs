@@ -1,9 +1,9 @@
 //! Chooses batch sizes and round lengths from what the pilot saw. No I/O.
 
+use super::Rounds;
 use super::calibrate::Cost;
 use crate::stats::MIN_ROUNDS;
 use crate::suite::Settings;
-use std::ops::RangeInclusive;
 
 /// Short enough that both sides meet the same noise, long enough that switching costs little.
 pub const SHORTEST_BATCH_NS: f64 = 2e6;
@@ -91,9 +91,8 @@ impl LanePlan {
     /// roughly equal cost get one plan, made from what the pilot saw of them all.
     fn new(own: &Finding, all: &[Finding], turn: Turn, share_ns: f64) -> Self {
         let costs: Vec<Cost> = all.iter().map(|finding| finding.cost).collect();
-        let range = peer_range(own.cost, &costs);
-        let peers =
-            || all.iter().filter(|finding| range.contains(&finding.cost.total.at(1))).chain([own]);
+        let is_peer = peer_test(own.cost, &costs);
+        let peers = || all.iter().filter(|finding| is_peer(&finding.cost)).chain([own]);
         let cost = shared_cost(own.cost, &costs);
         let warmup_ops = peers().map(|peer| peer.warmup_ops).max().unwrap_or(0);
         let period_ops = peers().filter_map(|peer| peer.period_ops).max();
@@ -149,7 +148,7 @@ impl Plan {
     pub fn new(
         findings: &[Finding],
         turn: Turn,
-        round_per_startup: f64,
+        rounds: Rounds,
         settings: &Settings,
     ) -> (Self, Vec<LanePlan>) {
         let share_ns = settings.budget_ns() / findings.len() as f64;
@@ -160,7 +159,7 @@ impl Plan {
         let batch_ns = mean(&|lane| lane.own.cost.total.at(lane.batch_ops));
         let overhead_ns =
             mean(&|lane| lane.own.startup_ns + lane.own.cost.total.at(lane.warmup_ops) / 4.0);
-        let wanted_ns = (round_per_startup * overhead_ns).max(2.0 * batch_ns);
+        let wanted_ns = (rounds.per_startup() * overhead_ns).max(2.0 * batch_ns);
         let periods_ns =
             lanes.iter().filter_map(|lane| Some(lane.own.cost.total.at(lane.period_ops?)));
         let usual_ns = wanted_ns.clamp(share_ns / MOST_ROUNDS, share_ns / USUAL_FEWEST_ROUNDS);
@@ -170,8 +169,8 @@ impl Plan {
             let rounds = mean(&|lane| lane.own.cost.total.at(ops)) / wanted_ns.max(round_ns);
             (ops, ((rounds.clamp(10.0, MOST_ROUNDS) as u64).next_multiple_of(2)).min(ops) as usize)
         });
-        let may_shorten = round_per_startup <= super::SHORT_ROUNDS
-            && lanes.iter().all(|lane| lane.period_ops.is_none());
+        let may_shorten =
+            rounds == Rounds::Short && lanes.iter().all(|lane| lane.period_ops.is_none());
         (Self { passes, may_shorten, fixed, ..Self::default() }, lanes)
     }
 
@@ -190,21 +189,19 @@ impl Plan {
     }
 }
 
-/// The costs per call that count as roughly equal to `own`, directly or through others of `all`.
-fn peer_range(own: Cost, all: &[Cost]) -> RangeInclusive<f64> {
+/// Tells the costs that count as roughly equal to `own`, directly or through others of `all`.
+fn peer_test(own: Cost, all: &[Cost]) -> impl Fn(&Cost) -> bool + use<> {
     let (mut least, mut most) = (own.total.at(1), own.total.at(1));
     for ns in all.iter().cycle().take(all.len() * all.len()).map(|cost| cost.total.at(1)) {
         if (least / PEER_FACTOR..=most * PEER_FACTOR).contains(&ns) {
             (least, most) = (least.min(ns), most.max(ns));
         }
     }
-    least..=most
+    move |cost| (least..=most).contains(&cost.total.at(1))
 }
 
 fn shared_cost(own: Cost, all: &[Cost]) -> Cost {
-    let range = peer_range(own, all);
-    let peers: Vec<Cost> =
-        all.iter().copied().filter(|cost| range.contains(&cost.total.at(1))).collect();
+    let peers: Vec<Cost> = all.iter().copied().filter(peer_test(own, all)).collect();
     Cost::mean(&peers).unwrap_or(own)
 }
 
@@ -253,7 +250,7 @@ mod tests {
     fn unlike_variants_get_equal_time_and_like_ones_one_plan() {
         let lanes = |findings: &[Finding]| {
             let turn = Turn::SHORTEST.longer().unwrap();
-            let lanes = Plan::new(findings, turn, 8.0, &Settings::default()).1;
+            let lanes = Plan::new(findings, turn, Rounds::Long, &Settings::default()).1;
             lanes
                 .iter()
                 .map(|lane| {
@@ -274,7 +271,7 @@ mod tests {
     fn rounds_span_the_period_of_a_pause() {
         let pausing = Finding { period_ops: Some(100), ..finding(1e6) };
         let (plan, lanes) =
-            Plan::new(&[finding(1e6), pausing], Turn::SHORTEST, 8.0, &Settings::default());
+            Plan::new(&[finding(1e6), pausing], Turn::SHORTEST, Rounds::Long, &Settings::default());
         assert!(
             lanes
                 .iter()
@@ -288,7 +285,7 @@ mod tests {
         #[test]
         fn fixed_rounds_add_up_to_the_iterations(iterations in 1u64..10_000_000, per_op_ns in 1.0..1e8) {
             let settings = Settings { iterations: Some(iterations), ..Settings::default() };
-            let (plan, _) = Plan::new(&[finding(per_op_ns)], Turn::SHORTEST, 8.0, &settings);
+            let (plan, _) = Plan::new(&[finding(per_op_ns)], Turn::SHORTEST, Rounds::Long, &settings);
             let rounds = (0..).take_while(|round| !plan.is_complete(*round, true));
             let parts: Vec<u64> = rounds.filter_map(|round| plan.fixed_ops(round)).collect();
             prop_assert_eq!(parts.iter().sum::<u64>(), iterations);

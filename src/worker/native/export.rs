@@ -1,7 +1,7 @@
 //! Drives a library's function the way its module's export is driven.
 
 use super::ffi::{Function, Image};
-use crate::suite::{Export, Hook};
+use crate::inspect::{Export, Hook};
 use crate::value::{Number, Rule, Type, Value};
 use crate::worker::protocol::{Answer, Ending, Fault, Job, Reply, Timing};
 use crate::worker::timer::{self, Bracket, Meter};

@@ -7,7 +7,7 @@ mod host;
 
 use super::Program;
 use super::protocol::{Fault, Job};
-use crate::suite::Drive;
+use crate::inspect::Drive;
 use anyhow::{Context, Result};
 use libloading::os::unix::{Library, RTLD_NOW};
 use object::{Object, ReadCache};

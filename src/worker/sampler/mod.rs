@@ -6,7 +6,8 @@ use super::protocol::Place;
 use crate::os::{self, Registers, Ticker};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use unwind::{DEEPEST, Walker};
 

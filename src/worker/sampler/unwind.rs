@@ -4,8 +4,8 @@ use crate::os::{Mapping, Registers};
 use crate::worker::protocol::Place;
 use framehop::{
     CacheNative, ExplicitModuleSectionInfo, Module, MustNotAllocateDuringUnwind as Policy,
+    UnwindRegsNative, Unwinder, UnwinderNative,
 };
-use framehop::{UnwindRegsNative, Unwinder, UnwinderNative};
 use object::{Object, ObjectSection, ObjectSegment, ReadCache};
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -3,7 +3,8 @@
 use crate::os;
 use crate::record::Collections;
 use log::{LevelFilter, Log, Metadata, Record};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 const SOURCE: &str = "wasmtime::runtime::store::gc";

@@ -3,7 +3,7 @@
 use super::host::fuel_used;
 use super::link::{Core, Live};
 use super::{answer, ending_of};
-use crate::suite::Drive;
+use crate::inspect::Drive;
 use crate::worker::Program;
 use crate::worker::protocol::{Answer, Ending, Reply, Request};
 use crate::worker::timer::{self, Bracket, Meter};

@@ -3,7 +3,7 @@
 use super::engine::Loader;
 use super::host::{self, Host, World, fuel_used};
 use super::{answer, component_link, ending_of, load_fault};
-use crate::suite::{COMPONENT_RUN_PREFIX, Drive};
+use crate::inspect::{COMPONENT_RUN_PREFIX, Drive};
 use crate::text;
 use crate::value::{Number, Rule, Type, Value};
 use crate::worker::batch::obeys;
@@ -13,7 +13,8 @@ use crate::worker::{Pace, Program};
 use anyhow::{Context, anyhow};
 use wasmtime::Store;
 use wasmtime::component::types::ComponentItem;
-use wasmtime::component::wasm_wave::{self, untyped::UntypedFuncCall};
+use wasmtime::component::wasm_wave::untyped::UntypedFuncCall;
+use wasmtime::component::wasm_wave::{self};
 use wasmtime::component::{Component, Func, Instance, InstancePre, Linker, Val};
 
 /// What a call through the component model costs before any argument is copied.
@@ -88,7 +89,7 @@ impl ComponentProgram {
             Val::Bool(false);
             function.map_or(0, |function| function.ty(&store).results().len())
         ];
-        let linear_bytes = store.data().grown_bytes;
+        let linear_bytes = host::linear_bytes(&store);
         self.live = Some(Live { store, function, args, results });
         Ok(linear_bytes)
     }
@@ -143,7 +144,7 @@ impl Program for ComponentProgram {
             Ok(()) => returned(results),
             Err(error) => ending_of(&error),
         };
-        let mut answer = answer(&self.meter, ops, ending, store.data().grown_bytes)?;
+        let mut answer = answer(&self.meter, ops, ending, host::linear_bytes(store))?;
         answer.timing.floor_ns += CALL_FLOOR_NS;
         Ok(answer)
     }

@@ -1,8 +1,8 @@
 //! Supplies a component's imports: WASI preview 2, `bench`, and stubs for the rest.
 
 use super::host::{Host, fuel_used};
+use crate::inspect::Stub;
 use crate::inspect::imports::missing_message;
-use crate::suite::Stub;
 use crate::worker::protocol::Fault;
 use crate::worker::timer::{self, Control};
 use wasmtime::component::types::{ComponentItem, Type};

@@ -1,7 +1,7 @@
 //! From flags to an engine, and from a file to compiled code.
 
 use crate::worker::protocol::{Answer, Fault, Purpose, Reply, WirePath, compiled_path};
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Parser;
 use std::fs;
 use std::path::Path;
@@ -16,14 +16,28 @@ struct Flags {
     options: CommonOptions,
 }
 
-fn config(flags: &str, purpose: Purpose) -> Result<Config> {
+/// What the host needs on a stack beside wasm's part, which is all that a program usually gets.
+const HOST_STACK_BYTES: u64 = 8 << 20;
+
+fn options(flags: &str) -> Result<CommonOptions> {
     let words = shlex::split(flags).context("a quote is not closed")?;
-    let mut options = Flags::try_parse_from(words)
-        .map_err(|error| {
-            let message = error.to_string();
-            anyhow!("{}", message.lines().next().unwrap_or_default().trim_start_matches("error: "))
-        })?
-        .options;
+    let parsed = Flags::try_parse_from(words).map_err(|error| {
+        let message = error.to_string();
+        anyhow!("{}", message.lines().next().unwrap_or_default().trim_start_matches("error: "))
+    })?;
+    Ok(parsed.options)
+}
+
+/// What a worker's stack must hold, if these flags ask for a size. wasmtime lets a guest go that
+/// deep whether or not the stack does.
+pub fn stack_bytes(flags: &str) -> Option<u64> {
+    let mut options = flags.contains("stack").then(|| options(flags).ok())??;
+    options.config(None).ok()?;
+    Some((options.wasm.max_wasm_stack? as u64).saturating_add(HOST_STACK_BYTES))
+}
+
+fn config(flags: &str, purpose: Purpose) -> Result<Config> {
+    let mut options = options(flags)?;
     // The engine's own flags are applied over these.
     match purpose {
         // On one thread, a time says the same on a machine with more or busier cores.
@@ -83,6 +97,8 @@ fn size_pool(options: &mut CommonOptions, instances: u64) {
 /// Says what is wrong with a configuration before any case runs on it.
 pub fn check_flags(flags: &str) -> Result<()> {
     Engine::new(&config(flags, Purpose::Time)?)?;
+    let is_too_deep = stack_bytes(flags).is_some_and(|bytes| bytes > crate::os::largest_stack());
+    ensure!(!is_too_deep, "a process cannot have such a stack here; raise `ulimit -Hs`");
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use super::host::{Host, fuel_used};
 use super::link::{Core, Live};
 use super::{answer, ending_of, load_fault};
-use crate::suite::{Export, Hook};
+use crate::inspect::{Export, Hook};
 use crate::value::{Number, Type, Value};
 use crate::worker::protocol::{Answer, Ending, Fault, Reply, Request, Timing};
 use crate::worker::timer::{self, Bracket, Meter};

@@ -29,8 +29,8 @@ const ALL_FUEL: u64 = 1 << 62;
 pub struct Host {
     pub wasi: WasiP1Ctx,
     counts_fuel: bool,
-    /// The memories of a component cannot be reached, so their growth is added up instead.
-    pub grown_bytes: u64,
+    /// Of the memories and the GC heap.
+    grown_bytes: u64,
     pub table_elements: u64,
 }
 
@@ -56,6 +56,7 @@ impl World {
         let mut wasi = WasiCtxBuilder::new();
         let [stdout, stderr] = self.outputs.0.clone();
         wasi.allow_blocking_current_thread(true).allow_tcp(false).allow_udp(false);
+        wasi.max_random_size(Limit::Memory.get());
         wasi.args(&self.guest.args).envs(&self.guest.env.iter().collect::<Vec<_>>());
         wasi.stdin(MemoryInputPipe::new(self.stdin.clone())).stdout(stdout).stderr(stderr);
         for dir in &self.guest.dirs {
@@ -78,6 +79,8 @@ impl World {
         };
         let mut store = Store::new(engine, host);
         store.limiter(|host| host);
+        // By default, WASI refuses a read or write of over 128 MiB, which a twin can make.
+        store.set_hostcall_fuel(Limit::Memory.get().max(128 << 20) as usize);
         // A configuration may turn these on to show what they cost; neither should stop the guest.
         if store.get_fuel().is_ok() {
             store.set_fuel(ALL_FUEL)?;
@@ -96,6 +99,11 @@ pub fn enter_runtime() -> Result<()> {
     runtime.block_on(runtime.spawn(async {}))?;
     std::mem::forget(Box::leak(Box::new(runtime)).enter());
     Ok(())
+}
+
+/// A component's memories cannot be reached, so their growth is added up instead.
+pub fn linear_bytes(store: &Store<Host>) -> u64 {
+    store.data().grown_bytes.saturating_sub(store.gc_heap_capacity() as u64)
 }
 
 pub fn fuel_used(store: impl AsContext<Data = Host>) -> u64 {
@@ -123,8 +131,9 @@ impl ResourceLimiter for Host {
         most: Option<usize>,
     ) -> wasmtime::Result<bool> {
         let (fits, more) = growth(current, desired, most);
-        self.grown_bytes = self.grown_bytes.saturating_add(more);
-        Limit::Memory.check(self.grown_bytes, "its memory")?;
+        // The collector goes on after a refusal, which must then not count.
+        Limit::Memory.check(self.grown_bytes.saturating_add(more), "its memory")?;
+        self.grown_bytes += more;
         crate::worker::valgrind::note_linear_growth(more);
         Ok(fits)
     }

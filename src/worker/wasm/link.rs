@@ -3,8 +3,8 @@
 use super::engine::Loader;
 use super::host::{self, Host, World, fuel_used};
 use super::load_fault;
+use crate::inspect::Stub;
 use crate::inspect::instrument::COUNTS_EXPORT;
-use crate::suite::Stub;
 use crate::worker::protocol::{Answer, Fault, Reply, Request, Wasm};
 use crate::worker::timer::{self, Control, Meter};
 use crate::worker::{events, executions, sampler};

@@ -12,12 +12,12 @@ mod link;
 mod phases;
 mod reports;
 
-pub use engine::{check_flags, compile};
+pub use engine::{check_flags, compile, stack_bytes};
 
 use super::Program;
 use super::output::Outputs;
 use super::protocol::{Answer, Ending, Fault, Job, Purpose, Reply, Request, Survey, Wasm};
-use crate::suite::Drive;
+use crate::inspect::Drive;
 use std::ops::Range;
 use wasmtime::{Store, WasmBacktrace};
 use wasmtime_wasi::I32Exit;

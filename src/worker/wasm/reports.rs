@@ -31,9 +31,14 @@ pub fn add_to_linker(linker: &mut Linker<Host>) -> Result<()> {
 }
 
 fn text(caller: &mut Caller<Host>, at: u32, length: u32, longest: usize) -> Result<Vec<u8>> {
-    let memory = caller.get_export("memory").and_then(Extern::into_memory);
-    let memory = memory.map_or(&[][..], |memory| memory.data(&*caller));
-    let text = memory.get(at as usize..).and_then(|rest| rest.get(..longest.min(length as usize)));
-    text.map(<[u8]>::to_vec)
-        .ok_or_else(|| format_err!("it gave wasmbench a text that lies outside its memory"))
+    let range = at as usize..at as usize + longest.min(length as usize);
+    let text = match caller.get_export("memory") {
+        Some(Extern::Memory(memory)) => memory.data(&*caller).get(range).map(<[u8]>::to_vec),
+        Some(Extern::SharedMemory(memory)) => memory.data().get(range).map(|cells| {
+            // SAFETY: a guest gets no second thread, and its only one is waiting for this call.
+            cells.iter().map(|cell| unsafe { *cell.get() }).collect()
+        }),
+        _ => None,
+    };
+    text.ok_or_else(|| format_err!("it gave wasmbench a text that lies outside its memory"))
 }

@@ -8,14 +8,15 @@ use crate::record::{self, Profile, Status};
 use crate::runner::agreement::{self, Evidence};
 use crate::runner::engine::{Engine, Kind};
 use crate::runner::prepare::Prepared;
-use crate::runner::session::{self, Build, Session, Wrapper};
-use crate::runner::{Runner, Stop, Variant, case_record};
+use crate::runner::session::{Build, Session, Wrapper};
+use crate::runner::{Runner, Stop, Variant, case_record, compile};
 use crate::suite::{Case, Tool};
 use crate::worker::protocol::{Code, Purpose};
-use crate::{os, text};
+use crate::{files, os};
 use anyhow::{Context, Result, anyhow};
 use std::ffi::OsString;
 use std::fs;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -69,10 +70,13 @@ fn wrapper(tool: Tool, folder: &Path, is_executable: bool) -> Result<Wrapper> {
              --depth=1",
         ),
     };
+    // In these two names, valgrind takes `%` for the start of a placeholder.
+    let parts: Vec<&[u8]> = folder.as_os_str().as_bytes().split(|byte| *byte == b'%').collect();
+    let escaped = PathBuf::from(OsString::from_vec(parts.join(&b"%%"[..])));
     let mut output = OsString::from(format!("--{name}-out-file="));
-    output.push(folder.join("out.%p"));
+    output.push(escaped.join("out.%p"));
     let mut log = OsString::from("--log-file=");
-    log.push(folder.join("log"));
+    log.push(escaped.join("log"));
     let flags = ["--command-line-only=yes", "--smc-check=all-non-file", "--vgdb=no"]
         .into_iter()
         .chain(flags.split(' '));
@@ -89,7 +93,7 @@ fn measure(
     if matches!(prepared.job.code, Code::Node { .. } | Code::Harness { .. }) {
         return Err(Stop::new(Status::Skipped, "it cannot tell valgrind which part is timed"));
     }
-    session::compile(prepared, record)?;
+    compile::module(prepared, record)?;
     let is_executable = matches!(prepared.job.code, Code::Executable { .. });
     let folder =
         tempfile::tempdir_in(prepared.folder.path()).map_err(|error| prepared.error(error))?;
@@ -117,7 +121,7 @@ fn measure(
 }
 
 fn with_valgrinds_reason(mut stop: Stop, folder: &Path) -> Stop {
-    let log = text::read_text(&folder.join("log")).unwrap_or_default();
+    let log = files::read_text(&folder.join("log")).unwrap_or_default();
     if log.contains("unhandled instruction") || log.contains("Unrecognised instruction") {
         stop.message += "\nvalgrind does not know one of its instructions; build it without \
                          -march=native or AVX-512.";
@@ -134,7 +138,7 @@ fn take_outputs(folder: &Path) -> Vec<String> {
     let outputs = files.filter(|file| file.file_name().as_encoded_bytes().starts_with(b"out."));
     outputs
         .filter_map(|file| {
-            text::read_text(&file.path()).ok().filter(|_| fs::remove_file(file.path()).is_ok())
+            files::read_text(&file.path()).ok().filter(|_| fs::remove_file(file.path()).is_ok())
         })
         .collect()
 }
@@ -171,16 +175,15 @@ fn cachegrind(session: &mut Session, folder: &Path) -> Result<record::Cachegrind
 
 fn massif(prepared: &Prepared, folder: &Path, is_executable: bool) -> Result<record::Massif> {
     // A module's static data is part of its linear memory.
-    let twin = prepared.twin_file().map(|twin| text::read_file(&twin)).transpose()?;
+    let twin = prepared.twin_file().map(|twin| files::read_file(&twin)).transpose()?;
     let static_bytes = twin.map_or(0, |bytes| Image::of(&bytes).static_data_bytes) as i64;
-    let missing =
-        "valgrind wrote no snapshot; point TMPDIR at a folder without spaces or % in its name";
+    let missing = "valgrind wrote no snapshot; check that the temporary folder has room";
     if is_executable {
         let series = output::snapshots(&take_outputs(folder).concat());
         return Ok(output::massif((0, 0), &series, *series.last().context(missing)?, static_bytes));
     }
     let read = |name| {
-        text::read_text(&folder.join(name)).map(|file| output::snapshots(&file)).context(missing)
+        files::read_text(&folder.join(name)).map(|file| output::snapshots(&file)).context(missing)
     };
     let one = |name| read(name)?.first().copied().context(missing);
     Ok(output::massif(

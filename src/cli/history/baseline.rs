@@ -1,10 +1,9 @@
 //! Finds the stored run set that `compare --baseline` judges against.
 
-use super::history_args::Database;
-use super::{console, git};
+use crate::cli::labels::Database;
+use crate::cli::{console, git};
 use crate::history::{RunSet, Store, block_on};
 use crate::record::{Metric, Record};
-use crate::runner::ratio;
 use crate::text;
 use anyhow::{Result, bail};
 
@@ -22,7 +21,7 @@ pub fn find(
 ) -> Result<Record> {
     let (model, merge_base) = (RunSet::for_record(labels), git::merge_base(branch)?);
     let ancestors = git::ancestors(&merge_base, MOST_ANCESTORS)?;
-    let needs_same_hardware = metrics.iter().any(|metric| ratio::is_noisy(*metric));
+    let needs_same_hardware = metrics.iter().any(|metric| metric.is_noisy());
     block_on(async {
         let store = database.open(false).await?;
         let (mut has_any, mut passed_over) = (false, 0);

@@ -1,23 +1,31 @@
 //! `compare` on two records, which were not measured together.
 
 use super::ratio::{self, Pairing};
-use crate::record::{self, Metric, Record, Side, Status, Verdict};
-use crate::suite::Settings;
+use crate::record::{self, Command, Metric, Record, Side, Status, Verdict};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub const WARNING: &str = "these records were measured apart, so a machine that changed speed in \
                            between looks like a change in the code; compare the two suites \
                            themselves, or use --metric fuel";
 
+/// What to judge of a case, and how strictly.
+pub struct Policy {
+    pub metrics: Vec<Metric>,
+    /// A fraction.
+    pub threshold: f64,
+    /// Without names, all but the twin.
+    pub engines: Option<Vec<String>>,
+}
+
 /// Compares the base and head cases of one name, of which there is at least one.
 pub fn compare(
     records: [&Record; 2],
     cases: [Option<&record::Case>; 2],
-    settings: &Settings,
+    policy: &Policy,
     confidence: f64,
 ) -> record::Case {
     let [base, head] = [(cases[0], Side::Base), (cases[1], Side::Head)].map(|(case, side)| {
-        let judged = case.into_iter().flat_map(|case| judged_variants(case, settings));
+        let judged = case.into_iter().flat_map(|case| judged_variants(case, policy));
         judged
             .map(|variant| record::Variant { side: Some(side), ..variant.clone() })
             .collect::<Vec<_>>()
@@ -29,9 +37,8 @@ pub fn compare(
         else {
             continue;
         };
-        for metric in settings.metrics() {
-            let pairing =
-                Pairing { metric, subject, baseline, threshold: settings.threshold_fraction() };
+        for &metric in &policy.metrics {
+            let pairing = Pairing { metric, subject, baseline, threshold: policy.threshold };
             let mut comparison = match obstacle(records, pairing) {
                 Some(why) => pairing.unjudged(&why),
                 None => pairing.unpaired(confidence).unwrap_or_else(|| {
@@ -69,26 +76,27 @@ pub fn compare(
 
 /// Every case of two records, with the default threshold.
 pub fn compare_whole(base: &Record, head: &Record, metric: Metric) -> Record {
-    let settings = Settings { metric: Some(vec![metric]), ..Settings::default() };
+    let policy =
+        Policy { metrics: vec![metric], threshold: record::USUAL_THRESHOLD, engines: None };
     let [before, after] = [base, head]
         .map(|own| own.cases.iter().map(|case| (&case.name, case)).collect::<BTreeMap<_, _>>());
     let confidence = ratio::confidence_among(
-        head.cases.iter().map(|case| judged_variants(case, &settings).count()).sum(),
+        head.cases.iter().map(|case| judged_variants(case, &policy).count()).sum(),
     );
     let names: BTreeSet<&String> = before.keys().chain(after.keys()).copied().collect();
     let case = |name| {
         compare(
             [base, head],
             [before.get(name).copied(), after.get(name).copied()],
-            &settings,
+            &policy,
             confidence,
         )
     };
     let cases: Vec<record::Case> = names.into_iter().map(case).collect();
     Record {
-        tool: record::Tool { command: "compare".into(), ..head.tool.clone() },
+        tool: record::Tool { command: Command::Compare, ..head.tool.clone() },
         commits: commits([base, head]),
-        warnings: ratio::is_noisy(metric).then(|| WARNING.into()).into_iter().collect(),
+        warnings: metric.is_noisy().then(|| WARNING.into()).into_iter().collect(),
         geomeans: ratio::geomeans(&cases),
         cases,
         ..head.clone()
@@ -107,11 +115,11 @@ pub fn commits([base, head]: [&Record; 2]) -> Vec<record::Commit> {
 /// Twins are judged only if they are named. Of a record that `compare` made, the head counts.
 pub fn judged_variants<'a>(
     case: &'a record::Case,
-    settings: &'a Settings,
+    policy: &'a Policy,
 ) -> impl Iterator<Item = &'a record::Variant> {
     case.variants.iter().filter(|variant| {
-        let is_named = settings
-            .engine
+        let is_named = policy
+            .engines
             .as_ref()
             .map_or(variant.engine != "native", |names| names.contains(&variant.engine));
         is_named && variant.side != Some(Side::Base)
@@ -126,9 +134,7 @@ fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
     let fuel_ops =
         [pairing.subject, pairing.baseline].map(|variant| variant.counts.as_ref()?.fuel_ops);
     match metric {
-        _ if ratio::is_noisy(metric)
-            && (!same_hardware || machines[0].name != machines[1].name) =>
-        {
+        _ if metric.is_noisy() && (!same_hardware || machines[0].name != machines[1].name) => {
             Some(format!(
                 "the records come from different machines ({} and {}); measure both on one, or \
                  use --metric fuel",

@@ -13,10 +13,6 @@ pub fn confidence_among(comparisons: usize) -> f64 {
     1.0 - FAMILY_ERROR / comparisons.max(1) as f64
 }
 
-pub fn is_noisy(metric: Metric) -> bool {
-    metric.unit() == Unit::Nanoseconds || metric == Metric::Memory
-}
-
 /// Two variants, to be compared on one metric.
 #[derive(Clone, Copy)]
 pub struct Pairing<'a> {

@@ -1,14 +1,21 @@
 //! `history`, `serve` and `upload`, and what `--save` does.
 
-use super::history_args::{Database, HistoryCommand, Question, Serving};
-use super::{Outcome, console, recorder};
+mod args;
+mod baseline;
+
+pub use args::Command;
+pub use baseline::find as baseline;
+
+use super::labels::Database;
+use super::{Outcome, console, record_file, recorder};
 use crate::history::serve::{self, Access, Server};
 use crate::history::{self, Address, RunSet, Saved, Store, archive, block_on, view};
-use crate::record::Record;
+use crate::record::{Record, json};
 use crate::report::view::Grid;
-use crate::report::{self, json};
-use crate::text;
+use crate::report::{self};
+use crate::{files, text};
 use anyhow::{Context, Result, anyhow, ensure};
+use args::{HistoryCommand, Question, Serving};
 use std::fs::File;
 use std::io::{BufReader, BufWriter};
 use std::path::Path;
@@ -16,8 +23,27 @@ use std::path::Path;
 const TOKEN_VARIABLE: &str = "WASMBENCH_TOKEN";
 const LISTED_POINTS: usize = 20;
 
+pub fn dispatch(command: Command) -> Result<Outcome> {
+    match command {
+        Command::History { command, database } => history(command, &database),
+        Command::Serve { serving, database } => serve(serving, &database),
+        Command::Upload { record, to, run_set } => upload(&record, &to, run_set.as_deref()),
+    }
+}
+
+/// Whether an argument of `compare` is a run set's id, and not a path.
+pub fn is_run_set(path: &Path) -> bool {
+    let text = path.as_os_str().as_encoded_bytes();
+    text.len() == RunSet::ID_LENGTH && text.iter().all(u8::is_ascii_hexdigit) && !path.exists()
+}
+
 impl Database {
-    pub async fn open(&self, may_create: bool) -> Result<Store> {
+    /// All records of a run set as one.
+    pub fn record(&self, run_set: &str) -> Result<Record> {
+        block_on(async { self.open(false).await?.combined(&[run_set]).await })
+    }
+
+    async fn open(&self, may_create: bool) -> Result<Store> {
         Store::open(&Address::new(self.db.as_deref())?, may_create).await
     }
 
@@ -59,18 +85,19 @@ fn told(Saved { run_set, is_new }: &Saved) -> String {
     ))
 }
 
-pub fn history(command: HistoryCommand, database: &Database) -> Result<Outcome> {
+fn history(command: HistoryCommand, database: &Database) -> Result<Outcome> {
     block_on(async {
         match command {
             HistoryCommand::Create(labels) => {
-                let run_set = RunSet::for_record(&recorder::labelled("history", &labels));
+                let run_set =
+                    RunSet::for_record(&recorder::labelled(crate::record::Command::Run, &labels));
                 database.open(true).await?.create(&run_set, &[]).await?;
                 console::print(&format!("{}\n", run_set.id))
             }
             HistoryCommand::Add { records, run_set } => {
                 let store = database.open(run_set.is_none()).await?;
                 for path in records {
-                    let saved = store.save(&json::source(&path)?, run_set.as_deref()).await;
+                    let saved = store.save(&record_file::source(&path)?, run_set.as_deref()).await;
                     console::print(
                         &(told(
                             &saved.with_context(|| format!("cannot store {}", path.display()))?,
@@ -90,7 +117,7 @@ pub fn history(command: HistoryCommand, database: &Database) -> Result<Outcome> 
             HistoryCommand::Export { file } => {
                 let (store, failed) =
                     (database.open(false).await?, || format!("cannot write {}", file.display()));
-                let mut replacement = report::replacement_for(&file).with_context(failed)?;
+                let mut replacement = files::replacement_for(&file).with_context(failed)?;
                 let count = archive::export(&store, BufWriter::new(&mut replacement))
                     .await
                     .with_context(failed)?;
@@ -160,8 +187,8 @@ fn token() -> Result<Option<String>> {
     Ok(token)
 }
 
-pub fn serve(serving: Serving, database: &Database) -> Result<Outcome> {
-    let Serving { listen, public, mut allow_host, max_body, commit_url } = serving;
+fn serve(serving: Serving, database: &Database) -> Result<Outcome> {
+    let Serving { listen, public, mut allow_host, commit_url } = serving;
     let (token, is_local) = (token()?, listen.ip().is_loopback());
     // A name on a loopback address means a proxy in front, which others can reach.
     let reading_is_free = public || is_local && allow_host.is_empty();
@@ -176,21 +203,15 @@ pub fn serve(serving: Serving, database: &Database) -> Result<Outcome> {
     let access = Access { token, reading_is_free, hosts: allow_host };
     tokio::runtime::Builder::new_multi_thread().enable_all().build()?.block_on(async {
         let store = database.open(true).await?;
-        let server = Server {
-            store,
-            access,
-            most_body_bytes: max_body as usize,
-            commit_url,
-            complain: console::error,
-        };
+        let server = Server { store, access, commit_url, complain: console::error };
         serve::serve(server, listen, |address| console::print(&format!("http://{address}/\n")))
             .await
     })?;
     Ok(Outcome::Fine)
 }
 
-pub fn upload(record: &Path, server: &str, run_set: Option<&str>) -> Result<Outcome> {
-    let source = json::source(record)?;
+fn upload(record: &Path, server: &str, run_set: Option<&str>) -> Result<Outcome> {
+    let source = record_file::source(record)?;
     json::parse(&source, &record.display().to_string())?;
     let token = token()?.with_context(|| format!("set {TOKEN_VARIABLE} to the server's token"))?;
     let saved = history::upload::upload(&source, server, &token, run_set, &console::warning)

@@ -66,7 +66,7 @@ pub fn merge(mut parts: Vec<Named>) -> Result<Record> {
 fn differences(record: &Record) -> [(&'static str, String); 5] {
     let commits: Vec<&str> = record.commits.iter().map(|commit| commit.hash.as_str()).collect();
     [
-        ("commands", record.tool.command.clone()),
+        ("commands", record.tool.command.to_string()),
         (
             "commits",
             Some(commits.join("..")).filter(|all| !all.is_empty()).unwrap_or("none".into()),

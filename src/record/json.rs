@@ -1,20 +1,10 @@
 //! The record as JSON, out and in.
 
-use crate::record::{FORMAT, Record};
-use crate::text;
+use super::{FORMAT, Record};
 use anyhow::{Context, Result, ensure};
-use std::path::Path;
 
 pub fn render(record: &Record) -> Result<String> {
     Ok(serde_json::to_string(record)? + "\n")
-}
-
-pub fn source(path: &Path) -> Result<String> {
-    text::read_text_within(crate::limits::Limit::Record, path)
-}
-
-pub fn read(path: &Path) -> Result<Record> {
-    parse(&source(path)?, &path.display().to_string())
 }
 
 /// `name` stands for it in messages.

@@ -1,93 +1,20 @@
-//! `compare` on two suites: base and head measured in the same rounds, time spent where it is in
-//! doubt.
+//! Measures and judges one case on both sides.
 
-use super::agreement::Evidence;
-use super::phases::gate;
-use super::ratio::{self, Pairing};
-use super::timing::{Goal, Measurement, SHORT_ROUNDS};
-use super::{Runner, Variant, case_record, check, fuel, memory, profile, session};
-use crate::os::interrupt;
+use crate::analysis::ratio::{self, Pairing};
 use crate::record::{self, Comparison, Metric, Phase, Side, Status, Unit, Verdict};
+use crate::runner::agreement::Evidence;
+use crate::runner::phases::gate;
+use crate::runner::timing::{Goal, Measurement, Rounds};
+use crate::runner::{Runner, Variant, case_record, check, compile, fuel, memory, profile};
 use crate::stats::{Estimate, Gate, MIN_ROUNDS};
 use crate::suite::Case;
 use std::collections::BTreeMap;
 
-const GOAL: Goal =
-    Goal { samples_memory: false, layout_allowance: 2.0, round_per_startup: SHORT_ROUNDS };
-/// A doubtful case takes at most this many times its own budget.
-const MOST_BUDGETS: f64 = 10.0;
-
-/// A case and its namesake on the other side. At least one is there.
-pub struct Pair {
-    pub base: Option<Case>,
-    pub head: Option<Case>,
-}
-
-/// How many noisy comparisons a case with these settings gives.
-pub fn noisy_comparisons(settings: &crate::suite::Settings) -> usize {
-    let metrics = settings.metrics().into_iter().filter(|metric| ratio::is_noisy(*metric)).count();
-    metrics * settings.engine.as_ref().map_or(1, Vec::len)
-}
-
-/// Hands each case to `finished` as it is settled. `starting` hears of each case that is taken up.
-pub fn compare(
-    runner: &Runner,
-    pairs: &[Pair],
-    confidence: f64,
-    starting: &dyn Fn(&str),
-    finished: &mut dyn FnMut(record::Case),
-) {
-    let mut doubtful = Vec::new();
-    let mut spare_ns = 0.0;
-    for pair in pairs {
-        let (record, contest) = match (&pair.base, &pair.head) {
-            (Some(base), Some(head)) => {
-                starting(&head.name);
-                let mut contest = Contest::start(runner, base, head, confidence);
-                spare_ns += contest.measure_for(head.settings.budget_ns());
-                if contest.is_doubtful() {
-                    (None, Some(contest))
-                } else {
-                    (Some(contest.finish()), None)
-                }
-            }
-            (None, Some(head)) => {
-                let mut variants = runner.variants(head, Some(Side::Head), false);
-                check::check_variants(&mut variants);
-                (
-                    Some(record::Case { only_in: Some(Side::Head), ..case_record(head, variants) }),
-                    None,
-                )
-            }
-            (Some(base), None) => (
-                Some(record::Case { only_in: Some(Side::Base), ..case_record(base, Vec::new()) }),
-                None,
-            ),
-            (None, None) => continue,
-        };
-        if interrupt::requested() {
-            break;
-        }
-        record.into_iter().for_each(&mut *finished);
-        doubtful.extend(contest);
-    }
-    let mut waiting = doubtful.len();
-    for mut contest in doubtful {
-        starting(&contest.head.name);
-        let gift_ns = (spare_ns / waiting as f64)
-            .min((MOST_BUDGETS - 1.0) * contest.head.settings.budget_ns());
-        waiting -= 1;
-        // After Ctrl-C, a case that has had its own time is still a finished one.
-        let as_it_stood = contest.snapshot();
-        spare_ns += contest.measure_for(gift_ns) - gift_ns;
-        let record = contest.finish();
-        finished(if interrupt::requested() { as_it_stood } else { record });
-    }
-}
+const GOAL: Goal = Goal { samples_memory: false, layout_allowance: 2.0, rounds: Rounds::Short };
 
 /// The variants of one case on both sides: per engine the base, then the head.
-struct Contest<'a> {
-    head: &'a Case,
+pub struct Contest<'a> {
+    pub head: &'a Case,
     variants: Vec<Variant>,
     confidence: f64,
     measurement: Option<Measurement>,
@@ -98,14 +25,14 @@ struct Contest<'a> {
 }
 
 impl<'a> Contest<'a> {
-    fn start(runner: &Runner, base: &Case, head: &'a Case, confidence: f64) -> Self {
+    pub fn start(runner: &Runner, base: &Case, head: &'a Case, confidence: f64) -> Self {
         let settings = &head.settings;
         // `old.wasm` may have an expectation that `new.wasm` lacks.
         let held_head = &Case {
             companions: head.companions.or_expectation_of(&base.companions),
             ..head.clone()
         };
-        let sides = |engine: super::engine::Engine| {
+        let sides = |engine: crate::runner::engine::Engine| {
             [
                 runner.variant(base, engine.clone(), Some(Side::Base)),
                 runner.variant(held_head, engine, Some(Side::Head)),
@@ -161,7 +88,7 @@ impl<'a> Contest<'a> {
             .collect()
     }
 
-    fn is_doubtful(&mut self) -> bool {
+    pub fn is_doubtful(&mut self) -> bool {
         !self.open_gates().is_empty()
     }
 
@@ -180,7 +107,7 @@ impl<'a> Contest<'a> {
     }
 
     /// Measures until it is settled or `more_ns` are spent. Returns what is left of them.
-    fn measure_for(&mut self, more_ns: f64) -> f64 {
+    pub fn measure_for(&mut self, more_ns: f64) -> f64 {
         let until_ns = self.spent_ns() + more_ns;
         // A count of iterations is to be made in full.
         let may_stop_early = self.head.settings.iterations.is_none();
@@ -197,7 +124,7 @@ impl<'a> Contest<'a> {
         (until_ns - self.spent_ns()).max(0.0)
     }
 
-    fn finish(mut self) -> record::Case {
+    pub fn finish(mut self) -> record::Case {
         let is_counted = self.head.settings.iterations.is_some();
         for (gate, ratios) in self.open_gates() {
             if is_counted { gate.decide_on(&ratios) } else { gate.close(&ratios) }
@@ -216,14 +143,14 @@ impl<'a> Contest<'a> {
             .as_ref()
             .is_some_and(|asked| !asked.only_regressions || comparisons.iter().any(is_worse))
         {
-            super::counts::count(&mut variants);
+            crate::runner::counts::count(&mut variants);
             (differences, notes) = profile::explain(&mut variants, &comparisons, head);
         }
         record::Case { comparisons, differences, notes, ..case_record(head, variants) }
     }
 
     /// The record as if the time were up and no more rounds could be run.
-    fn snapshot(&self) -> record::Case {
+    pub fn snapshot(&self) -> record::Case {
         let variants = self.variants.iter().map(|variant| Variant {
             record: variant.record.clone(),
             prepared: variant.prepared.clone(),
@@ -342,7 +269,7 @@ fn measure_counts(sides: &mut [Variant], metrics: &[Metric], head: &Case) {
     for side in sides.iter_mut() {
         side.attempt(|prepared, record| {
             if metrics.contains(&Metric::CodeSize) {
-                session::compile(prepared, record)?;
+                compile::module(prepared, record)?;
             }
             if metrics.contains(&Metric::Fuel) {
                 fuel::count(prepared, record, fuel_ops)?;

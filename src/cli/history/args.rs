@@ -1,61 +1,47 @@
 //! The command line of history.
 
-use super::args::parse_percent;
-use crate::history::{Scope, web_address};
+use crate::cli::args::parse_percent;
+use crate::cli::labels::{Database, Labels};
+use crate::history::Scope;
 use crate::record::Metric;
-use crate::units;
+use crate::text::web_address;
 use clap::{Args, Subcommand, ValueEnum};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-#[derive(Args, Clone)]
-pub struct Database {
-    /// A SQLite file, or postgres://USER@HOST/NAME [default: $WASMBENCH_DB, or
-    /// .wasmbench/history.db]
-    #[arg(long, value_name = "ADDRESS", global = true, help_heading = "History")]
-    pub db: Option<String>,
-}
-
-#[derive(Args, Clone)]
-#[command(next_help_heading = "History")]
-pub struct Saving {
-    /// Store the record in a new run set
-    #[arg(long)]
-    pub save: bool,
-    /// Store the record in this run set
-    #[arg(long, value_name = "ID")]
-    pub run_set: Option<String>,
-    #[command(flatten)]
-    pub database: Database,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Labels")]
-pub struct Labels {
-    /// This machine's name in the record [default: the host name]
-    #[arg(long, value_name = "NAME")]
-    pub machine: Option<String>,
-    /// The configuration's name, which also picks [config.NAME] in wasmbench.toml
-    #[arg(long, value_name = "NAME")]
-    pub config: Option<String>,
-    /// The commit in the record [default: git's HEAD]
-    #[arg(long, value_name = "REV")]
-    pub commit: Option<String>,
-    /// The branch in the record [default: git's, or GitHub's or GitLab's on a detached head]
-    #[arg(long, value_name = "NAME")]
-    pub branch: Option<String>,
-    /// Another commit that the result depends on (repeatable)
-    #[arg(long, value_name = "NAME=COMMIT", value_parser = parse_product)]
-    pub product: Vec<(String, String)>,
-    /// A link to the build
-    #[arg(long, value_name = "URL")]
-    pub build_url: Option<String>,
-    /// A link to the log
-    #[arg(long, value_name = "URL")]
-    pub log_url: Option<String>,
-    /// A link to the pull request
-    #[arg(long, value_name = "URL")]
-    pub pr_url: Option<String>,
+#[derive(Subcommand)]
+pub enum Command {
+    /// Store run sets, and ask what changed when
+    #[command(after_help = "\
+Examples:
+  wasmbench run bench/ --save
+  wasmbench history show c/sort
+  wasmbench history changes --branch main")]
+    History {
+        #[command(subcommand)]
+        command: HistoryCommand,
+        #[command(flatten)]
+        database: Database,
+    },
+    /// Show history as a dashboard and a JSON API. Writing needs the token in WASMBENCH_TOKEN
+    #[command(after_help = "Examples:\n  wasmbench serve\n  wasmbench serve --listen \
+                            0.0.0.0:8080 --allow-host bench.example.com")]
+    Serve {
+        #[command(flatten)]
+        serving: Serving,
+        #[command(flatten)]
+        database: Database,
+    },
+    /// Send a record to a server, with the token in WASMBENCH_TOKEN
+    #[command(after_help = "Examples:\n  wasmbench upload run.json --to https://bench.example.com")]
+    Upload {
+        record: PathBuf,
+        #[arg(long, value_name = "URL")]
+        to: String,
+        /// Put it in this run set, and not in a new one
+        #[arg(long, value_name = "ID")]
+        run_set: Option<String>,
+    },
 }
 
 #[derive(Subcommand)]
@@ -127,22 +113,9 @@ pub struct Serving {
     /// A name that the server is reached by (repeatable)
     #[arg(long, value_name = "NAME")]
     pub allow_host: Vec<String>,
-    /// The largest record that can be uploaded
-    #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = units::parse_bytes)]
-    pub max_body: u64,
     /// Where a commit is shown, with {} for its hash
     #[arg(long, value_name = "URL", value_parser = parse_commit_url)]
     pub commit_url: Option<String>,
-}
-
-fn parse_product(text: &str) -> Result<(String, String), &'static str> {
-    match text.split_once('=') {
-        Some(("wasmtime", _)) => Err("wasmtime's version is always recorded; choose another name"),
-        Some((name, commit)) if !name.is_empty() && !commit.is_empty() => {
-            Ok((name.into(), commit.into()))
-        }
-        _ => Err("write NAME=COMMIT, as in llvm=1a2b3c"),
-    }
 }
 
 fn parse_commit_url(text: &str) -> Result<String, &'static str> {

@@ -1,198 +1,23 @@
-// A worker for V8. It speaks the protocol of ../protocol.rs, and gets its job as an argument.
+// A worker for V8.
 "use strict";
 
 const crypto = require("node:crypto");
 const fs = require("node:fs");
 const { WASI } = require("node:wasi");
+const { guardFiles } = require("./files.cjs");
+const { job, Fault, fromBits, toBits, obeys, endingOf } = require("./protocol.cjs");
+const { timer, start, stop, begin, end, control, measure, checkTimer } = require("./timer.cjs");
 
 /**
- * @typedef {{ty: string, bits: string}} WasmNumber
- * @typedef {{rule: string, bits: string, low: number, high: number}} Rule
- * @typedef {{name: string, params: string[]}} Hook
- * @typedef {{returned?: WasmNumber[], exited?: number, trapped?: string}} Ending
- * @typedef {{wall: number, running: number}} Span
- * @typedef {{ops: number, ns: number, wall_ns: number, cpu_ns: number, total_ns: number,
- *   floor_ns: number, singles: number[]}} Timing
- * @typedef {{ending?: Ending, timing?: Timing, linear_bytes?: number}} Answer
- * @typedef {Record<string, any>} Exports
- * @typedef {object} Job
- * @property {{wasm: {module: string, driver: ?string, memories: string[], stub: ?string,
- *   imported: {module: string, name: string, kind: string, type: any}[]}}} code
- * @property {{drive: string, span?: boolean, name: string, args: WasmNumber[], count_type: ?string,
- *   results: string[], initialize: ?Hook, setup_once: ?Hook, setup_each: ?Hook,
- *   teardown_each: ?Hook}} drive
- * @property {?Rule[]} rules
- * @property {boolean[]} watched
- * @property {{args: string[], env: Record<string, string>, stdin: ?string,
- *   dirs: {host: string, guest: string, writable: boolean}[]}} guest
- * @property {string} purpose
+ * @typedef {import("./protocol.cjs").Answer} Answer
+ * @typedef {import("./protocol.cjs").Ending} Ending
+ * @typedef {import("./protocol.cjs").Exports} Exports
+ * @typedef {import("./protocol.cjs").Hook} Hook
+ * @typedef {import("./protocol.cjs").Timing} Timing
  */
 
-/** @type {Job} */
-const job = JSON.parse(process.argv[1]);
 const { drive, guest } = job;
 const { wasm } = job.code;
-
-/** Ends a request with one of the protocol's faults. */
-class Fault {
-  /** @param {object} body */
-  constructor(body) {
-    this.body = body;
-  }
-}
-
-class Exit {
-  /** @param {number} code */
-  constructor(code) {
-    this.code = code;
-  }
-}
-
-// Values
-
-const scratch = new DataView(new ArrayBuffer(8));
-
-/** @param {WasmNumber} number @returns {number | bigint} */
-function fromBits({ ty, bits }) {
-  scratch.setBigUint64(0, BigInt(bits), true);
-  if (ty === "i32") return scratch.getInt32(0, true);
-  if (ty === "f32") return scratch.getFloat32(0, true);
-  return ty === "f64" ? scratch.getFloat64(0, true) : scratch.getBigInt64(0, true);
-}
-
-/** @param {string} ty @param {any} value @returns {WasmNumber} */
-function toBits(ty, value) {
-  scratch.setBigUint64(0, ty === "i64" ? value : 0n, true);
-  if (ty === "i32") scratch.setInt32(0, value, true);
-  if (ty === "f32") scratch.setFloat32(0, value, true);
-  if (ty === "f64") scratch.setFloat64(0, value, true);
-  return { ty, bits: String(scratch.getBigUint64(0, true)) };
-}
-
-/** @param {Ending} ending @param {Ending} judged @returns {boolean} */
-function obeys(ending, judged) {
-  const { rules } = job;
-  if (!ending.returned || !rules) return JSON.stringify(ending) === JSON.stringify(judged);
-  return ending.returned.every((number, i) => {
-    const [{ rule, bits, low, high }, value] = [rules[i], fromBits(number)];
-    if (rule === "between") return value >= low && value <= high;
-    return rule === "any" || (rule === "nan" ? Number.isNaN(value) : number.bits === bits);
-  });
-}
-
-/** @param {any} error @returns {Ending} */
-function endingOf(error) {
-  if (error instanceof Exit) return { exited: error.code };
-  const lines = String(error?.stack ?? "").split("\n");
-  const frames = lines.filter((line) => line.includes("wasm://") && !line.includes("wasmbench-driver"));
-  return { trapped: [error?.message ?? "uncaught exception", ...frames.map((f) => f.trim())].join("\n") };
-}
-
-// Time, as in ../timer.rs and `Timing::of`
-
-const CLOCK_FLOOR_NS = 100;
-const wallNs = () => performance.now() * 1e6;
-
-function cpuNs() {
-  const { user, system } = process.cpuUsage();
-  return (user + system) * 1000;
-}
-
-/** @param {string} file @param {RegExp} pattern @returns {number} NaN where there is no such file */
-function threadCounter(file, pattern) {
-  try {
-    return Number(pattern.exec(fs.readFileSync(`/proc/thread-self/${file}`, "latin1"))?.[1]);
-  } catch {
-    return NaN;
-  }
-}
-
-const usage = () => ({
-  waited: threadCounter("schedstat", / (\d+)/),
-  sleeps: threadCounter("status", /^voluntary_ctxt_switches:\s+(\d+)/m),
-  cpu: cpuNs(),
-  wall: wallNs(),
-});
-
-const timer = {
-  /** @type {"" | "call" | "span" | "calls"} */
-  bracket: "",
-  /** @type {?{cpu: number, wall: number}} */
-  since: null,
-  call: { wall: 0, running: 0 },
-  /** @type {Span[]} */
-  calls: [],
-  stretches: 0,
-  wasControlled: false,
-  misuse: "",
-};
-
-function start() {
-  timer.since = { cpu: cpuNs(), wall: wallNs() };
-}
-
-function stop() {
-  if (!timer.since) return;
-  const wall = wallNs() - timer.since.wall;
-  const cpu = cpuNs() - timer.since.cpu;
-  // The CPU clock steps in microseconds, so only a larger difference shows a pause.
-  timer.call.running += wall < cpu + 2000 ? wall : cpu;
-  timer.call.wall += wall;
-  timer.stretches += 1;
-  timer.since = null;
-}
-
-/** @param {"call" | "span" | "calls"} bracket */
-function begin(bracket) {
-  Object.assign(timer, { bracket, since: null, call: { wall: 0, running: 0 } });
-  if (bracket !== "span") start();
-}
-
-function end() {
-  stop();
-  if (timer.bracket === "span" && !timer.stretches) timer.misuse ||= "it never called bench.start";
-  if (timer.bracket) timer.calls.push(timer.call);
-  timer.bracket = "";
-}
-
-/** @param {string} name @param {boolean | undefined} mustBeRunning @param {() => void} action */
-const control = (name, mustBeRunning, action) => () => {
-  if (!timer.bracket || (name.startsWith("bench.") && timer.bracket !== "span")) return;
-  timer.wasControlled = true;
-  if (timer.bracket === "calls") return;
-  if (mustBeRunning === !timer.since) {
-    timer.misuse ||= `${name} was called while the timer was ${timer.since ? "running" : "stopped"}`;
-  }
-  action();
-};
-
-/** @param {number} ops @param {() => void} work @returns {Timing} */
-function measure(ops, work) {
-  Object.assign(timer, { bracket: "", calls: [], stretches: 0, misuse: "" });
-  const before = usage();
-  work();
-  const [wall, cpu, after] = [wallNs() - before.wall, cpuNs() - before.cpu, usage()];
-  const offCore = Math.max(wall - cpu, 1);
-  const slept = Math.max(offCore - (after.waited - before.waited || 0), 0);
-  const ownShare = after.sleeps === before.sleeps ? 0 : slept / offCore;
-  /** @param {Span} span */
-  const own = (span) => Math.round(span.running + (span.wall - span.running) * ownShare);
-  /** @param {(span: Span) => number} part */
-  const sum = (part) => Math.round(timer.calls.reduce((total, span) => total + part(span), 0));
-  return {
-    ops,
-    ns: sum(own),
-    wall_ns: sum((span) => span.wall),
-    cpu_ns: sum((span) => span.running),
-    total_ns: own({ wall, running: Math.min(wall, cpu) }),
-    floor_ns: timer.stretches * CLOCK_FLOOR_NS,
-    singles: timer.calls.map(own),
-  };
-}
-
-function checkTimer() {
-  if (timer.misuse) throw new Fault({ error: timer.misuse });
-}
 
 // Instances
 
@@ -203,52 +28,6 @@ let live = {};
 /** @type {Exports | undefined} */
 let driver;
 let closeFiles = () => {};
-
-/**
- * Node's WASI has no read-only folders, and never closes the files that an instance leaves open.
- * @param {Exports} calls @param {number} stdin @returns {Exports}
- */
-function guardFiles(calls, stdin) {
-  const [NOT_PERMITTED, WRITE_RIGHT, CREATE_OR_TRUNCATE] = [63, 64n, 9];
-  const isWritable = new Map(guest.dirs.map((dir, i) => [3 + i, dir.writable]));
-  const guarded = { ...calls };
-  /** @type {Record<string, number[]>} */
-  const folderArguments = {
-    fd_filestat_set_times: [0],
-    path_create_directory: [0],
-    path_filestat_set_times: [0],
-    path_link: [0, 4],
-    path_remove_directory: [0],
-    path_rename: [0, 3],
-    path_symlink: [2],
-    path_unlink_file: [0],
-  };
-  for (const [name, positions] of Object.entries(folderArguments)) {
-    guarded[name] = (/** @type {number[]} */ ...args) =>
-      positions.every((i) => isWritable.get(args[i])) ? calls[name](...args) : NOT_PERMITTED;
-  }
-  guarded.path_open = (/** @type {any[]} */ ...args) => {
-    const writable = isWritable.get(args[0]) ?? false;
-    if (!writable && (args[4] & CREATE_OR_TRUNCATE || args[5] & WRITE_RIGHT)) return NOT_PERMITTED;
-    // Rights to sync, allocate or resize would have Node open the file for writing too.
-    if (!writable) args[5] &= ~0x400101n;
-    const errno = calls.path_open(...args);
-    if (!errno) isWritable.set(new DataView(live.memory.buffer).getUint32(args[8], true), writable);
-    return errno;
-  };
-  // Our own output files must outlive the guest, in append mode.
-  for (const name of ["fd_close", "fd_fdstat_set_flags"]) {
-    guarded[name] = (/** @type {number[]} */ ...args) => (args[0] < 3 ? 0 : calls[name](...args));
-  }
-  guarded.proc_exit = (/** @type {number} */ code) => {
-    throw new Exit(code & 0xff);
-  };
-  closeFiles = () => {
-    if (live.memory) [...isWritable.keys()].forEach((fd) => calls.fd_close(fd));
-    fs.closeSync(stdin);
-  };
-  return guarded;
-}
 
 /** @param {{module: string, name: string, kind: string, type: any}} item */
 function standIn({ module, name, kind, type }) {
@@ -267,12 +46,14 @@ const REPORTS = ["counting", "count", "enter", "leave", "bytes", "items", "alloc
 
 function instantiate() {
   closeFiles();
+  closeFiles = () => {};
   const stdin = fs.openSync(guest.stdin ?? "/dev/null", "r");
   const preopens = Object.fromEntries(guest.dirs.map((dir) => [dir.guest, dir.host]));
   const wasi = new WASI({ version: "preview1", args: guest.args, env: guest.env, preopens, stdin });
+  const [wasiCalls, closeOwnFiles] = guardFiles(wasi.wasiImport, () => live.memory);
   /** @type {Record<string, Exports>} */
   const supplied = {
-    wasi_snapshot_preview1: guardFiles(wasi.wasiImport, stdin),
+    wasi_snapshot_preview1: wasiCalls,
     wasmbench: {
       start: control("wasmbench.start", false, start),
       stop: control("wasmbench.stop", true, stop),
@@ -304,7 +85,10 @@ function instantiate() {
   }
   [live, driver] = [{}, undefined];
   live = new WebAssembly.Instance(/** @type {WebAssembly.Module} */ (compiled), imports).exports;
-  if (live.memory instanceof WebAssembly.Memory) wasi.initialize({ exports: { memory: live.memory } });
+  // Without a memory, WASI takes no call, not even to close its folders.
+  const memory = live.memory instanceof WebAssembly.Memory ? live.memory : new WebAssembly.Memory({ initial: 1 });
+  wasi.initialize({ exports: { memory } });
+  closeFiles = closeOwnFiles;
 }
 
 /** @param {?Hook} hook */

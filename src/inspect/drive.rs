@@ -1,6 +1,6 @@
 //! Chooses how a module is driven, from its imports and exports.
 
-use crate::inspect::{Function, Shape};
+use super::{Function, Shape};
 use crate::value::{Number, Type};
 use crate::{record, text};
 use serde::{Deserialize, Serialize};

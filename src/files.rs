@@ -1,0 +1,67 @@
+//! Users' files: what their names say, reading them within limits, and replacing them whole.
+
+use crate::limits::Limit;
+use crate::text::decode;
+use anyhow::{Context, Result};
+use std::ffi::OsStr;
+use std::fs::Permissions;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use tempfile::NamedTempFile;
+
+pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    read_within(Limit::File, path)
+}
+
+/// Reads a regular file. A pipe or device could block for ever or never end.
+fn read_within(limit: Limit, path: &Path) -> io::Result<Vec<u8>> {
+    let metadata = std::fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    limit.check(metadata.len(), "its size")?;
+    std::fs::read(path)
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    read_text_within(Limit::File, path)
+}
+
+pub fn read_text_within(limit: Limit, path: &Path) -> Result<String> {
+    let bytes =
+        read_within(limit, path).with_context(|| format!("cannot read {}", path.display()))?;
+    refuse_lfs_pointer(&bytes).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(String::from_utf8_lossy(&decode(&bytes)).into_owned())
+}
+
+pub fn refuse_lfs_pointer(start: &[u8]) -> Result<()> {
+    anyhow::ensure!(
+        !start.starts_with(b"version https://git-lfs"),
+        "it is a Git LFS pointer, which `git lfs pull` replaces with the file"
+    );
+    Ok(())
+}
+
+/// A new file beside `path`, to be renamed over it once it is whole.
+pub fn replacement_for(path: &Path) -> io::Result<NamedTempFile> {
+    let permissions =
+        path.metadata().map_or(Permissions::from_mode(0o666), |metadata| metadata.permissions());
+    let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
+    tempfile::Builder::new().prefix(".wasmbench-").permissions(permissions).tempfile_in(folder)
+}
+
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension()
+        .is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
+}
+
+pub fn is_module(path: &Path) -> bool {
+    has_extension(path, &["wasm", "wat"])
+}
+
+/// Build output, dependencies and hidden files hold modules that are nobody's cases.
+pub fn is_ignored(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
+        || ["target", "node_modules", "__MACOSX"].iter().any(|n| name == *n)
+}
