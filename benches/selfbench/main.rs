@@ -8,6 +8,7 @@ mod history;
 mod lab;
 mod neighbour;
 mod peers;
+mod sizes;
 mod targets;
 mod tools;
 
@@ -16,12 +17,13 @@ use lab::Lab;
 
 type Section = fn(&Lab) -> Result<()>;
 
-const SECTIONS: [(&str, Section); 16] = [
+const SECTIONS: [(&str, Section); 17] = [
     ("call", targets::empty_call),
     ("memory", targets::memory),
     ("command", targets::command),
     ("builtin", targets::builtin),
     ("scale", targets::scale),
+    ("sizes", sizes::tenfold),
     ("build", tools::build),
     ("leak", tools::leak),
     ("profile", tools::profile),

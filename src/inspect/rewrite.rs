@@ -14,9 +14,7 @@ use wasmparser::{CodeSectionReader, FunctionSectionReader, Parser, Payload};
 /// Returns the new module, unless nothing changed, and one export name per memory.
 pub fn export_memories(binary: &[u8], shape: &Shape) -> Result<(Option<Vec<u8>>, Vec<String>)> {
     let name_of = |index| shape.memory_exports.iter().find(|(_, exported)| *exported == index);
-    let memory_is_taken = shape.functions.contains_key("memory")
-        || shape.memory_exports.iter().any(|(name, _)| name == "memory");
-    let needs_memory = !memory_is_taken && !shape.imports.is_empty();
+    let needs_memory = !shape.export_names.contains("memory") && !shape.imports.is_empty();
     let (mut names, mut added) = (Vec::new(), Vec::new());
     for index in 0..shape.memory_count {
         let name = match name_of(index) {
@@ -25,7 +23,13 @@ pub fn export_memories(binary: &[u8], shape: &Shape) -> Result<(Option<Vec<u8>>,
                 names.push(name.clone());
                 continue;
             }
-            None => format!("wasmbench.memory.{index}"),
+            None => {
+                let mut name = format!("wasmbench.memory.{index}");
+                while shape.export_names.contains(&name) {
+                    name.push('_');
+                }
+                name
+            }
         };
         names.push(name.clone());
         added.push((name, index));

@@ -4,7 +4,7 @@ use crate::value::Type;
 use crate::{files, text};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use wasmparser::{
     CompositeInnerType, Encoding, ExternalKind, FuncType, MemoryType, Operator, Parser, Payload,
@@ -60,6 +60,8 @@ pub struct Shape {
     /// The exported functions of a core module.
     pub functions: BTreeMap<String, Function>,
     pub component_exports: Vec<String>,
+    /// Of all of a core module's exports.
+    pub export_names: BTreeSet<String>,
     pub memory_count: u32,
     pub memory_exports: Vec<(String, u32)>,
     /// The key and name of each case that is reached through `wasmbench_case`.
@@ -168,6 +170,7 @@ impl Shape {
             }
         }
         for export in exports {
+            shape.export_names.insert(export.name.into());
             let index = export.index as usize;
             if export.kind == ExternalKind::Memory {
                 shape.memory_exports.push((export.name.into(), export.index));

@@ -1,10 +1,10 @@
 //! The engines that a command can name.
 
 use crate::suite::Case;
-use crate::{os, text, worker};
-use anyhow::{Context, Result, bail, ensure};
+use crate::worker::external::{self, External};
+use crate::{text, worker};
+use anyhow::{Context, Result, anyhow, ensure};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 #[derive(Debug, Clone)]
 pub struct Engine {
@@ -12,13 +12,18 @@ pub struct Engine {
     pub kind: Kind,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub enum Kind {
     /// With flags in wasmtime's own syntax.
     Wasmtime(String),
     Native,
-    /// With the program, if it was found.
-    Node(Option<PathBuf>),
+    External(&'static External),
+}
+
+impl Engine {
+    pub fn is_twin(&self) -> bool {
+        matches!(self.kind, Kind::Native)
+    }
 }
 
 pub struct Engines(BTreeMap<String, Kind>);
@@ -33,8 +38,9 @@ impl Engines {
             ("winch", Kind::Wasmtime("-C compiler=winch".into())),
             ("pulley", Kind::Wasmtime(pulley)),
             ("native", Kind::Native),
-            ("node", Kind::Node(find_node())),
         ];
+        let externals = external::ALL.map(|engine| (engine.name, Kind::External(engine)));
+        let built_in = [&built_in[..], &externals].concat();
         // A definition may take these names.
         let presets = [("pooling", "-O pooling-allocator=y"), ("no-cow", "-O memory-init-cow=n")];
         let mut engines = Self(
@@ -55,22 +61,14 @@ impl Engines {
                 .with_context(|| format!("cannot define the engine `{name}` as `{flags}`"))?;
             engines.0.insert(name.clone(), Kind::Wasmtime(flags.clone()));
         }
-        engines.0.extend(built_in.map(|(name, kind)| (name.to_owned(), kind)));
+        engines.0.extend(built_in.into_iter().map(|(name, kind)| (name.to_owned(), kind)));
         Ok(engines)
     }
 
     pub fn validate(&self, name: &str) -> Result<()> {
         let kind = self.0.get(name);
-        if kind == Some(&Kind::Node(None)) {
-            bail!(match std::env::var_os("NODE_DIR").filter(|folder| !folder.is_empty()) {
-                Some(folder) => format!(
-                    "NODE_DIR is {}, which holds no `node`; correct or unset it",
-                    folder.display()
-                ),
-                None => "the engine `node` needs Node.js 20 or later; put `node` on PATH, or its \
-                         folder in NODE_DIR"
-                    .into(),
-            });
+        if let Some(Kind::External(External { needs, find, .. })) = kind {
+            find().map_err(|advice| anyhow!("the engine `{name}` needs {needs}; {advice}"))?;
         }
         let hint = text::nearest(name, self.0.keys().map(String::as_str));
         let known: Vec<String> = self.0.keys().cloned().collect();
@@ -91,14 +89,7 @@ impl Engines {
                 engines.push(Engine { name: name.clone(), kind: kind.clone() });
             }
         }
-        engines.sort_by_key(|engine| engine.kind != Kind::Native);
+        engines.sort_by_key(|engine| !engine.is_twin());
         engines
-    }
-}
-
-fn find_node() -> Option<PathBuf> {
-    match std::env::var_os("NODE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from) {
-        Some(folder) => os::program_in([folder.clone(), folder.join("bin")], "node"),
-        None => os::on_path("node"),
     }
 }

@@ -4,6 +4,7 @@ use super::Stop;
 use super::difference::{
     REFUSAL_KINDS, TRAP_KINDS, difference, holds, output_difference, same_kind,
 };
+use super::engine::Kind;
 use super::prepare::Prepared;
 use super::process::Worker;
 use crate::inspect::Drive;
@@ -212,8 +213,8 @@ impl Trial<'_> {
     }
 
     pub fn worker_failed(&self, code: i32) -> Stop {
-        let next = match self.prepared.job.code {
-            Code::Node { .. } => "Check that Node is version 20 or later",
+        let next = match self.prepared.engine.kind {
+            Kind::External(engine) => &format!("Check that you have {}", engine.needs),
             _ => "That is a fault of the engine or of wasmbench; please report it",
         };
         self.failure(Status::Crashed, &format!("its worker ended with code {code}"), next)

@@ -10,7 +10,7 @@ use crate::inspect::Drive;
 use crate::record::{self, Status};
 use crate::suite::expectation::{Expectation, Expected};
 use crate::suite::{Case, Problem};
-use crate::value::Type;
+use crate::worker::external::External;
 use crate::worker::protocol::{Code, Job, Purpose, Wasm, WirePath};
 use crate::{files, text};
 use anyhow::Context;
@@ -57,12 +57,11 @@ pub fn prepare(
     };
     record.checked = expectation.is_some();
     let script = case.companions.script.as_ref().filter(|_| {
-        matches!(engine.kind, Kind::Node(_))
+        matches!(engine.kind, Kind::External(External { runs_scripts: true, .. }))
             && case.drive.as_ref().map_or(true, Drive::is_benchmark_run)
     });
     let drive = drive(case, &engine, expectation.as_ref(), script.is_some())?;
-    let file =
-        if engine.kind == Kind::Native { case.twin() } else { script }.unwrap_or(&case.module);
+    let file = if engine.is_twin() { case.twin() } else { script }.unwrap_or(&case.module);
     let shown = case.shown(file);
     if *file != case.module && !case.origin.is_trusted && case.settings.twin.as_ref() != Some(file)
     {
@@ -82,9 +81,10 @@ pub fn prepare(
     let staging = Staging { case, drive: &drive, folder: folder.path(), file };
     let code = match (&engine.kind, script) {
         (Kind::Native, _) => staging.twin(&bytes, record).map_err(failed)?,
-        (Kind::Node(node), Some(script)) => Code::Harness {
-            command: node.iter().chain([script]).map(|path| WirePath::new(path)).collect(),
-        },
+        (Kind::External(engine), Some(script)) => {
+            let program = (engine.find)().map_err(|advice| error(&shown, &advice))?;
+            Code::Harness { command: vec![WirePath::new(&program), WirePath::new(script)] }
+        }
         (kind, _) => staging
             .module(bytes, kind, rules.as_deref(), record)
             .map_err(failed)?
@@ -93,7 +93,7 @@ pub fn prepare(
     if let Ok(note) = files::read_text(&file.with_added_extension(BUILT_BY_EXTENSION)) {
         record.built_by = Some(note.trim().to_owned());
     }
-    if let Some(reason) = lacking(&code, &drive) {
+    if let Some(reason) = lacking(&engine, &code, &drive) {
         return Err(Stop::new(Status::Skipped, reason));
     }
     let (guest, workspace) =
@@ -140,12 +140,12 @@ fn reason_to_skip(runner: &Runner, case: &Case, engine: &Engine) -> Option<Strin
         Some(format!("wasmbench.toml leaves it out on the machine {}", runner.machine_name))
     } else if lists(&case.settings.skip_engines, &engine.name) {
         Some("wasmbench.toml leaves it out on this engine".into())
-    } else if engine.kind == Kind::Native && case.twin().is_none() {
+    } else if engine.is_twin() && case.twin().is_none() {
         let stem = case.module.file_stem().unwrap_or_default().display();
         Some(format!(
             "it has no twin; put one at native/{stem}.so beside the module, or pass --native PATH"
         ))
-    } else if engine.kind == Kind::Native && case.settings.twin.is_none() {
+    } else if engine.is_twin() && case.settings.twin.is_none() {
         let platform = case.origin.foreign_platform.as_ref()?;
         Some(format!(
             "the bundle's twins were built for {platform}; make it again on this platform"
@@ -164,7 +164,7 @@ fn drive(
     let shown = case.shown(&case.module);
     let is_refused = expectation.is_some_and(expects_refusal);
     match &case.drive {
-        drive if engine.kind == Kind::Native && (is_refused || drive.is_err()) => {
+        drive if engine.is_twin() && (is_refused || drive.is_err()) => {
             Err(Stop::new(Status::Skipped, "its module does not run, so there is nothing to call"))
         }
         Err(Problem::Unbuilt(failure)) => Err(unbuilt(case, failure)),
@@ -178,11 +178,11 @@ fn drive(
 }
 
 /// What this code lacks for this way of driving.
-fn lacking(code: &Code, drive: &Drive) -> Option<&'static str> {
-    let returns_other = drive.export().is_some_and(|export| export.results.contains(&Type::Other));
+fn lacking(engine: &Engine, code: &Code, drive: &Drive) -> Option<&'static str> {
+    if let (Kind::External(engine), Code::External { wasm, .. }) = (&engine.kind, code) {
+        return (engine.lacks)(wasm, drive);
+    }
     Some(match (code, drive) {
-        (Code::Node { wasm, .. }, _) if wasm.is_component => "Node cannot run components",
-        (Code::Node { .. }, _) if returns_other => "Node cannot return a vector or reference to us",
         (Code::Executable { .. }, Drive::Command { span: false }) => return None,
         (Code::Executable { .. }, Drive::Command { span: true }) => {
             "an executable does not show its bench.start to bench.end span; build the twin as a \
@@ -211,9 +211,7 @@ impl Prepared {
     pub fn twin_file(&self) -> Option<PathBuf> {
         match &self.job.code {
             Code::Library { path, .. } | Code::Executable { path } => Some(path.path()),
-            Code::Harness { command } if self.engine.kind == Kind::Native => {
-                Some(command.first()?.path())
-            }
+            Code::Harness { command } if self.engine.is_twin() => Some(command.first()?.path()),
             _ => None,
         }
     }

@@ -2,7 +2,6 @@
 
 use super::Stop;
 use super::difference::describe;
-use super::engine::Kind;
 use super::judge::{self, Trial};
 use super::prepare::Prepared;
 pub use super::process::Wrapper;
@@ -122,7 +121,7 @@ impl Session {
             1
         };
         session.compiles_on_load =
-            matches!(job.code, Code::Node { .. } | Code::Wasmtime { is_compiled: false, .. });
+            matches!(job.code, Code::External { .. } | Code::Wasmtime { is_compiled: false, .. });
         session.holds_one_guest =
             session.slowdown == 1 && !matches!(purpose, Purpose::Instances(_));
         session.restore_files()?;
@@ -291,7 +290,7 @@ impl Session {
             }
             // The default engine is the measure of what can run at all.
             Ok(Err(Fault::Unsupported(cause)))
-                if prepared.engine.kind == Kind::Wasmtime(String::new()) =>
+                if prepared.wasmtime().is_some_and(|(flags, _)| flags.is_empty()) =>
             {
                 prepared.error(anyhow::anyhow!(
                     "wasmtime cannot run it: {cause}. Rebuild it without that feature"

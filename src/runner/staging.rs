@@ -8,7 +8,6 @@ use crate::record::{self, Size};
 use crate::suite::expectation::Expectation;
 use crate::suite::{Case, Grant};
 use crate::value::Rule;
-use crate::worker::NODE_SCRIPTS;
 use crate::worker::protocol::{Code, Guest, Preopen, Wasm, WirePath};
 use anyhow::{Context, Result};
 use std::fs;
@@ -63,7 +62,7 @@ impl Staging<'_> {
                 .transpose()?,
             is_component: shape.is_component,
             memories,
-            imported: if matches!(kind, Kind::Node(_)) { shape.imports } else { Vec::new() },
+            imported: if matches!(kind, Kind::External(_)) { shape.imports } else { Vec::new() },
             stub: self
                 .case
                 .settings
@@ -75,14 +74,15 @@ impl Staging<'_> {
                 record.engine_flags = Some(flags.clone()).filter(|flags| !flags.is_empty());
                 Ok(Code::Wasmtime { flags: flags.clone(), is_compiled: false, wasm })
             }
-            // V8 has one error for what is invalid and what it merely lacks.
-            Kind::Node(Some(node)) => {
-                let [others @ .., (name, main)] = NODE_SCRIPTS;
-                others
-                    .iter()
-                    .try_for_each(|(name, text)| self.write(name, text.as_bytes()).map(drop))?;
-                let (node, script) = (WirePath::new(node), self.write(name, main.as_bytes())?);
-                inspect::validate(&binary).map(|()| Code::Node { node, script, wasm })
+            // It may have one error for what is invalid and what it merely lacks, as V8 does.
+            Kind::External(engine) => {
+                let files =
+                    engine.files.iter().map(|(name, text)| self.write(name, text.as_bytes()));
+                let main = files.collect::<Result<Vec<_>>>()?.into_iter().take(1);
+                let program = WirePath::new(&(engine.find)().map_err(anyhow::Error::msg)?);
+                let flags = engine.flags.iter().map(|flag| WirePath::new(flag.as_ref()));
+                let command = [program].into_iter().chain(flags).chain(main).collect();
+                inspect::validate(&binary).map(|()| Code::External { command, wasm })
             }
             _ => anyhow::bail!("this engine cannot run modules"),
         })

@@ -4,9 +4,9 @@ mod batch;
 mod events;
 mod executable;
 mod executions;
+pub mod external;
 mod harness;
 mod native;
-mod node;
 mod output;
 pub mod protocol;
 mod sampler;
@@ -17,7 +17,6 @@ mod valgrind;
 mod wasm;
 mod watchers;
 
-pub use node::SCRIPTS as NODE_SCRIPTS;
 pub use wasm::{check_flags, stack_bytes};
 
 use crate::limits::{self, Limit};
@@ -74,9 +73,7 @@ fn program(job: &Job, outputs: &Outputs) -> Result<Box<dyn Program>, Fault> {
         Code::Wasmtime { flags, is_compiled, wasm } => {
             wasm::program(job, flags, *is_compiled, wasm, outputs)
         }
-        Code::Node { node, script, .. } => {
-            Err(node::replace_this_process(&node.path(), &script.path(), job))
-        }
+        Code::External { command, .. } => Err(external::replace_this_process(command, job)),
         Code::Library { path, shim } => native::program(job, path.path(), &shim.path()),
         Code::Executable { path } => Ok(Box::new(executable::Executable::new(job, path.path()))),
         Code::Harness { command } => Ok(Box::new(harness::Harness::new(job, command, outputs))),

@@ -1,5 +1,5 @@
 //! What the parent and a worker say to each other: one line of JSON each way, over a socket that
-//! is the worker's standard input. `node/worker.cjs` speaks it too.
+//! is the worker's standard input. Those in `external/` speak it too.
 //!
 //! A worker's standard output and error are files that the parent reads, so nothing that a guest
 //! prints can pass for a message. The parent judges each worker's first call in full. After that
@@ -40,7 +40,7 @@ pub enum Request {
     Call,
     /// `ops` operations. With `singly`, each call's time is kept.
     Batch { ops: u64, singly: bool },
-    /// Sample the stack during the calls that follow, or with 0, stop that. Node is not asked.
+    /// Sample the stack during the calls that follow, or with 0, stop that. An external engine is not asked.
     SampleEvery { interval_ns: u64 },
     // Only wasmtime is asked what follows.
     /// Keep the instance alive, whatever is loaded or called next.
@@ -196,9 +196,8 @@ pub enum Code {
         is_compiled: bool,
         wasm: Wasm,
     },
-    Node {
-        node: WirePath,
-        script: WirePath,
+    External {
+        command: Vec<WirePath>,
         wasm: Wasm,
     },
     /// `shim` supplies the timer functions that the library may import.
@@ -218,7 +217,7 @@ pub enum Code {
 impl Code {
     /// Whether it runs with no sandbox, and sees the real file system and environment.
     pub fn is_native(&self) -> bool {
-        !matches!(self, Self::Wasmtime { .. } | Self::Node { .. })
+        !matches!(self, Self::Wasmtime { .. } | Self::External { .. })
     }
 }
 

@@ -43,6 +43,13 @@ fn proposals_need_no_flags() {
             ),
         ),
         ("imported", with_imported_state()),
+        (
+            "namesakes",
+            seven(
+                r#"(import "wasmbench" "stop" (func)) (memory 7) (global (export "memory") (export "wasmbench.memory.0") i32 (i32.const 0))"#,
+                "memory.size",
+            ),
+        ),
     ] {
         folder.case(name, module, "int 7");
     }

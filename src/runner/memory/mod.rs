@@ -5,7 +5,6 @@ mod instances;
 mod leak;
 
 use super::agreement::{self, Evidence};
-use super::engine::Kind;
 use super::prepare::Prepared;
 use super::session::{Build, Session};
 use super::{Runner, Stop, Variant, case_record};
@@ -221,7 +220,7 @@ impl Sampler {
         let prepared = Rc::clone(&self.session.prepared);
         let is_first = self.samples.is_empty();
         let renews = self.scope != Scope::Call && !prepared.job.drive.is_command();
-        if renews && !is_first && prepared.engine.kind == Kind::Native {
+        if renews && !is_first && prepared.engine.is_twin() {
             // Unloading a library frees nothing that it allocated, so its new instance is a new
             // process.
             *self = Self {

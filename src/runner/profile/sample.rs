@@ -87,7 +87,7 @@ fn obstacle(prepared: &Prepared) -> Option<&'static str> {
         Code::Wasmtime { flags, .. } if flags.contains("pulley") => {
             Some("an interpreter's stack shows no wasm functions")
         }
-        Code::Node { .. } => Some("Node has its own profiler"),
+        Code::External { .. } => Some("this engine has its own profiler"),
         Code::Harness { .. } => {
             Some("a harness does not show which part it times; build the twin as a library")
         }

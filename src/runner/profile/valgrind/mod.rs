@@ -90,7 +90,7 @@ fn measure(
     record: &mut record::Variant,
     tool: Tool,
 ) -> Result<Option<Evidence>, Stop> {
-    if matches!(prepared.job.code, Code::Node { .. } | Code::Harness { .. }) {
+    if matches!(prepared.job.code, Code::External { .. } | Code::Harness { .. }) {
         return Err(Stop::new(Status::Skipped, "it cannot tell valgrind which part is timed"));
     }
     compile::module(prepared, record)?;

@@ -1,4 +1,4 @@
-// Time, as in ../timer.rs and ../timing.rs.
+// Time, as in worker/timer.rs and worker/timing.rs.
 "use strict";
 
 const fs = require("node:fs");

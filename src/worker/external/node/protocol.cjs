@@ -1,4 +1,4 @@
-// The job, and the values and faults of ../protocol.rs.
+// The job, and the values and faults of worker/protocol.rs.
 "use strict";
 
 const fs = require("node:fs");
