@@ -2,7 +2,7 @@
 
 use crate::os::interrupt;
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::os::unix::process::CommandExt;
@@ -52,16 +52,20 @@ pub fn status(
     let send = |signal| _ = kill_process_group(group, signal);
     loop {
         let status = child.try_wait()?;
-        if asked_to_end.is_some_and(|then| status.is_some() || then.elapsed() > TIME_TO_CLEAN_UP) {
-            send(Signal::KILL);
-        }
-        if let Some(status) = status {
-            return Ok(status);
-        } else if asked_to_end.is_none()
-            && (interrupt::requested() || !may_go_on(started.elapsed()))
-        {
-            send(Signal::TERM);
-            asked_to_end = Some(Instant::now());
+        match (status, asked_to_end) {
+            (Some(status), None) => return Ok(status),
+            (None, None) if interrupt::requested() || !may_go_on(started.elapsed()) => {
+                send(Signal::TERM);
+                asked_to_end = Some(Instant::now());
+            }
+            // A shell ends at once, before what it started has cleaned up.
+            (_, Some(then))
+                if then.elapsed() > TIME_TO_CLEAN_UP || test_kill_process_group(group).is_err() =>
+            {
+                send(Signal::KILL);
+                return Ok(child.wait()?);
+            }
+            _ => {}
         }
         std::thread::sleep((started.elapsed() / 20).clamp(Duration::from_micros(500), MOST_PAUSE));
     }

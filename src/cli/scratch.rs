@@ -1,8 +1,8 @@
 //! The private folder of one command. Workers load compiled code from it, so nobody else may write
 //! to it, and it must allow programs.
 
+use crate::os;
 use anyhow::{Context, Result};
-use rustix::fs::{StatVfsMountFlags, statvfs};
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -46,18 +46,12 @@ impl Scratch {
 
 /// The usual temporary folder, unless that is mounted `noexec` and another will do.
 fn parent() -> PathBuf {
-    #[cfg(target_os = "linux")]
-    let forbids = StatVfsMountFlags::NOEXEC;
-    #[cfg(not(target_os = "linux"))]
-    let forbids = StatVfsMountFlags::empty();
-    let forbids_programs =
-        |folder: &PathBuf| statvfs(folder).is_ok_and(|own| own.f_flag.intersects(forbids));
     let is_usable = |folder: &PathBuf| {
-        !forbids_programs(folder)
+        !os::forbids_programs(folder)
             && rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
     };
     let usual = std::env::temp_dir();
-    if !forbids_programs(&usual) {
+    if !os::forbids_programs(&usual) {
         return usual;
     }
     let others = [

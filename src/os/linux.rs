@@ -1,6 +1,7 @@
 //! Scheduler and memory probes on Linux.
 
 use super::{Footprint, Usage, cpu_clocks, wall_ns};
+use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::process::{Pid, Signal};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use rustix::time::ClockId;
@@ -8,7 +9,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub const LIBRARY_EXTENSION: &str = "so";
 
@@ -151,6 +152,10 @@ pub fn own_program() -> std::io::Result<PathBuf> {
         // Without /proc, there is still the path that it was started by.
         Err(_) => std::path::absolute(OsStr::from_bytes(rustix::param::linux_execfn().to_bytes())),
     }
+}
+
+pub fn forbids_programs(folder: &Path) -> bool {
+    statvfs(folder).is_ok_and(|own| own.f_flag.contains(StatVfsMountFlags::NOEXEC))
 }
 
 pub fn cpu_model() -> Option<String> {

@@ -3,7 +3,7 @@
 use super::{
     Footprint, Holdings, Mapping, Observed, Registers, Room, Sampler, Usage, cpu_clocks, wall_ns,
 };
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub const LIBRARY_EXTENSION: &str = std::env::consts::DLL_EXTENSION;
@@ -89,6 +89,10 @@ pub fn end_orphans() {}
 
 pub fn own_program() -> std::io::Result<PathBuf> {
     std::env::current_exe()
+}
+
+pub fn forbids_programs(_folder: &Path) -> bool {
+    false
 }
 
 pub fn cpu_model() -> Option<String> {

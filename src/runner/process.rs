@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 /// How soon a deadline, Ctrl-C or a silent death is noticed.
 const PATIENCE: Duration = Duration::from_millis(100);
 /// What native code and interpreters need to start at all.
-const INHERITED_VARIABLES: [&str; 4] = ["PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "TMPDIR"];
+const INHERITED_VARIABLES: [&str; 3] = ["PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"];
 
 pub struct Worker {
     child: Child,
@@ -83,6 +83,8 @@ impl Worker {
         let child = command
             .arg(protocol::COMMAND)
             .envs(inherited)
+            // Our own may be relative, or of no use; and this one is removed afterwards.
+            .env("TMPDIR", scratch)
             .envs(env)
             .env(protocol::PADDING_VARIABLE, "x".repeat(rand::random_range(0..4096)))
             .env(limits::VARIABLE, limits::for_worker())

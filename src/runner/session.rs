@@ -275,7 +275,10 @@ impl Session {
             (call, _) => format!("call {}", before + call.unwrap_or(1)),
         };
         let prepared = Rc::clone(&self.prepared);
-        let group = self.holds_one_guest.then(|| self.worker.pid());
+        // What a compiler needs is not the guest's.
+        let only_runs_guest =
+            calls > 0 || matches!(request, Request::Load { .. }) && !self.compiles_on_load;
+        let group = (self.holds_one_guest && only_runs_guest).then(|| self.worker.pid());
         let watch = || {
             // wasmtime's limiter sees no shared memory, twin or Node.
             let held = group.map_or(0, os::held_by_group);

@@ -25,6 +25,15 @@ fn a_larger_wasm_stack_can_be_used_to_its_end() {
     record.assert_status("deep", "wasmtime", "trapped", &["max-wasm-stack"]);
     record.assert_status("deep", "big", "ok", &[]);
     record.assert_status("endless", "big", "trapped", &["stack exhausted"]);
+    let limited = |bytes: u32| {
+        let engine = format!("--define-engine 'own=-W max-wasm-stack={bytes}' --engine own");
+        folder.shell(&format!(
+            "ulimit -s 8192; '{}' check endless.wat {engine} 2>&1 || true",
+            env!("CARGO_BIN_EXE_wasmbench")
+        ))
+    };
+    assert_mentions(&limited(7_000_000), &["stack exhausted"]);
+    assert_mentions(&limited(9_000_000), &["ulimit -Hs"]);
 }
 
 #[test]
@@ -116,8 +125,10 @@ fn node_takes_a_long_job_a_folder_of_any_name_and_a_reopened_stream() {
     std::fs::rename(folder.path("s"), folder.path("s").with_file_name(name)).unwrap();
     let mut command =
         folder.command("check --format json --engine node --stub-imports zero --iterations 3");
-    let record =
-        Record(serde_json::from_str(&folder.run_command(command.arg(name)).stdout).unwrap());
+    let record = Record(
+        serde_json::from_str(&folder.run_command(command.arg(name).env("TMPDIR", ".tmp")).stdout)
+            .unwrap(),
+    );
     record.assert_status("many", "node", "ok", &[]);
     record.assert_status("input", "node", "ok", &[]);
     record.assert_status("output", "node", "skipped", &["redirects"]);
@@ -134,4 +145,18 @@ fn valgrind_can_write_to_a_folder_of_any_name() {
         let record = Record(serde_json::from_str(&ran.stdout).unwrap());
         assert!(number(&record.variant("a", "wasmtime")["profile"][tool]["instructions"]) > 1000.0);
     }
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn a_link_to_a_missing_file_works_on_node_only_within_the_grant() {
+    let folder = Folder::new();
+    let import = r#"(import "wasi_snapshot_preview1" "path_open" (func $open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))"#;
+    let create = r#"(func (export "benchmarkRun") (result i32)
+        (call $open (i32.const 3) (i32.const 1) (i32.const 1024) (i32.const 1) (i32.const 1) (i64.const 64) (i64.const 0) (i32.const 0) (i32.const 0)))"#;
+    for (link, errno) in [("a", "0"), ("b", "63"), ("c", "32")] {
+        folder.case(&format!("s/{link}"), wasi_module(import, link, create), errno);
+    }
+    folder.shell("cd s; ln -s new a; ln -s .. .up; ln -s .up/new b; ln -s c c");
+    assert_mentions(&folder.run("check s --dir s::. --engine wasmtime,node").stdout, &["6 ok"]);
 }

@@ -189,3 +189,37 @@ fn a_build_command_that_ignores_signals_is_ended() {
     assert_eq!(ran.code, 130);
     assert!(!std::path::Path::new(&format!("/proc/{}", folder.read("pid").trim())).exists());
 }
+
+#[test]
+#[ignore = "needs the right to mount, in a user namespace"]
+fn being_throttled_by_a_quota_is_warned_of() {
+    let folder = with_twin();
+    // The twin plays the kernel, for both versions of control groups.
+    folder.native(
+        "s/native/a.so",
+        r#"#include <time.h>
+           __attribute__((constructor)) static void throttle(void) {
+             struct timespec now; clock_gettime(CLOCK_MONOTONIC, &now);
+             FILE *file = fopen("/sys/fs/cgroup/cpu.stat", "w");
+             fprintf(file, "nr_periods 9\nnr_throttled %ld\n", now.tv_sec * 1000 + now.tv_nsec / 1000000);
+             fclose(file);
+           }
+           int benchmarkRun(void) { return 1; }"#,
+    );
+    let mock = "mount -t tmpfs none /sys/fs/cgroup; ln -s . /sys/fs/cgroup/cpu";
+    assert_mentions(
+        &with_own_mounts(&folder, &format!("{mock}; $W run s {BRIEF}")),
+        &["×", "CPU quota"],
+    );
+}
+
+#[test]
+fn an_interrupted_build_command_gets_time_to_clean_up() {
+    let folder = with_twin();
+    folder.write(
+        "make",
+        "trap 'sleep 0.2; touch cleaned; exit' TERM; kill -INT $1; sleep 600 & wait",
+    );
+    assert_eq!(folder.run("check s --build 'sh make $PPID && true'").code, 130);
+    assert!(folder.path("cleaned").exists());
+}

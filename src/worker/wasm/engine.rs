@@ -16,8 +16,8 @@ struct Flags {
     options: CommonOptions,
 }
 
-/// What the host needs on a stack beside wasm's part, which is all that a program usually gets.
-const HOST_STACK_BYTES: u64 = 8 << 20;
+/// What the host needs on a stack beside wasm's part. wasmtime's own command allows half of this.
+const HOST_STACK_BYTES: u64 = 1 << 20;
 
 fn options(flags: &str) -> Result<CommonOptions> {
     let words = shlex::split(flags).context("a quote is not closed")?;

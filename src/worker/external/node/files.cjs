@@ -13,7 +13,8 @@ const { untimed } = require("./timer.cjs");
  * @typedef {{root: string, path: string, writable: boolean}} Opened
  */
 
-const NOT_PERMITTED = 63;
+const [NOT_PERMITTED, TOO_MANY_LINKS] = [63, 32];
+const MOST_LINKS = 40;
 const [FOLLOWS_LINKS, CREATE_OR_TRUNCATE, WRITE_RIGHT] = [1, 9, 64n];
 /** With a right to sync, allocate or resize, Node opens a file for writing too. */
 const OTHER_WRITING_RIGHTS = 0x400101n;
@@ -37,17 +38,26 @@ const PATHS = {
 const realPath = (file) => fs.realpathSync.native(file, "latin1");
 const roots = job.guest.dirs.map((dir) => realPath(dir.host));
 
-/** @param {Opened} target @param {boolean} mayFollow @returns {boolean} */
-function staysInside({ root, path: file }, mayFollow) {
+/**
+ * Where a path leads, even if its end is missing.
+ * @param {string} file @param {boolean} mayFollow @param {{left: number}} links @returns {string}
+ */
+function destination(file, mayFollow, links) {
   const bytes = Buffer.from(file, "latin1");
+  const existing = mayFollow && attempt(() => realPath(bytes));
+  if (existing || file === "/") return existing || file;
+  const folder = destination(path.dirname(file), true, links);
+  const link = mayFollow && attempt(() => fs.readlinkSync(bytes, "latin1"));
+  if (!link || --links.left < 0) return path.join(folder, path.basename(file));
+  return destination(path.resolve(folder, link), true, links);
+}
+
+/** @param {() => string} work @returns {string} Nothing if it fails, as the guest's own call then will. */
+function attempt(work) {
   try {
-    if (file !== root && !(mayFollow && fs.lstatSync(bytes, { throwIfNoEntry: false }))) {
-      // What is missing cannot lead anywhere, so the folders above it decide.
-      return file !== "/" && staysInside({ root, path: path.dirname(file), writable: false }, true);
-    }
-    return `${realPath(bytes)}/`.startsWith(path.join(root, "/"));
+    return work();
   } catch {
-    return false;
+    return "";
   }
 }
 
@@ -66,17 +76,26 @@ function guardFiles(calls, memory) {
     const name = Buffer.from(memory().buffer).toString("latin1", start, start + (args[address + 1] >>> 0));
     return within && { ...within, path: path.resolve(within.path, `./${name}`) };
   }
-  for (const [name, places] of Object.entries(PATHS)) {
+  /** @param {string} name @param {any[]} args @returns {[number, (Opened | undefined)[]]} */
+  function refusal(name, args) {
+    const [opens, places, links] = [name === "path_open", PATHS[name], { left: MOST_LINKS }];
+    const writes = opens
+      ? args[4] & CREATE_OR_TRUNCATE || args[5] & WRITE_RIGHT
+      : !["path_filestat_get", "path_readlink"].includes(name);
+    const mayFollow = opens || (places[0][1] === 2 && Boolean(args[1] & FOLLOWS_LINKS));
+    const targets = places.map((own) => target(args, own));
+    const isAllowed = targets.every(
+      (own) =>
+        !own ||
+        ((own.writable || !writes) && `${destination(own.path, mayFollow, links)}/`.startsWith(path.join(own.root, "/"))),
+    );
+    return [links.left < 0 ? TOO_MANY_LINKS : isAllowed ? 0 : NOT_PERMITTED, targets];
+  }
+  for (const name of Object.keys(PATHS)) {
     const opens = name === "path_open";
     guarded[name] = (/** @type {any[]} */ ...args) => {
-      const writes = opens
-        ? args[4] & CREATE_OR_TRUNCATE || args[5] & WRITE_RIGHT
-        : !["path_filestat_get", "path_readlink"].includes(name);
-      const mayFollow = opens || (places[0][1] === 2 && Boolean(args[1] & FOLLOWS_LINKS));
-      const targets = places.map((own) => target(args, own));
-      const isAllowed = (/** @type {Opened | undefined} */ own) =>
-        !own || ((own.writable || !writes) && staysInside(own, mayFollow));
-      if (!untimed(() => targets.every(isAllowed))) return NOT_PERMITTED;
+      const [refused, targets] = untimed(() => refusal(name, args));
+      if (refused) return refused;
       if (opens && !targets[0]?.writable) args[5] &= ~OTHER_WRITING_RIGHTS;
       const errno = calls[name](...args);
       if (opens && !errno && targets[0]) {
