@@ -116,8 +116,9 @@ pub fn what_would_settle(comparison: &Comparison, spent_ns: f64) -> String {
                 (effort * spent_ns / 1e9).ceil()
             )
         }
-        Some(_) => "the ratio is so near the threshold that over 100× as long would not settle \
-                    it; change --threshold, or use --metric fuel"
+        Some(_) => "the ratio is so near the threshold, for this much noise, that 100× as long \
+                    would not settle it; use --metric fuel or a quieter machine, or change \
+                    --threshold"
             .into(),
     }
 }

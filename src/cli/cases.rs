@@ -92,7 +92,18 @@ pub fn perform_each(
     project.compile(&shared.compiling, Path::new(""), false, scratch)?;
     let suite = project.open(shared, flags, scratch.join("suite"), task.loading())?;
     let selection = shared.selection()?;
-    let names = selection.own_share(&selection.matching(&suite.names().collect())?);
+    let matching = selection.matching(&suite.names().collect());
+    let is_left_out =
+        |name: &&str| !matching.as_ref().is_ok_and(|all| all.binary_search(name).is_ok());
+    let unseen: Vec<String> = suite.unseen().filter(is_left_out).map(str::to_owned).collect();
+    if !unseen.is_empty() {
+        recorder.warn(&format!(
+            "these cannot be read or built, so their cases cannot be chosen: {}. To see why, pass \
+             --case with such a name",
+            text::some_of(&unseen)
+        ));
+    }
+    let names = selection.own_share(&matching?);
     if task == (Task::Memory { only_names: true }) {
         console::print(&names.iter().map(|name| text::printable(name) + "\n").collect::<String>())?;
         return Ok(());

@@ -159,7 +159,8 @@ fn first_differing_line(expected: &[u8], actual: impl Read) -> io::Result<Option
             .take(wanted.map_or(0, <[u8]>::len) as u64 + 200)
             .read_until(b'\n', &mut line)?;
         let got = (!line.is_empty()).then(|| content(&line));
-        if wanted != got && (wanted, got) != (Some(&[][..]), None) {
+        let is_blank_end = got.is_none() && wanted.is_some_and(|line| line.trim_ascii().is_empty());
+        if wanted != got && !is_blank_end {
             let common = wanted
                 .zip(got)
                 .map_or(0, |(a, b)| a.iter().zip(b).take_while(|(a, b)| a == b).count());
@@ -169,8 +170,13 @@ fn first_differing_line(expected: &[u8], actual: impl Read) -> io::Result<Option
             };
             let column =
                 if start > 0 { format!(", from byte {}", start + 1) } else { String::new() };
+            // An editor may have added or removed them, but so may a change in the code.
+            let hint = match wanted.map(<[u8]>::trim_ascii_end) == got.map(<[u8]>::trim_ascii_end) {
+                true => "; only the spaces at its end differ, and they count",
+                false => "",
+            };
             return Ok(Some(format!(
-                "line {number}{column}: expected {}, got {}",
+                "line {number}{column}: expected {}, got {}{hint}",
                 show(wanted),
                 show(got)
             )));
@@ -192,7 +198,11 @@ mod tests {
         };
         assert_eq!(differs("a\r\nb", "a\nb\n"), None);
         assert_eq!(differs("a\n\r\n\n", "a\n"), None);
-        assert_eq!(differs("a\nb\n", "a\nb \n").unwrap(), r#"line 2: expected "b", got "b ""#);
+        assert!(
+            differs("a\nb\n", "a\nb \n")
+                .unwrap()
+                .starts_with(r#"line 2: expected "b", got "b "; only"#)
+        );
         assert_eq!(differs("a\n", "a\n\n").unwrap(), r#"line 2: expected the end, got """#);
         assert_eq!(differs("a\nb", "a").unwrap(), r#"line 2: expected "b", got the end"#);
     }

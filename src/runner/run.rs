@@ -7,7 +7,12 @@ use crate::record::{self, Comparison, Metric, Status};
 use crate::stats::{Estimate, Looks};
 use crate::suite::{Case, Settings};
 
-const GOAL: Goal = Goal { samples_memory: true, layout_allowance: 0.1, rounds: Rounds::Long };
+const GOAL: Goal = Goal {
+    samples_memory: true,
+    layout_allowance: 0.1,
+    rounds: Rounds::Long,
+    evens_out_layouts: false,
+};
 
 pub(super) struct Timed {
     pub variants: Vec<Variant>,

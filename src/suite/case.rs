@@ -51,6 +51,11 @@ pub struct Origin {
     pub foreign_platform: Option<String>,
 }
 
+/// The names that a case's module could have. Both a path and an export can hold a colon.
+pub fn module_names(case: &str) -> impl Iterator<Item = &str> {
+    case.match_indices(':').map(|(end, _)| &case[..end])
+}
+
 impl Case {
     /// A path as the user knows it: as typed, or inside its bundle.
     pub fn shown(&self, path: &Path) -> String {

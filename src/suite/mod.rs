@@ -11,7 +11,7 @@ mod select;
 mod settings;
 mod source;
 
-pub use case::{Case, Origin, Problem};
+pub use case::{Case, Origin, Problem, module_names};
 pub use layers::Layers;
 pub use manifest::{MANIFEST_NAME, Manifest};
 pub use select::Selection;
@@ -71,6 +71,7 @@ struct Found {
     shares_expectation: bool,
     opens_files: bool,
     calls_host: bool,
+    is_unseen: bool,
     drive: Result<Drive, Problem>,
     settings: Arc<Settings>,
 }
@@ -189,6 +190,7 @@ impl Suite {
                 export,
                 shares_expectation,
                 opens_files,
+                is_unseen: matches!(shape, Err(Problem::Unbuilt(_) | Problem::Other(_))),
                 calls_host: shape.as_ref().is_ok_and(|shape| !shape.imports.is_empty()),
                 drive,
                 settings,
@@ -209,6 +211,11 @@ impl Suite {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.found.keys().map(String::as_str)
+    }
+
+    /// The modules that could not be read or built, whose cases are therefore unknown.
+    pub fn unseen(&self) -> impl Iterator<Item = &str> {
+        self.found.iter().filter(|(_, found)| found.is_unseen).map(|(name, _)| name.as_str())
     }
 
     pub fn has_problems(&self) -> bool {

@@ -242,3 +242,13 @@ fn a_test_harness_gets_a_warning() {
         &["the harness is what is timed"],
     );
 }
+
+#[test]
+fn spaces_after_the_expected_output_do_not_count_and_those_within_it_are_named() {
+    let folder = Folder::new();
+    folder.write("a.wat", hello("")).write("a.stdout.expected", "hello\n  \n\t\n");
+    folder.write("b.wat", hello("")).write("b.stdout.expected", "hello \n");
+    let record = folder.record("check .", 1);
+    record.assert_status("a", "wasmtime", "ok", &[]);
+    record.assert_status("b", "wasmtime", "wrong", &["only the spaces at its end differ"]);
+}

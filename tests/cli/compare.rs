@@ -229,3 +229,40 @@ fn bad_records_are_refused() {
         .assert_refused("compare base.json head.json", &["head.json is not a record"]);
     records(|_| {}).assert_refused("compare base.json .", &["another record"]);
 }
+
+#[test]
+fn neither_a_filter_nor_shards_hide_a_broken_module() {
+    let folder = Folder::new();
+    let exports = r#"(module (func (export "bench_a")) (func (export "bench_b")))"#;
+    folder.case("good/m", exports, "any").case("bad/m", "(module", "any");
+    folder.case("good/other", exports, "any").case("bad/other", exports, "any");
+    for choice in ["--filter bench_a", "--case m:bench_a"] {
+        let record = folder.record(&format!("compare good bad --metric fuel {choice}"), 1);
+        record.assert_status("m", "head", "error", &["m.wat"]);
+    }
+    let shards = [1, 2]
+        .map(|index| folder.run(&format!("compare bad good --metric fuel --shard {index}/2")));
+    assert!(shards.iter().all(|ran| ran.code == 0));
+    assert_mentions(
+        &shards.map(|ran| ran.stderr).concat(),
+        &["warning: m on wasmtime base: error"],
+    );
+    folder.record("compare bad good --metric fuel --case m:bench_a --strict", 3);
+
+    folder.shell("truncate -s 2G bad/m.wat");
+    let ran = folder.run("check bad --filter bench_a");
+    assert_eq!(ran.code, 0);
+    assert_mentions(&ran.stderr, &["cannot be chosen: m."]);
+    assert!(!folder.run("check bad").stderr.contains("cannot be chosen"));
+}
+
+#[test]
+fn doubt_about_identical_modules_says_that_they_are() {
+    let folder = Folder::new();
+    let record =
+        folder.case("a", spinning(1000), "1").record("compare a.wat a.wat --iterations 2", 0);
+    assert_mentions(
+        record.case("a")["comparisons"][0]["message"].as_str().unwrap(),
+        &["the same file"],
+    );
+}

@@ -15,7 +15,7 @@ use crate::cli::record_file;
 use crate::files::has_extension;
 use crate::record::{Command, Commit, Side, Verdict};
 use crate::suite::Settings;
-use crate::text;
+use crate::{suite, text};
 use anyhow::{Context, Result, bail, ensure};
 use records::records;
 use std::collections::BTreeSet;
@@ -131,14 +131,24 @@ fn select(
             text::nearest(unknown, all.iter().copied())
         );
     }
-    let matching = selection.matching(&all)?;
+    let mut matching = selection.matching(&all)?;
+    // Where a module is broken it is one case, which no filter for its exports would pick.
+    let on_one_side = matching.iter().filter(|name| base.contains(*name) != head.contains(*name));
+    let modules: Vec<&str> = on_one_side.flat_map(|name| suite::module_names(name)).collect();
+    matching.extend(
+        modules.into_iter().filter(|module| base.contains(module) != head.contains(module)),
+    );
+    matching.sort_unstable();
+    matching.dedup();
     let on_both_sides = matching.iter().filter(|name| base.contains(*name) && head.contains(*name));
     Ok((on_both_sides.map(ToString::to_string).collect(), selection.own_share(&matching)))
 }
 
 fn conclude(mut recorder: Recorder, is_strict: impl Fn(&str) -> bool) -> Result<Outcome> {
     let record = &recorder.record;
-    let has_failures = record.variants().any(|variant| variant.status.is_failure());
+    let in_head = || record.cases.iter().filter(|case| case.only_in != Some(Side::Base));
+    let has_failures =
+        in_head().flat_map(|case| &case.variants).any(|variant| variant.status.is_failure());
     let compared_nothing =
         record.comparisons().next().is_none() && !has_failures && record.shard.is_none();
     if compared_nothing {

@@ -28,7 +28,7 @@ pub fn with_baseline(
         project.ok_or_else(|| project::missing_suite("compare --baseline BRANCH"))?.manifest;
     let metrics =
         flags.clone().over(&manifest.base_settings(shared.labels.config.as_deref())?).metrics();
-    let base = history::baseline(branch, &recorder.record, &metrics, &shared.saving.database)?;
+    let mut base = history::baseline(branch, &recorder.record, &metrics, &shared.saving.database)?;
     let task = if metrics.iter().all(|metric| metric.phase().is_some()) {
         Task::Phases
     } else {
@@ -38,10 +38,11 @@ pub fn with_baseline(
     cases::perform_each(task, shared, &flags, &mut head, scratch)?;
     let mut head = head.into_record();
     // They have been told of once.
-    head.cases
-        .iter_mut()
-        .flat_map(|case| &mut case.variants)
-        .for_each(|variant| variant.warnings.clear());
+    let variants = [&mut base, &mut head]
+        .into_iter()
+        .flat_map(|own| &mut own.cases)
+        .flat_map(|case| &mut case.variants);
+    variants.for_each(|variant| variant.warnings.clear());
     judge_records(
         [("the baseline".into(), base), ("the head".into(), head)],
         shared,

@@ -186,7 +186,7 @@ pub fn builders(record: &Record) -> Vec<String> {
     };
     let line = |((kind, built_by), cases): ((&str, &str), Vec<&str>)| match cases[..] {
         [name] => format!("{kind} of {} built by {}", text::printable(name), fitted(built_by)),
-        _ => format!("{} built by {}", text::count(cases.len(), kind), fitted(built_by)),
+        _ => format!("{kind}s of {} cases built by {}", cases.len(), fitted(built_by)),
     };
     groups.into_iter().map(line).collect()
 }

@@ -10,7 +10,12 @@ use crate::stats::{Estimate, Gate, MIN_ROUNDS};
 use crate::suite::Case;
 use std::collections::BTreeMap;
 
-const GOAL: Goal = Goal { samples_memory: false, layout_allowance: 2.0, rounds: Rounds::Short };
+const GOAL: Goal = Goal {
+    samples_memory: false,
+    layout_allowance: 2.0,
+    rounds: Rounds::Short,
+    evens_out_layouts: true,
+};
 
 /// The variants of one case on both sides: per engine the base, then the head.
 pub struct Contest<'a> {
@@ -205,6 +210,7 @@ impl<'a> Contest<'a> {
                 comparisons.push(comparison.map_or_else(missing, |comparison| {
                     with_advice(
                         comparison,
+                        subject.sha256 == baseline.sha256,
                         metric.phase().map_or(spent_ns, |_| settings.budget_ns()),
                     )
                 }));
@@ -214,16 +220,18 @@ impl<'a> Contest<'a> {
     }
 }
 
-fn with_advice(mut comparison: Comparison, spent_ns: f64) -> Comparison {
+fn with_advice(mut comparison: Comparison, is_same_file: bool, spent_ns: f64) -> Comparison {
     if comparison.verdict == Some(Verdict::Inconclusive) {
-        comparison.message = Some(match comparison.metric {
-            metric if metric.unit() == Unit::Nanoseconds => {
-                ratio::what_would_settle(&comparison, spent_ns)
-            }
+        let advice = match comparison.metric.unit() {
+            Unit::Nanoseconds => ratio::what_would_settle(&comparison, spent_ns),
             _ => "it varies too much between workers; raise --threshold, or use --metric \
                   linear-memory"
                 .into(),
-        });
+        };
+        let sameness = is_same_file.then_some(
+            "both sides are the same file, so only their inputs can differ; if those do, ",
+        );
+        comparison.message = Some(format!("{}{advice}", sameness.unwrap_or_default()));
     }
     comparison
 }

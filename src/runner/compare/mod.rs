@@ -54,10 +54,17 @@ pub fn compare(
                     None,
                 )
             }
-            (Some(base), None) => (
-                Some(record::Case { only_in: Some(Side::Base), ..case_record(base, Vec::new()) }),
-                None,
-            ),
+            (Some(base), None) => {
+                // It may be on one side only because it is broken there, which has to be told.
+                let variants = match base.drive {
+                    Ok(_) => Vec::new(),
+                    Err(_) => runner.variants(base, Some(Side::Base), false),
+                };
+                (
+                    Some(record::Case { only_in: Some(Side::Base), ..case_record(base, variants) }),
+                    None,
+                )
+            }
             (None, None) => continue,
         };
         if interrupt::requested() {

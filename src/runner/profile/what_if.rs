@@ -50,7 +50,12 @@ pub fn measure(runner: &Runner, case: &Case, timed: &[Variant]) -> Vec<WhatIf> {
     let seconds = case.settings.budget_ns() / 1e9 * variants.len() as f64 / 2.0;
     let settings = Settings { seconds: Some(seconds), precision: None, ..(*case.settings).clone() };
     // Any setting moves the code, and where it lies can matter more than the setting.
-    let goal = Goal { samples_memory: false, layout_allowance: 1.0, rounds: Rounds::Short };
+    let goal = Goal {
+        samples_memory: false,
+        layout_allowance: 1.0,
+        rounds: Rounds::Short,
+        evens_out_layouts: true,
+    };
     let mut measurement = Measurement::start(runner, &case.name, &mut variants, &settings, goal);
     while measurement.is_alive(&variants) && !measurement.is_complete(settings.budget_ns()) {
         measurement.run_round(&mut variants);

@@ -144,7 +144,9 @@ impl Probe {
             let outgrows = |one: &Timing| many.ns >= 2 * one.ns + 20_000 || many.ns >= 8 * one.ns;
             let is_last = ops >= MOST_OPS || many.total_ns > (64 * one.total_ns).max(2_000_000_000);
             // Asking for n = 1 again keeps a machine that slowed down from passing for a loop.
-            if is_long && outgrows(&one) && outgrows(&self.best_batch(1)?) {
+            let again = (is_long && outgrows(&one)).then(|| self.best_batch(1)).transpose()?;
+            if let Some(again) = again.filter(outgrows) {
+                let one = std::cmp::min_by_key(one, again, |timing| timing.ns);
                 return Ok(Cost {
                     total: Line::through(one.total_ns, many.total_ns, ops),
                     timed: Line::through(one.ns, many.ns, ops),

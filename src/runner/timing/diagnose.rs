@@ -1,6 +1,6 @@
 //! Reasons to doubt a time, each with its cause and a remedy.
 
-use super::{Lane, Measurement};
+use super::{Goal, Lane, Measurement};
 use crate::record::Batch;
 use crate::stats::{self, Estimate, MIN_ROUNDS, Standing};
 use crate::{os, text, units};
@@ -48,7 +48,7 @@ pub fn case(measurement: &Measurement) -> Vec<String> {
     warnings.into_iter().flatten().collect()
 }
 
-pub fn lane(lane: &Lane, samples: &[f64]) -> Vec<String> {
+pub fn lane(lane: &Lane, samples: &[f64], goal: Goal) -> Vec<String> {
     let two_modes = stats::two_modes(samples).map(|(fast, slow)| {
         format!(
             "times fall into two modes, near {} and {}, and the figure is their mix. Make every \
@@ -64,7 +64,7 @@ pub fn lane(lane: &Lane, samples: &[f64]) -> Vec<String> {
     });
     [
         unsteady(lane),
-        layout_effect(lane).or(two_modes),
+        layout_effect(lane).map_or(two_modes, |effect| (!goal.evens_out_layouts).then_some(effect)),
         slower_than_pilot(lane),
         near_floor(lane),
         fixed_cost(lane),
@@ -155,10 +155,10 @@ fn fixed_cost(lane: &Lane) -> Option<String> {
     let batches = lane.rounds.iter().map(Vec::len).sum::<usize>() as f64;
     let share = timed.fixed_ns * batches / lane.measured.ns as f64;
     // A smaller fixed cost than this cannot be told from noise in the calibration.
-    (share > 0.02 && timed.fixed_ns > timed.per_op_ns / 2.0).then(|| {
+    (share > 0.02 && timed.fixed_ns > timed.per_op_ns).then(|| {
         format!(
-            "{} of each call does not grow with n, and makes up {:.0}% of the time; call \
-             wasmbench.restart after the set-up",
+            "about {} of each call does not grow with n, and makes up {:.0}% of the time; if that \
+             is set-up, call wasmbench.restart after it",
             units::duration(timed.fixed_ns),
             share.min(1.0) * 100.0
         )

@@ -48,10 +48,13 @@ pub struct Goal {
     /// The share of the budget that may go into compiling more code layouts.
     pub layout_allowance: f64,
     pub rounds: Rounds,
+    /// It uses [`Measurement::ratios_over_layouts`], so their difference is no reason for doubt.
+    pub evens_out_layouts: bool,
 }
 
 #[derive(Clone)]
 pub struct Measurement {
+    goal: Goal,
     plan: Plan,
     lanes: Vec<Lane>,
     rounds: usize,

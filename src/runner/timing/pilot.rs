@@ -44,6 +44,7 @@ pub fn fly(
         && settings.warmup_iterations.unwrap_or(0) == 0;
     let one_call_each_ns: f64 = latest_calls_ns(&firsts).sum();
     let mut measurement = Measurement {
+        goal,
         plan: Plan::default(),
         lanes: Vec::new(),
         rounds: 0,
@@ -61,7 +62,7 @@ pub fn fly(
             units::duration(rest_ns)
         ));
     } else if !firsts.is_empty() {
-        measurement.plan_rounds(firsts, variants, settings, goal);
+        measurement.plan_rounds(firsts, variants, settings);
     }
     measurement
 }
@@ -92,13 +93,8 @@ impl Measurement {
         }
     }
 
-    fn plan_rounds(
-        &mut self,
-        firsts: Vec<First>,
-        variants: &mut [Variant],
-        settings: &Settings,
-        goal: Goal,
-    ) {
+    fn plan_rounds(&mut self, firsts: Vec<First>, variants: &mut [Variant], settings: &Settings) {
+        let goal = self.goal;
         let share_ns = settings.budget_ns() / firsts.len() as f64;
         let compile_ns: f64 = firsts.iter().map(|first| first.compile_ns).sum();
         // One count for all, or a case that grows would seem to take more on its quicker engine.

@@ -21,9 +21,12 @@ impl Measurement {
                     )));
                 }
                 let (spread_of, samples) = lane.spread_samples();
-                record
-                    .warnings
-                    .extend(shared_warnings.iter().cloned().chain(diagnose::lane(&lane, &samples)));
+                record.warnings.extend(
+                    shared_warnings
+                        .iter()
+                        .cloned()
+                        .chain(diagnose::lane(&lane, &samples, self.goal)),
+                );
                 if !lane.memory.is_empty() {
                     record.memory =
                         memory::summarise(memory::natural_scope(prepared), lane.memory.clone());
