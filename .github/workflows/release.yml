@@ -17,7 +17,7 @@ jobs:
             apt-get update && apt-get install -y clang
             cargo build --release --locked
             mkdir -p dist/bin dist/share/bash-completion/completions
-            strip -o dist/bin/wasmbench target/release/wasmbench
+            cp target/release/wasmbench dist/bin
             dist/bin/wasmbench check --builtin
             dist/bin/wasmbench man dist/share/man/man1
             dist/bin/wasmbench completions bash >dist/share/bash-completion/completions/wasmbench
