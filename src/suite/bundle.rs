@@ -4,7 +4,7 @@
 
 use crate::limits::Limit;
 use crate::{files, text};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs;
@@ -79,6 +79,11 @@ impl Bundle {
         }
         bundle.resolve_links(links)?;
         Ok(bundle)
+    }
+
+    /// The zip crate shows only the last entry of each name.
+    pub fn repeats_names(&self) -> bool {
+        self.archive.has_duplicate_names()
     }
 
     pub fn unpacked_bytes(&self) -> u64 {
@@ -176,7 +181,14 @@ impl Bundle {
     }
 
     fn copy(&mut self, stored: Stored, target: &mut impl Write) -> Result<()> {
-        let entry = self.archive.by_index(stored.index)?;
+        const ADVICE: &str = "zip it again with deflate, and no password";
+        let entry =
+            self.archive.by_index(stored.index).map_err(|error| anyhow!("{error}; {ADVICE}"))?;
+        let method = entry.compression();
+        ensure!(
+            zip::SUPPORTED_COMPRESSION_METHODS.contains(&method),
+            "its compression is not supported; {ADVICE}"
+        );
         if io::copy(&mut entry.take(stored.size.saturating_add(1)), target)? > stored.size {
             bail!("an entry is larger than the archive declares");
         }

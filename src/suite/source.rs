@@ -177,8 +177,14 @@ impl Source {
                 text::count(outside, "module")
             )
         });
+        let repeats = bundle.repeats_names().then(|| {
+            format!(
+                "{}: several entries have one name, and the last is used; zip it anew",
+                label.display()
+            )
+        });
         let mut source = Self {
-            warnings: warnings.into_iter().collect(),
+            warnings: warnings.into_iter().chain(repeats).collect(),
             folder,
             foreign_platform,
             bundle: Some(bundle),

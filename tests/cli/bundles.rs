@@ -132,3 +132,18 @@ fn escapes_bombs_and_damage_are_refused() {
     );
     folder.write("s.zip", "PK\x03\x04").assert_refused("check s.zip", &["not a zip archive"]);
 }
+
+#[test]
+fn a_repeated_entry_is_warned_of_and_the_last_counts() {
+    let folder = Folder::new();
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, content) in [("a.wat", &*returning(1)), ("a.result", "2"), ("Z.result", "1")] {
+        zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        std::io::Write::write_all(&mut zip, content.as_bytes()).unwrap();
+    }
+    // The writer would refuse the same name twice.
+    let bytes = zip.finish().unwrap().into_inner();
+    let renamed = regex::bytes::Regex::new(r"Z\.result").unwrap().replace_all(&bytes, b"a.result");
+    let ran = folder.write("s.zip", renamed).run("check s.zip");
+    assert_mentions(&(ran.stdout + &ran.stderr), &["1 ok", "several entries have one name"]);
+}
