@@ -1,9 +1,9 @@
 //! What history costs as it grows. With WASMBENCH_TEST_POSTGRES set, on both databases.
 
-use crate::lab::{Lab, median, succeed};
+use crate::lab::{Lab, PROGRAM, copies, median, succeed};
 use crate::tools::{median_ms, seconds};
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
@@ -15,22 +15,14 @@ pub fn history(lab: &Lab) -> Result<()> {
                --allow-empty -m a";
     succeed(Command::new("sh").args(["-c", git]).current_dir(lab.path("")))?;
     let mut whole = lab.wasmbench("run s")?.record;
-    let named = |case: &Value| -> Value {
-        (0..CASES)
-            .map(|index| {
-                let mut case = case.clone();
-                case["name"] = format!("c{index}").into();
-                case
-            })
-            .collect()
-    };
     // The older run sets get no raw batches, which only make them slower to fill in.
     let mut lean = whole.clone();
     (
         lean["cases"][0]["variants"][0]["time"]["rounds"],
         lean["cases"][0]["variants"][0]["time"]["warmup_curve"],
     ) = (json!([]), json!([]));
-    (lean["cases"], whole["cases"]) = (named(&lean["cases"][0]), named(&whole["cases"][0]));
+    (lean["cases"], whole["cases"]) =
+        (copies(&lean["cases"][0], CASES), copies(&whole["cases"][0], CASES));
     let (head, lean) =
         (whole["commits"][0]["hash"].as_str().unwrap_or_default().to_owned(), lean.to_string());
 
@@ -40,7 +32,7 @@ pub fn history(lab: &Lab) -> Result<()> {
     for (name, db) in [("SQLite", "history.db".to_owned())].into_iter().chain(server) {
         let mut stored = 0;
         for count in [lab.trials(1_000), lab.trials(10_000)] {
-            let mut command = Command::new(env!("CARGO_BIN_EXE_wasmbench"));
+            let mut command = Command::new(PROGRAM);
             command
                 .args(["history", "import", "/dev/stdin", "--db", &db])
                 .current_dir(lab.path(""));

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_wasmbench");
 pub const KINDS: [&str; 3] = ["arithmetic", "branchy", "memory"];
 /// One more unit is 0.5% more work.
 pub const BASE_UNITS: u32 = 200;
@@ -138,10 +139,7 @@ impl Lab {
         let mut words = shlex::split(arguments).context("bad quoting")?;
         words.insert(1, "--format=json".into());
         let started = Instant::now();
-        let output = Command::new(env!("CARGO_BIN_EXE_wasmbench"))
-            .args(words)
-            .current_dir(self.folder.path())
-            .output()?;
+        let output = Command::new(PROGRAM).args(words).current_dir(self.folder.path()).output()?;
         let seconds = started.elapsed().as_secs_f64();
         let code = output.status.code().unwrap_or(-1);
         ensure!(
@@ -160,6 +158,16 @@ pub fn succeed(command: &mut Command) -> Result<()> {
         .with_context(|| format!("cannot run {program}; .ci/install names the packages"))?;
     ensure!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
     Ok(())
+}
+
+/// So many of a record's case, named `c0`, `c1` and so on.
+pub fn copies(case: &Value, count: usize) -> Value {
+    let named = |index| {
+        let mut case = case.clone();
+        case["name"] = format!("c{index}").into();
+        case
+    };
+    (0..count).map(named).collect()
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {

@@ -1,12 +1,11 @@
 //! What each thing that has a limit costs at a usual size, and at ten times that.
 
-use crate::lab::{Lab, median, succeed};
+use crate::lab::{Lab, PROGRAM, copies, median, succeed};
 use anyhow::{Context, Result};
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_wasmbench");
 const MIB: usize = 1 << 20;
 const TOKEN: (&str, &str) = ("WASMBENCH_TOKEN", "selfbench");
 
@@ -163,13 +162,7 @@ fn paths(lab: &Lab, folder: &str, count: usize) -> Result<String> {
 fn record(lab: &Lab, folder: &str, cases: usize) -> Result<()> {
     case(lab, &format!("{folder}/a"), &running(""))?;
     let mut record = lab.wasmbench(&format!("run {folder}"))?.record;
-    let model = record["cases"][0].clone();
-    let named = |index| {
-        let mut case = model.clone();
-        case["name"] = format!("c{index}").into();
-        case
-    };
-    record["cases"] = (0..cases).map(named).collect();
+    record["cases"] = copies(&record["cases"][0], cases);
     lab.write(&format!("{folder}/a.json"), record.to_string()).map(drop)
 }
 

@@ -1,7 +1,7 @@
 //! The harness's own costs, and its memory figures against known truths.
 
 use crate::gate::share_under_test;
-use crate::lab::{Kernel, Lab, median, succeed};
+use crate::lab::{Kernel, Lab, PROGRAM, median, succeed};
 use crate::peers::Embedding;
 use anyhow::{Context, Result};
 use std::path::Path;
@@ -146,11 +146,7 @@ pub fn scale(lab: &Lab) -> Result<()> {
         let report = lab.path("time.txt");
         let mut command = Command::new("time");
         command.args(["--format", "%e s, peak %M KiB", "--output"]).arg(&report);
-        succeed(
-            command
-                .args([env!("CARGO_BIN_EXE_wasmbench"), "check"])
-                .arg(lab.path(&count.to_string())),
-        )?;
+        succeed(command.args([PROGRAM, "check"]).arg(lab.path(&count.to_string())))?;
         print!("check on {count} modules: {}", std::fs::read_to_string(report)?);
     }
     Ok(())

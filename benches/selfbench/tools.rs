@@ -1,13 +1,13 @@
 //! The targets of `build`, `memory`, `profile` and the guest libraries.
 
-use crate::lab::{Lab, median, succeed};
+use crate::lab::{Lab, PROGRAM, median, succeed};
 use anyhow::Result;
 use std::process::Command;
 use std::time::Instant;
 
 /// The wall time of a command, in the lab's folder.
 pub fn seconds(lab: &Lab, arguments: &str) -> Result<f64> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_wasmbench"));
+    let mut command = Command::new(PROGRAM);
     let started = Instant::now();
     succeed(command.args(arguments.split(' ')).current_dir(lab.path("")))?;
     Ok(started.elapsed().as_secs_f64())

@@ -23,7 +23,6 @@ pub use {linux::*, maps::*, orphans::*, sampling::Ticker, trace::run_observed};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
-use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
@@ -170,10 +169,7 @@ fn lower_limit(resource: Resource, most: u64) {
 pub fn be_expendable() {
     lower_limit(Resource::Core, 0);
     // Without that file, it picks the largest, which is probably the same.
-    let _ = std::fs::OpenOptions::new()
-        .write(true)
-        .open("/proc/self/oom_score_adj")
-        .and_then(|mut file| file.write_all(b"1000"));
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
 }
 
 /// Keeps endless output from filling the disk.

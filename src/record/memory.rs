@@ -1,5 +1,6 @@
 //! What a variant holds in memory.
 
+use super::is_false;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -88,7 +89,7 @@ pub struct Leak {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bound_bytes_per_op: Option<f64>,
     /// It grows with each call of a `bench_*(n)`, whatever `n` is, so the rate is that of `n` = 1.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "is_false")]
     pub per_call: bool,
 }
 

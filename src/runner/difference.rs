@@ -198,10 +198,9 @@ mod tests {
         };
         assert_eq!(differs("a\r\nb", "a\nb\n"), None);
         assert_eq!(differs("a\n\r\n\n", "a\n"), None);
-        assert!(
-            differs("a\nb\n", "a\nb \n")
-                .unwrap()
-                .starts_with(r#"line 2: expected "b", got "b "; only"#)
+        assert_eq!(
+            differs("a\nb\n", "a\nb \n").unwrap(),
+            r#"line 2: expected "b", got "b "; only the spaces at its end differ, and they count"#
         );
         assert_eq!(differs("a\n", "a\n\n").unwrap(), r#"line 2: expected the end, got """#);
         assert_eq!(differs("a\nb", "a").unwrap(), r#"line 2: expected "b", got the end"#);

@@ -115,15 +115,11 @@ impl Session {
             job.guest.args[0] = "module.wasm".into();
         }
         let mut session = Self::spawn(prepared, wrapper)?;
-        session.slowdown = if matches!(purpose, Purpose::Cachegrind | Purpose::Massif) {
-            VALGRIND_SLOWDOWN
-        } else {
-            1
-        };
+        let is_under_valgrind = matches!(purpose, Purpose::Cachegrind | Purpose::Massif);
+        session.slowdown = if is_under_valgrind { VALGRIND_SLOWDOWN } else { 1 };
         session.compiles_on_load =
             matches!(job.code, Code::External { .. } | Code::Wasmtime { is_compiled: false, .. });
-        session.holds_one_guest =
-            session.slowdown == 1 && !matches!(purpose, Purpose::Instances(_));
+        session.holds_one_guest = !is_under_valgrind && !matches!(purpose, Purpose::Instances(_));
         session.restore_files()?;
         session.ask_engine(&Request::Start(Box::new(job)))?;
         Ok(session)

@@ -27,10 +27,8 @@ fn a_larger_wasm_stack_can_be_used_to_its_end() {
     record.assert_status("endless", "big", "trapped", &["stack exhausted"]);
     let limited = |bytes: u32| {
         let engine = format!("--define-engine 'own=-W max-wasm-stack={bytes}' --engine own");
-        folder.shell(&format!(
-            "ulimit -s 8192; '{}' check endless.wat {engine} 2>&1 || true",
-            env!("CARGO_BIN_EXE_wasmbench")
-        ))
+        folder
+            .shell(&format!("ulimit -s 8192; '{PROGRAM}' check endless.wat {engine} 2>&1 || true"))
     };
     assert_mentions(&limited(7_000_000), &["stack exhausted"]);
     assert_mentions(&limited(9_000_000), &["ulimit -Hs"]);
@@ -106,15 +104,13 @@ fn node_takes_a_long_job_a_folder_of_any_name_and_a_reopened_stream() {
     let many: String =
         (0..2000).map(|index| format!(r#"(import "env" "{index:060}" (func))"#)).collect();
     let reopening = |stream: u32| {
-        let imports = r#"
-            (import "wasi_snapshot_preview1" "path_open" (func $open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))
-            (import "wasi_snapshot_preview1" "fd_renumber" (func $renumber (param i32 i32) (result i32)))"#;
+        let renumber = r#"(import "wasi_snapshot_preview1" "fd_renumber" (func $renumber (param i32 i32) (result i32)))"#;
         let start = format!(
             r#"(func (export "_start")
                  (drop (call $open (i32.const 3) (i32.const 1) (i32.const 1024) (i32.const 2) (i32.const 0) (i64.const 2) (i64.const 0) (i32.const 0) (i32.const 0)))
                  (call $exit (call $renumber (i32.load (i32.const 0)) (i32.const {stream}))))"#
         );
-        wasi_module(imports, "in", &start)
+        wasi_module(&[PATH_OPEN, renumber].concat(), "in", &start)
     };
     folder
         .case("s/many", returning(1).replace("(module", &format!("(module {many}")), "1")
@@ -151,11 +147,10 @@ fn valgrind_can_write_to_a_folder_of_any_name() {
 #[ignore = "needs Node.js"]
 fn a_link_to_a_missing_file_works_on_node_only_within_the_grant() {
     let folder = Folder::new();
-    let import = r#"(import "wasi_snapshot_preview1" "path_open" (func $open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))"#;
     let create = r#"(func (export "benchmarkRun") (result i32)
         (call $open (i32.const 3) (i32.const 1) (i32.const 1024) (i32.const 1) (i32.const 1) (i64.const 64) (i64.const 0) (i32.const 0) (i32.const 0)))"#;
     for (link, errno) in [("a", "0"), ("b", "63"), ("c", "32")] {
-        folder.case(&format!("s/{link}"), wasi_module(import, link, create), errno);
+        folder.case(&format!("s/{link}"), wasi_module(PATH_OPEN, link, create), errno);
     }
     folder.shell("cd s; ln -s new a; ln -s .. .up; ln -s .up/new b; ln -s c c");
     assert_mentions(&folder.run("check s --dir s::. --engine wasmtime,node").stdout, &["6 ok"]);

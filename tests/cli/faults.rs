@@ -3,8 +3,6 @@
 use crate::support::*;
 use std::process::Stdio;
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_wasmbench");
-
 fn with_twin() -> Folder {
     let folder = Folder::new();
     folder
@@ -134,7 +132,6 @@ fn nor_does_it_on_node() {
 
 fn reaches_nothing_outside(engine: &str) {
     let folder = Folder::new();
-    let imports = r#"(import "wasi_snapshot_preview1" "path_open" (func $open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))"#;
     let opening = |path: &str| {
         let open = format!(
             "(call $open (i32.const 3) (i32.const 1) (i32.const 1024) (i32.const {}) (i32.const \
@@ -142,7 +139,7 @@ fn reaches_nothing_outside(engine: &str) {
             path.len()
         );
         wasi_module(
-            imports,
+            PATH_OPEN,
             path,
             &format!(r#"(func (export "benchmarkRun") (result i32) (i32.eqz {open}))"#),
         )

@@ -421,10 +421,10 @@ fn four_shards_write_one_run_set() {
         lab.folder.case(&format!("s/more{index}"), spinning(1000), "1");
     }
     lab.run("check s --output before.json", 0);
-    let (program, db) = (env!("CARGO_BIN_EXE_wasmbench"), &lab.db);
+    let db = &lab.db;
     lab.folder.shell(&format!(
-        "export WASMBENCH_DB='{db}'; id=$('{program}' history create)
-         parallel --will-cite -j4 '{program}' run s {BRIEF} --shard {{}}/4 --durations before.json \
+        "export WASMBENCH_DB='{db}'; id=$('{PROGRAM}' history create)
+         parallel --will-cite -j4 '{PROGRAM}' run s {BRIEF} --shard {{}}/4 --durations before.json \
          --run-set $id ::: 1 2 3 4"
     ));
     let listed = lab.json("list");

@@ -4,10 +4,9 @@ use crate::support::*;
 
 /// What it says, with `exit N` at the end.
 fn capped(folder: &Folder, arguments: &str) -> String {
-    let program = env!("CARGO_BIN_EXE_wasmbench");
     // The data limit counts what could become resident, and not what is only reserved.
     folder.shell(&format!(
-        "ulimit -d 1000000; timeout 50 '{program}' {arguments} 2>&1 || echo exit $?"
+        "ulimit -d 1000000; timeout 50 '{PROGRAM}' {arguments} 2>&1 || echo exit $?"
     ))
 }
 

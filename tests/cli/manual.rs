@@ -18,7 +18,7 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
 #[ignore = "needs clang with wasi-libc"]
 fn the_readmes_commands_work() {
     let folder = Folder::new();
-    let programs = Path::new(env!("CARGO_BIN_EXE_wasmbench")).parent().unwrap().display();
+    let programs = Path::new(PROGRAM).parent().unwrap().display();
     let script = blocks(&page("README.md"), "sh")
         .concat()
         .replace("# exits with 3", "&& exit 1 || test $? = 3");

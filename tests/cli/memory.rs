@@ -231,9 +231,8 @@ fn a_pool_is_sized_to_the_instances() {
 fn running_out_of_address_space_is_explained() {
     let folder = Folder::new();
     folder.write("a.wat", r#"(module (memory 1) (func (export "benchmarkRun")))"#);
-    let program = env!("CARGO_BIN_EXE_wasmbench");
     let said = folder.shell(&format!(
-        "ulimit -v 100000000; '{program}' memory . --instances 500 --iterations 1 || echo exit $?"
+        "ulimit -v 100000000; '{PROGRAM}' memory . --instances 500 --iterations 1 || echo exit $?"
     ));
     assert_mentions(&said, &["ran out of address space after", "memory-reservation=0", "exit 1"]);
 }

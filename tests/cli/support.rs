@@ -5,6 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_wasmbench");
+/// An import for `wasi_module`.
+pub const PATH_OPEN: &str = r#"(import "wasi_snapshot_preview1" "path_open" (func $open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))"#;
 /// Enough for an interval, and quick.
 pub const BRIEF: &str = "--seconds 0.02";
 
@@ -97,7 +100,7 @@ impl Folder {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_wasmbench"));
+        let mut command = Command::new(PROGRAM);
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path());
         for variable in [
             "WASMBENCH_DB",

@@ -87,8 +87,7 @@ async fn filled_in(
 
 /// Why a regression could pass against this record unseen.
 fn flaw(record: &Record, metrics: &[Metric]) -> Option<String> {
-    let variants = || record.cases.iter().flat_map(|case| &case.variants);
-    match metrics.iter().find(|metric| variants().all(|own| metric.of(own).is_none())) {
+    match metrics.iter().find(|metric| record.variants().all(|own| metric.of(own).is_none())) {
         Some(metric) => Some(format!("it has no {}", metric.name())),
         None => record.incomplete.then(|| "its run was stopped, or lacks a shard".into()),
     }

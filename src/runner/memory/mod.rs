@@ -91,8 +91,8 @@ fn sample_variants(
     agreement::require(variants, &evidence);
 }
 
-/// Fails the variants whose peak, warm-up included, is over `--max-memory`, but leaves them their figures. A twin is
-/// held to it only if it was named.
+/// Fails the variants whose peak, warm-up included, is over `--max-memory`, but leaves them their
+/// figures. A twin is held to it only if it was named.
 pub(super) fn hold_to_budget(variants: &mut [Variant], settings: &Settings) {
     let Some(Bytes(budget)) = settings.max_memory else { return };
     let is_judged = |variant: &&mut Variant| {
@@ -154,8 +154,9 @@ fn sample(
             breakdowns.extend(sampler.break_down()?);
         }
     }
-    let huge_bytes = os::huge_page_bytes(sampler.session.worker.pid());
-    if breaks_down && huge_bytes > 0 {
+    let huge_bytes =
+        if breaks_down { os::huge_page_bytes(sampler.session.worker.pid()) } else { 0 };
+    if huge_bytes > 0 {
         record.warnings.push(format!(
             "{} of it is in transparent huge pages, where one touched byte takes megabytes; where \
              the kernel has them off, it may take less",
