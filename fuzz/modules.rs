@@ -34,7 +34,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     let functions = census::functions(bytes).unwrap().swap_remove(0);
     made.push(instrument::instrument(bytes, &functions).ok().map(|(new, _)| new));
-    made.push(rewrite::shift_code(bytes, &shape, 2).ok());
+    made.push(rewrite::insert_fillers(bytes, &shape, &[2, 0, 1]).ok());
+    _ = (rewrite::working_sections(bytes), rewrite::fillers_to_mid_line(&[1]));
     for module in made.into_iter().flatten().chain(drivers) {
         inspect::validate(&module).unwrap();
     }

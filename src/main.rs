@@ -8,16 +8,22 @@
 mod analysis;
 mod build;
 mod cli;
+mod engine;
 mod files;
 #[cfg(feature = "history")]
 mod history;
 mod inspect;
+mod judge;
 mod limits;
+mod measure;
 mod os;
+mod prepare;
 mod record;
 mod report;
 mod runner;
+mod session;
 mod stats;
+mod stop;
 mod suite;
 mod text;
 mod units;

@@ -1,5 +1,6 @@
 //! Several records as one: the shards of a run, or runs of different cases.
 
+use super::warning::Warning;
 use crate::record::{Case, Record};
 use crate::text;
 use anyhow::{Result, bail, ensure};
@@ -46,6 +47,9 @@ pub fn merge(mut parts: Vec<Named>) -> Result<Record> {
             .collect::<BTreeSet<_>>()
             .into_iter()
             .collect();
+        let details = records().flat_map(|own| &own.warning_details);
+        let details: BTreeMap<_, _> = details.map(|own| (&own.message, own.clone())).collect();
+        merged.warning_details = details.into_values().collect();
         merged.shard = merged.shard.filter(|first| {
             records().all(|own| own.shard.is_some_and(|own| own.index == first.index))
         });
@@ -57,7 +61,7 @@ pub fn merge(mut parts: Vec<Named>) -> Result<Record> {
     let missing: Vec<String> = missing.map(|index| format!("{index}/{count}")).collect();
     if !missing.is_empty() {
         merged.incomplete = true;
-        merged.warnings.push(format!("these shards are missing: {}", text::some_of(&missing)));
+        merged.warn(&Warning::MissingShards { shards: missing });
     }
     Ok(merged)
 }
@@ -117,9 +121,6 @@ fn name_machines(merged: &mut Record, records: &[&Record]) {
         merged.machine.fingerprint = fingerprints;
         merged.machine.cpu = all(|record| record.machine.cpu.as_deref().unwrap_or("unknown"))
             .or(merged.machine.cpu.take());
-        merged.warnings.push(
-            "the parts ran on different kinds of machine, so compare times only within a case"
-                .into(),
-        );
+        merged.warn(&Warning::MixedMachines);
     }
 }

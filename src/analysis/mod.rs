@@ -1,5 +1,10 @@
-//! From figures to verdicts, and from records to records. Nothing here measures, reads or writes.
+//! From figures to verdicts and warnings, and from records to records. Nothing here measures, reads
+//! or writes.
 
+pub mod difference;
+mod fuel;
 pub mod merge;
 pub mod ratio;
 pub mod stored;
+pub mod time;
+pub mod warning;

@@ -1,5 +1,6 @@
 //! From estimates to the record's comparisons.
 
+use super::fuel::Fuels;
 use crate::record::{self, Comparison, Geomean, Metric, Role, Unit, Verdict};
 use crate::stats::{self, Estimate, Standing};
 
@@ -47,6 +48,7 @@ impl Pairing<'_> {
             subject: self.subject.role(),
             baseline: self.baseline.role(),
             ratio: None,
+            costs: None,
             low: None,
             high: None,
             confidence: None,
@@ -56,13 +58,33 @@ impl Pairing<'_> {
         }
     }
 
+    /// For sides that need no measuring.
+    pub fn identical(self) -> Comparison {
+        let message = Some(record::IDENTICAL_SIDES.to_owned());
+        Comparison { message, ..self.judged(Estimate::exact(1.0), 1.0) }
+    }
+
+    /// A time from `run` is of one placement of the code, and a rebuild may get the other.
+    fn allowing_for_placement(self, ratio: Estimate) -> Estimate {
+        let is_rebuilt = self.metric == Metric::Time && self.subject.sha256 != self.baseline.sha256;
+        let flip = |own: &record::Variant| own.time.as_ref()?.flipped_ratio.filter(|_| is_rebuilt);
+        let factors = flip(self.subject).into_iter().chain(flip(self.baseline).map(f64::recip));
+        let ends = factors.filter_map(|factor| ratio.scaled(factor).interval);
+        ends.fold(ratio, |all, (low, high)| all.holding(low).holding(high))
+    }
+
     /// Compares figures that were not measured in the same rounds. `None` if a side lacks the
     /// figure.
     pub fn unpaired(self, confidence: f64) -> Option<Comparison> {
         let (subject, baseline) = (self.metric.of(self.subject)?, self.metric.of(self.baseline)?);
+        if self.metric == Metric::Fuel {
+            let counts = [self.baseline.counts.as_ref()?, self.subject.counts.as_ref()?];
+            let fuels = Fuels::to_judge(counts[0], counts[1], self.threshold)?;
+            let costs = Some((fuels.0, fuels.1)).filter(|costs| *costs != (baseline, subject));
+            return Some(Comparison { costs, ..self.judged(fuels.ratio(), 1.0) });
+        }
         // Growth from nothing has no ratio, so nothing counts as one unit.
-        let least = if self.metric == Metric::Fuel { 0.01 } else { 1.0 };
-        let exact = Estimate::exact(subject.max(least) / baseline.max(least));
+        let exact = Estimate::exact(subject.max(1.0) / baseline.max(1.0));
         let rounds = |variant: &record::Variant| match (self.metric, &variant.time, &variant.memory)
         {
             (Metric::Time, Some(time), _) => time.round_figures(),
@@ -77,10 +99,10 @@ impl Pairing<'_> {
             pairing.threshold = self.threshold.max(RESIDENT_STEP_BYTES / baseline.max(4096.0));
         }
         Some(match self.metric {
-            _ if !subject_rounds.is_empty() && !baseline_rounds.is_empty() => pairing.judged(
-                stats::unpaired_ratio(&subject_rounds, &baseline_rounds, confidence),
-                confidence,
-            ),
+            _ if !subject_rounds.is_empty() && !baseline_rounds.is_empty() => {
+                let ratio = stats::unpaired_ratio(&subject_rounds, &baseline_rounds, confidence);
+                pairing.judged(self.allowing_for_placement(ratio), confidence)
+            }
             metric if metric.unit() == Unit::Nanoseconds => {
                 pairing.judged(Estimate { interval: None, ..exact }, confidence)
             }

@@ -1,12 +1,9 @@
 //! `compare` on two records, which were not measured together.
 
 use super::ratio::{self, Pairing};
+use super::warning::Warning;
 use crate::record::{self, Command, Metric, Record, Side, Status, Verdict};
 use std::collections::{BTreeMap, BTreeSet};
-
-pub const WARNING: &str = "these records were measured apart, so a machine that changed speed in \
-                           between looks like a change in the code; compare the two suites \
-                           themselves, or use --metric fuel";
 
 /// What to judge of a case, and how strictly.
 pub struct Policy {
@@ -93,14 +90,19 @@ pub fn compare_whole(base: &Record, head: &Record, metric: Metric) -> Record {
         )
     };
     let cases: Vec<record::Case> = names.into_iter().map(case).collect();
-    Record {
+    let mut record = Record {
         tool: record::Tool { command: Command::Compare, ..head.tool.clone() },
         commits: commits([base, head]),
-        warnings: metric.is_noisy().then(|| WARNING.into()).into_iter().collect(),
+        warnings: Vec::new(),
+        warning_details: Vec::new(),
         geomeans: ratio::geomeans(&cases),
         cases,
         ..head.clone()
+    };
+    if metric.is_noisy() {
+        record.warn(&Warning::MeasuredApart);
     }
+    record
 }
 
 /// The head's, and then the base's.
@@ -121,7 +123,7 @@ pub fn judged_variants<'a>(
         let is_named = policy
             .engines
             .as_ref()
-            .map_or(variant.engine != "native", |names| names.contains(&variant.engine));
+            .map_or(!variant.is_twin(), |names| names.contains(&variant.engine));
         is_named && variant.side != Some(Side::Base)
     })
 }
@@ -141,6 +143,9 @@ fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
                 describe(machines[0]),
                 describe(machines[1])
             ))
+        }
+        Metric::Time => {
+            time_obstacle(pairing.baseline.time.as_ref()?, pairing.subject.time.as_ref()?)
         }
         Metric::Fuel | Metric::CodeSize if base.tool.wasmtime != head.tool.wasmtime => {
             Some(format!(
@@ -170,6 +175,27 @@ fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
         ),
         _ => None,
     }
+}
+
+fn time_obstacle(base: &record::Time, head: &record::Time) -> Option<String> {
+    let method = |time: &record::Time| {
+        let ways = [(time.aligned, ", aligned"), (time.shared_core, ", on a shared core")];
+        let ways = ways.into_iter().filter(|(is_used, _)| *is_used).map(|(_, way)| way);
+        time.method.as_deref().unwrap_or("the first").to_owned() + &ways.collect::<String>()
+    };
+    if method(base) != method(head) {
+        return Some(format!(
+            "the times come from different methods ({}; and {}); measure both with `run`, in \
+             this version of wasmbench",
+            method(base),
+            method(head)
+        ));
+    }
+    (base.growth.or(head.growth).is_some() && base.span_ops != head.span_ops).then(|| {
+        "its cost depends on how many calls an instance has made, and the records differ in that; \
+         compare the two suites themselves"
+            .into()
+    })
 }
 
 fn grows_over_unequal_iterations(pairing: Pairing) -> bool {

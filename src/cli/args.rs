@@ -120,7 +120,8 @@ pub struct Shared {
     #[arg(long, value_name = "HOW", help_heading = "What the guest gets")]
     stub_imports: Option<Stub>,
 
-    /// Measured time per case, over all its variants [default: 1]
+    /// Measured time per case, over all its variants [default: what a second of wall time holds;
+    /// in compare, more where there is doubt]
     #[arg(long, value_name = "S", conflicts_with = "iterations", help_heading = "How long")]
     seconds: Option<f64>,
     /// Measure exactly N operations per variant
@@ -135,7 +136,7 @@ pub struct Shared {
         help_heading = "How long"
     )]
     precision: Option<f64>,
-    /// Warm-up operations per worker [default: until steady; in memory, 10; in phases, 100]
+    /// Warm-up operations per instance [default: until steady; in memory, 10; in phases, 100]
     #[arg(long, value_name = "N", help_heading = "How long")]
     warmup_iterations: Option<u64>,
     /// Seconds per call; 0 for no limit [default: 60]

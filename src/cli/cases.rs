@@ -5,9 +5,9 @@ use super::args::Shared;
 use super::project::{self, Project};
 use super::recorder::Recorder;
 use super::{Outcome, console};
+use crate::analysis::warning::Warning;
 use crate::os::interrupt;
 use crate::record::Command;
-use crate::runner::phases::Modules;
 use crate::runner::{self, Runner};
 use crate::suite::{Case, Loading, Settings};
 use crate::{record, text};
@@ -47,19 +47,13 @@ impl Task {
         }
     }
 
-    fn perform(
-        self,
-        runner: &Runner,
-        case: &Case,
-        verbose: bool,
-        modules: &Modules,
-    ) -> record::Case {
+    fn perform(self, runner: &Runner, case: &Case, verbose: bool) -> record::Case {
         console::working_on(&case.name);
         match self {
             Self::Run => runner::run::run(runner, case, verbose),
             Self::Check { bless } => runner::check::check(runner, case, bless),
-            Self::Memory { .. } => runner::memory::memory(runner, case),
-            Self::Phases => runner::phases::phases(runner, case, modules),
+            Self::Memory { .. } => runner.memory(case),
+            Self::Phases => runner.phases(case),
             Self::Profile { .. } => runner::profile::profile(runner, case),
             Self::List => runner.list(case),
         }
@@ -97,11 +91,7 @@ pub fn perform_each(
         |name: &&str| !matching.as_ref().is_ok_and(|all| all.binary_search(name).is_ok());
     let unseen: Vec<String> = suite.unseen().filter(is_left_out).map(str::to_owned).collect();
     if !unseen.is_empty() {
-        recorder.warn(&format!(
-            "these cannot be read or built, so their cases cannot be chosen: {}. To see why, pass \
-             --case with such a name",
-            text::some_of(&unseen)
-        ));
+        recorder.warn(&Warning::UnreadableModules { modules: unseen });
     }
     let names = selection.own_share(&matching?);
     if task == (Task::Memory { only_names: true }) {
@@ -117,10 +107,9 @@ pub fn perform_each(
 
     let runner = Runner::new(engines, recorder.machine_name(), scratch, console::note);
     recorder.begin(cases.len());
-    let modules = Modules::default();
     let perform = |case: &Case| {
         let started = Instant::now();
-        let record = task.perform(&runner, case, shared.reporting.verbose, &modules);
+        let record = task.perform(&runner, case, shared.reporting.verbose);
         let seconds = Some(started.elapsed().as_secs_f64());
         Some(record::Case { seconds, ..record }).filter(|_| !interrupt::requested())
     };

@@ -167,6 +167,9 @@ Examples:
         /// Profile each case that got worse, and name the functions behind that
         #[arg(long)]
         explain: bool,
+        /// Measure sides with the same module and inputs in full, instead of calling them the same
+        #[arg(long)]
+        always_measure: bool,
         #[command(flatten)]
         shared: Shared,
     },

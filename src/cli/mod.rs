@@ -115,10 +115,11 @@ fn on_suite(command: SuiteCommand, scratch: &Path) -> Result<Outcome> {
             name.as_deref(),
             scratch,
         ),
-        SuiteCommand::Compare { git, baseline, strict, explain, shared } => {
+        SuiteCommand::Compare { git, baseline, strict, explain, always_measure, shared } => {
             let profiling =
                 explain.then(|| Profiling { only_regressions: true, ..Profiling::default() });
-            let settings = Settings { strict: strict.then_some(true), profiling, ..none };
+            let settings =
+                Settings { strict: strict.then_some(true), profiling, always_measure, ..none };
             match baseline {
                 Some(branch) => compare::with_baseline(&branch, &shared, settings, scratch),
                 None => compare::compare(
@@ -137,8 +138,9 @@ fn on_suite(command: SuiteCommand, scratch: &Path) -> Result<Outcome> {
 fn profile(shared: &Shared, profiling: Profiling, scratch: &Path) -> Result<Outcome> {
     let (is_static, is_plain) =
         (profiling.is_static, !profiling.is_static && !profiling.why && profiling.tool.is_none());
-    profiling.tool.map(|_| crate::runner::profile::valgrind::program()).transpose()?;
-    let settings = Settings { profiling: Some(profiling), ..Settings::default() };
+    profiling.tool.map(|_| crate::measure::profile::valgrind::program()).transpose()?;
+    let settings =
+        Settings { profiling: Some(profiling), always_measure: true, ..Settings::default() };
     if shared.paths.len() < 2 {
         return cases::each(Task::Profile { is_static }, shared, settings, scratch);
     }

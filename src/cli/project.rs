@@ -3,8 +3,8 @@
 use super::args::{Compiling, Shared};
 use super::console;
 use crate::build::{self, Builder, Failure, Sources};
+use crate::engine::Engines;
 use crate::files::has_extension;
-use crate::runner::Engines;
 use crate::suite::{self, Loading, Location, MANIFEST_NAME, Manifest, Settings, Suite};
 use anyhow::{Result, bail, ensure};
 use std::path::{Path, PathBuf};

@@ -4,6 +4,7 @@ use super::args::{Reporting, Shared};
 use super::labels::{Labels, Saving};
 use super::{console, git, publish};
 use crate::analysis::ratio;
+use crate::analysis::warning::Warning;
 use crate::record::{self, Command, Commit, Links, Machine, Record, Side, Status, Tool};
 use crate::report::{self, Format};
 use crate::text::web_address;
@@ -57,9 +58,9 @@ impl Recorder {
         self.record.machine.name.clone()
     }
 
-    pub fn warn(&mut self, warning: &str) {
-        console::warning(warning);
-        self.record.warnings.push(warning.to_owned());
+    pub fn warn(&mut self, warning: &Warning) {
+        console::warning(&warning.to_string());
+        self.record.warn(warning);
     }
 
     pub fn begin(&mut self, cases: usize) {
@@ -92,17 +93,16 @@ impl Recorder {
         console::end_progress();
         self.complete_record();
         if self.record.incomplete {
-            self.warn(&format!(
-                "stopped after {} of {}",
-                self.record.cases.len(),
-                text::count(self.expected_cases, "case")
-            ));
+            self.warn(&Warning::Stopped {
+                finished: self.record.cases.len(),
+                cases: self.expected_cases,
+            });
         } else if self.expected_cases == 0 {
-            self.warn("this shard has no cases");
+            self.warn(&Warning::EmptyShard);
         } else if self.record.tool.command != Command::List
             && self.record.variants().all(|variant| variant.status == Status::Skipped)
         {
-            self.warn("nothing ran, because every variant was skipped");
+            self.warn(&Warning::NothingRan);
         }
         let published = publish::publish(&self.record, &self.reporting);
         let saved = self.saving.map(|own| own.database.save(&self.record, own.run_set.as_deref()));
@@ -169,6 +169,7 @@ pub fn labelled(command: Command, labels: &Labels) -> Record {
         shard: None,
         incomplete: true,
         warnings: Vec::new(),
+        warning_details: Vec::new(),
         cases: Vec::new(),
         geomeans: Vec::new(),
     }

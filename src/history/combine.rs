@@ -1,6 +1,6 @@
 //! The stored records of one commit as one record.
 
-use crate::record::{Command, Record, Side, Status, Variant};
+use crate::record::{Command, Record, Side, Status, Time, Variant};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Where several have a variant, the latest wins, and earlier ones of the same file fill in what it
@@ -43,8 +43,10 @@ fn two(earlier: Record, mut later: Record) -> Record {
                 Some(own) if own.sha256 != old.sha256 => {}
                 Some(own) if own.lacks_only_an_expectation() => *own = old,
                 Some(own) if own.status == Status::Ok => {
-                    (own.time, own.memory) =
-                        (own.time.take().or(old.time), own.memory.take().or(old.memory));
+                    // A time from `compare` stands only where there is none from `run`.
+                    let times = [old.time, own.time.take()].into_iter().flatten();
+                    own.time = times.max_by_key(Time::is_as_users_get);
+                    own.memory = own.memory.take().or(old.memory);
                     (own.counts, own.phases) =
                         (own.counts.take().or(old.counts), own.phases.take().or(old.phases));
                 }

@@ -115,12 +115,18 @@ pub struct Figures {
     pub values: BTreeMap<String, f64>,
     pub time_interval: Option<(f64, f64)>,
     pub ratio_to_twin: Option<f64>,
+    /// That of the time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<String>,
 }
 
 impl Figures {
     /// By engine. Of a record from `compare`, only the head belongs to its commit.
     pub fn of(case: &record::Case) -> BTreeMap<String, Self> {
         let figures = |variant: &record::Variant| {
+            let time = variant.time.as_ref().filter(|time| time.is_as_users_get());
+            let time = time.filter(|_| variant.status == Status::Ok);
+            let is_kept = |metric: &&Metric| **metric != Metric::Time || time.is_some();
             let value = |metric: &Metric| {
                 Some((
                     metric.name().into(),
@@ -135,14 +141,13 @@ impl Figures {
                     variant.status
                 },
                 sha256: variant.sha256.clone(),
-                values: Metric::value_variants().iter().filter_map(value).collect(),
-                time_interval: variant
-                    .time
-                    .as_ref()
-                    .filter(|_| variant.status == Status::Ok)
-                    .and_then(|time| time.low.zip(time.high)),
+                values: Metric::value_variants().iter().filter(is_kept).filter_map(value).collect(),
+                time_interval: time.and_then(|time| time.low.zip(time.high)),
+                method: time.and_then(|time| time.method.clone()),
                 ratio_to_twin: own
-                    .find(|own| own.baseline.engine == "native" && own.baseline.side.is_none())
+                    .find(|own| {
+                        own.baseline.engine == record::TWIN_ENGINE && own.baseline.side.is_none()
+                    })
                     .and_then(|own| own.ratio),
             }
         };
@@ -153,6 +158,9 @@ impl Figures {
     /// A later record's figures win, and earlier ones of the same file fill its gaps, unless it failed.
     pub fn update(&mut self, mut later: Self) {
         if later.status == Status::Ok && later.sha256 == self.sha256 {
+            if !later.values.contains_key(Metric::Time.name()) {
+                later.method = self.method.take();
+            }
             later.values =
                 std::mem::take(&mut self.values).into_iter().chain(later.values).collect();
             later.time_interval = later.time_interval.or(self.time_interval);

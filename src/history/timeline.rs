@@ -2,7 +2,7 @@
 
 use super::run_set::Figures;
 use super::{Refusal, RunSet, Scope, Store};
-use crate::record::{Metric, Status};
+use crate::record::{Metric, Status, TWIN_ENGINE};
 use crate::{stats, text};
 use anyhow::Result;
 use serde::Serialize;
@@ -30,6 +30,8 @@ pub struct Point {
     pub interval: Option<(f64, f64)>,
     pub ratio_to_twin: Option<f64>,
     pub fuel: Option<f64>,
+    /// How a time was measured. The first method has no name.
+    pub method: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -40,7 +42,7 @@ pub struct Change {
     pub after: usize,
     pub by: usize,
     pub at: usize,
-    /// What differs within that range: `module`, `machine`, `wasmtime` or another product.
+    /// What differs within that range: `module`, `machine`, `method`, `wasmtime` or another product.
     pub changed: Vec<String>,
     /// How those moved, as ratios.
     pub ratio_to_twin: Option<f64>,
@@ -53,6 +55,8 @@ pub struct Change {
 pub enum Cause {
     Code,
     Engine,
+    /// wasmbench's way of measuring time.
+    Method,
     Machine,
     /// Arguments or data.
     Input,
@@ -72,8 +76,10 @@ impl Store {
     ) -> Result<Vec<Timeline>> {
         let mut by_engine: BTreeMap<String, Vec<Point>> = BTreeMap::new();
         for (run_set, engines) in self.results(case, scope).await? {
-            for (engine, Figures { status, sha256, values, time_interval, ratio_to_twin }) in
-                engines
+            for (
+                engine,
+                Figures { status, sha256, values, time_interval, ratio_to_twin, method },
+            ) in engines
             {
                 let [value, fuel] =
                     [metric, Metric::Fuel].map(|own| values.get(own.name()).copied());
@@ -86,6 +92,7 @@ impl Store {
                     interval,
                     ratio_to_twin,
                     fuel,
+                    method: method.filter(|_| metric == Metric::Time),
                 };
                 by_engine
                     .entry(engine)
@@ -126,7 +133,7 @@ impl Store {
             all.extend(
                 timelines
                     .into_iter()
-                    .filter(|own| !own.changes.is_empty() && own.engine != "native"),
+                    .filter(|own| !own.changes.is_empty() && own.engine != TWIN_ENGINE),
             );
         }
         Ok(all)
@@ -207,6 +214,7 @@ fn changed_within(points: &[&Point]) -> Vec<String> {
         .into_iter()
         .chain(products.cloned())
         .chain(differs(&|a, b| machine(a) == machine(b)).then(|| "machine".into()))
+        .chain(differs(&|a, b| a.method == b.method).then(|| "method".into()))
         .collect()
 }
 
@@ -218,8 +226,8 @@ fn cause(
     fuel: Option<f64>,
     changed: &[String],
 ) -> Cause {
-    let [module, wasmtime, machine] =
-        ["module", "wasmtime", "machine"].map(|what| changed.iter().any(|own| own == what));
+    let [module, wasmtime, machine, method] = ["module", "wasmtime", "machine", "method"]
+        .map(|what| changed.iter().any(|own| own == what));
     let part_of_step = |shift: f64| shift.ln() / ratio.ln();
     let does_other_work = fuel
         .filter(|_| !wasmtime)
@@ -230,6 +238,7 @@ fn cause(
     match (module, wasmtime, machine) {
         (true, ..) if does_other_work == Some(true) => Cause::Code,
         (false, ..) if does_other_work == Some(true) => Cause::Input,
+        _ if method => Cause::Method,
         (false, ..) if twin_moved_too == Some(true) => outside,
         (true, _, true) if twin_moved_too == Some(true) && does_other_work == Some(false) => {
             Cause::Machine
@@ -267,6 +276,7 @@ mod tests {
         assert_eq!(of(Some(1.0), Some(1.0), &["module"]), Cause::Unknown);
         assert_eq!(of(Some(1.0), Some(1.1), &[]), Cause::Input);
         assert_eq!(of(Some(1.0), None, &[]), Cause::MachineOrInput);
+        assert_eq!(of(Some(1.1), Some(1.0), &["module", "method"]), Cause::Method);
         assert_eq!(of(None, None, &["module", "machine"]), Cause::Unknown);
     }
 }

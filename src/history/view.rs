@@ -123,6 +123,7 @@ pub fn changes(timelines: &[Timeline]) -> Grid {
             let cause = match change.cause {
                 Cause::Code => "the code",
                 Cause::Engine => "wasmtime",
+                Cause::Method => "the measuring method",
                 Cause::Machine => "the machine",
                 Cause::Input => "its input",
                 Cause::MachineOrInput => "the machine or its input",

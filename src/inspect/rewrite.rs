@@ -66,12 +66,31 @@ pub fn add_memory_exports(binary: &[u8], added: &[(String, u32)]) -> Result<Vec<
     Ok(module.finish())
 }
 
-/// Puts `fillers` small functions that nothing calls in front of the module's own, which moves all
-/// compiled code to other addresses within its pages and cache lines.
-pub fn shift_code(binary: &[u8], shape: &Shape, fillers: u32) -> Result<Vec<u8>> {
+/// The fillers before each function that start all functions in the middle of a 64-byte line.
+/// `function_bytes` are the sizes of their compiled code.
+pub fn fillers_to_mid_line(function_bytes: &[u32]) -> Vec<u32> {
+    // Cranelift starts each function at a multiple of this, and a filler takes just so much.
+    const SLOT_BYTES: u32 = 32;
+    // An odd number. More than one also moves the code within its pages.
+    const IN_FRONT: u32 = 21;
+    let after_each = function_bytes.iter().map(|bytes| bytes.div_ceil(SLOT_BYTES) % 2);
+    [IN_FRONT].into_iter().chain(after_each).collect()
+}
+
+/// Puts `fillers[i]` small functions that nothing calls before the module's own function `i`,
+/// which moves the compiled code. Functions past the end of `fillers` get none.
+pub fn insert_fillers(binary: &[u8], shape: &Shape, fillers: &[u32]) -> Result<Vec<u8>> {
     let mut module = Module::new();
-    let mut shift =
-        Shift { imported: shape.imported_functions().count() as u32, fillers, filler_type: 0 };
+    let running_total = |total: &mut u32, count: &u32| {
+        *total += count;
+        Some(*total)
+    };
+    let mut shift = Shift {
+        imported: shape.imported_functions().count() as u32,
+        fillers,
+        shifts: fillers.iter().scan(0, running_total).collect(),
+        filler_type: 0,
+    };
     let mut type_count = 0;
     for payload in Parser::new(0).parse_all(binary) {
         if let Payload::TypeSection(groups) = payload? {
@@ -85,19 +104,29 @@ pub fn shift_code(binary: &[u8], shape: &Shape, fillers: u32) -> Result<Vec<u8>>
     Ok(module.finish())
 }
 
-struct Shift {
+struct Shift<'a> {
     imported: u32,
-    fillers: u32,
+    fillers: &'a [u32],
+    /// How many fillers come before each function in all.
+    shifts: Vec<u32>,
     filler_type: u32,
+}
+
+impl Shift<'_> {
+    fn fillers_before(&self, function: usize) -> u32 {
+        self.fillers.get(function).copied().unwrap_or(0)
+    }
 }
 
 type Reencoded<T = ()> = Result<T, reencode::Error>;
 
-impl Reencode for Shift {
+impl Reencode for Shift<'_> {
     type Error = Infallible;
 
     fn function_index(&mut self, index: u32) -> Reencoded<u32> {
-        Ok(if index < self.imported { index } else { index.saturating_add(self.fillers) })
+        let Some(own) = index.checked_sub(self.imported) else { return Ok(index) };
+        let shift = self.shifts.get(own as usize).or(self.shifts.last());
+        Ok(index.saturating_add(shift.copied().unwrap_or(0)))
     }
 
     fn parse_type_section(
@@ -115,10 +144,13 @@ impl Reencode for Shift {
         functions: &mut FunctionSection,
         section: FunctionSectionReader<'_>,
     ) -> Reencoded {
-        for _ in 0..self.fillers {
-            functions.function(self.filler_type);
+        for (index, ty) in section.into_iter().enumerate() {
+            for _ in 0..self.fillers_before(index) {
+                functions.function(self.filler_type);
+            }
+            functions.function(ty?);
         }
-        reencode::utils::parse_function_section(self, functions, section)
+        Ok(())
     }
 
     fn parse_code_section(
@@ -128,11 +160,43 @@ impl Reencode for Shift {
     ) -> Reencoded {
         let mut filler = Function::new([]);
         filler.instructions().end();
-        for _ in 0..self.fillers {
-            code.function(&filler);
+        for (index, body) in section.into_iter().enumerate() {
+            for _ in 0..self.fillers_before(index) {
+                code.function(&filler);
+            }
+            self.parse_function_body(code, body?)?;
         }
-        reencode::utils::parse_code_section(self, code, section)
+        Ok(())
     }
+}
+
+/// The sections of a module or component that can change what it does, and so none that hold
+/// names, producers or debug information.
+pub fn working_sections(binary: &[u8]) -> Result<Vec<&[u8]>> {
+    let only_describes = |name: &str| {
+        let names = [
+            "name",
+            "component-name",
+            "producers",
+            "build_id",
+            "sourceMappingURL",
+            "external_debug_info",
+        ];
+        names.contains(&name) || name.starts_with(".debug_")
+    };
+    let mut sections = Vec::new();
+    for payload in Parser::new(0).parse_all(binary) {
+        match payload? {
+            Payload::CustomSection(section) if only_describes(section.name()) => {}
+            // The parser goes on to the sections within these.
+            Payload::ModuleSection { .. } | Payload::ComponentSection { .. } => {}
+            Payload::Version { range, .. } => sections.push(&binary[range]),
+            payload => {
+                sections.extend(payload.as_section().and_then(|(_, range)| binary.get(range)))
+            }
+        }
+    }
+    Ok(sections)
 }
 
 #[cfg(test)]
@@ -160,24 +224,33 @@ mod tests {
     }
 
     #[test]
-    fn shifting_moves_the_compiled_code_and_keeps_its_meaning() {
-        let (binary, shape) = module(
-            r#"(module (table funcref (elem $six))
-                 (func $six (result i32) i32.const 6)
-                 (func (export "run") (result i32)
+    fn fillers_start_every_function_mid_line_and_keep_the_meaning() {
+        let sums = |count| "(global.set 0 (i32.mul (global.get 0) (call $one)))".repeat(count);
+        let (binary, shape) = module(&format!(
+            r#"(module (table funcref (elem $six)) (global (mut i32) (i32.const 6))
+                 (func $one (result i32) i32.const 1)
+                 (func $six (result i32) {} global.get 0) (func $a {}) (func $b {}) (func $c {})
+                 (func $run (export "run") (result i32)
                    (i32.mul (call_indirect (result i32) (i32.const 0)) (call $six))))"#,
-        );
+            sums(1),
+            sums(2),
+            sums(3),
+            sums(4)
+        ));
         let engine = wasmtime::Engine::default();
-        let offset_of_six = |binary: &[u8]| {
+        let compile = |binary: &[u8]| {
             let module = wasmtime::Module::new(&engine, binary).unwrap();
             let mut store = wasmtime::Store::new(&engine, ());
             let instance = wasmtime::Instance::new(&mut store, &module, &[]).unwrap();
             let run = instance.get_typed_func::<(), i32>(&mut store, "run").unwrap();
             assert_eq!(run.call(&mut store, ()).unwrap(), 36);
-            module.functions().find(|f| f.name.as_deref() == Some("six")).unwrap().offset
+            let own = module.functions().filter(|function| function.name.is_some());
+            own.map(|function| (function.offset % 64, function.len as u32)).unzip()
         };
-        let moved =
-            offset_of_six(&shift_code(&binary, &shape, 3).unwrap()) - offset_of_six(&binary);
-        assert_ne!(moved % 64, 0);
+        let (offsets, sizes): (Vec<usize>, Vec<u32>) = compile(&binary);
+        let placed =
+            |fillers: &[u32]| compile(&insert_fillers(&binary, &shape, fillers).unwrap()).0;
+        assert_eq!(placed(&fillers_to_mid_line(&sizes)), [32; 6]);
+        assert_eq!(placed(&[1]), offsets.iter().map(|offset| offset ^ 32).collect::<Vec<_>>());
     }
 }

@@ -4,6 +4,7 @@ use crate::value::Type;
 use crate::{files, text};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use wasmparser::{
@@ -72,16 +73,16 @@ pub struct Shape {
 pub const CASES_SECTION: &str = "wasmbench.cases";
 
 /// Turns the contents of a `.wasm` or `.wat` file into the binary form.
-pub fn to_binary(path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
+pub fn to_binary<'a>(path: &Path, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
     if bytes.starts_with(b"\0asm") {
-        return Ok(bytes);
+        return Ok(bytes.into());
     }
-    files::refuse_lfs_pointer(&bytes)?;
+    files::refuse_lfs_pointer(bytes)?;
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wat")) {
         bail!("it does not start with the bytes `\\0asm`");
     }
-    let source = String::from_utf8_lossy(&text::decode(&bytes)).into_owned();
-    Ok(wat::Parser::new().parse_str(path.file_name().map(Path::new), source)?)
+    let source = String::from_utf8_lossy(&text::decode(bytes)).into_owned();
+    Ok(wat::Parser::new().parse_str(path.file_name().map(Path::new), source)?.into())
 }
 
 impl Shape {
@@ -195,6 +196,12 @@ impl Shape {
 
     pub fn imports_from(&self, module: &str) -> bool {
         self.imports.iter().any(|import| import.module == module)
+    }
+
+    pub fn draws_random_numbers(&self) -> bool {
+        let draws =
+            |own: &Import| own.name == "random_get" || own.module.starts_with("wasi:random");
+        self.imports.iter().any(draws)
     }
 
     pub fn opens_files(&self) -> bool {

@@ -2,9 +2,8 @@
 
 use super::{Footprint, Usage, cpu_clocks, wall_ns};
 use rustix::fs::{StatVfsMountFlags, statvfs};
-use rustix::process::{Pid, Signal};
+use rustix::process::Signal;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
-use rustix::time::ClockId;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
@@ -116,7 +115,6 @@ pub fn settle_memory() {
 /// Holds this thread, and the processes that it starts, on the core that it is on.
 pub struct Pin {
     allowed: CpuSet,
-    core: CpuSet,
 }
 
 impl Pin {
@@ -125,12 +123,7 @@ impl Pin {
         let mut core = CpuSet::new();
         core.set(sched_getcpu());
         sched_setaffinity(None, &core).ok()?;
-        Some(Self { allowed, core })
-    }
-
-    /// Moves a running process to the same core, if it is still there to be moved.
-    pub fn bring(&self, pid: u32) {
-        let _ = sched_setaffinity(Pid::from_raw(pid as i32), &self.core);
+        Some(Self { allowed })
     }
 }
 
@@ -179,9 +172,4 @@ pub fn throttle_count() -> u64 {
     let heat = "/sys/devices/system/cpu/cpu0/thermal_throttle/package_throttle_count";
     let heat = fs::read_to_string(heat).ok().and_then(|text| text.trim().parse().ok());
     quota.chain([heat]).flatten().sum()
-}
-
-/// The time between the kernel's timer interrupts.
-pub fn tick_ns() -> Option<u64> {
-    Some(rustix::time::clock_getres(ClockId::MonotonicCoarse).tv_nsec as u64).filter(|ns| *ns > 0)
 }

@@ -69,8 +69,6 @@ impl Pin {
     pub fn to_current_core() -> Option<Self> {
         None
     }
-
-    pub fn bring(&self, _pid: u32) {}
 }
 
 pub fn die_with_parent() {
@@ -111,8 +109,4 @@ pub fn run_observed(
     let started = wall_ns();
     let status = command.status()?;
     Ok(Observed { status, whole_ns: wall_ns() - started, program: None, footprint: None })
-}
-
-pub fn tick_ns() -> Option<u64> {
-    None
 }

@@ -178,6 +178,9 @@ pub struct Comparison {
     /// Subject cost ÷ baseline cost: above 1 is worse.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ratio: Option<f64>,
+    /// The two costs, baseline first, where they are not the variants' usual figures.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub costs: Option<(f64, f64)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub low: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

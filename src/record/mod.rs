@@ -10,6 +10,7 @@ mod memory;
 mod phases;
 mod profile;
 mod variant;
+mod warning;
 
 pub use command::Command;
 pub use comparison::{Comparison, Geomean, Metric, Role, Side, Unit, Verdict};
@@ -17,9 +18,10 @@ pub use memory::{Breakdown, Instances, Leak, Memory, MemorySample, Scope};
 pub use phases::{Collections, Pass, Phase, PhaseTime, Phases};
 pub use profile::{
     Cachegrind, Class, Difference, Effect, Frame, Function, Kind, Massif, Part, Profile, Stack,
-    WhatIf,
+    UNNAMED, WhatIf,
 };
 pub use variant::{Batch, Counts, Size, Span, SpreadOf, Status, Time, Variant};
+pub use warning::WarningDetail;
 
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -27,6 +29,12 @@ use std::collections::BTreeMap;
 pub const FORMAT: u32 = 1;
 /// The change that matters unless somebody says otherwise, as a fraction.
 pub const USUAL_THRESHOLD: f64 = 0.02;
+/// The [`Variant::engine`] of a native twin.
+pub const TWIN_ENGINE: &str = "native";
+/// The [`Time::method`] of `run`.
+pub const RUN_METHOD: &str = "run-2";
+/// The [`Comparison::message`] of a `same` that took no measuring.
+pub const IDENTICAL_SIDES: &str = "both sides have the same module, inputs and engine";
 /// The [`Case::drive`] of a case that can have no expectation.
 pub const NO_RESULT_DRIVE: &str = "criterion benchmark, with no result to check";
 
@@ -53,6 +61,8 @@ pub struct Record {
     pub incomplete: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warning_details: Vec<WarningDetail>,
     pub cases: Vec<Case>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub geomeans: Vec<Geomean>,
@@ -164,6 +174,11 @@ impl Case {
 }
 
 impl Record {
+    pub fn warn(&mut self, warning: &(impl std::fmt::Display + Serialize)) {
+        self.warnings.push(warning.to_string());
+        self.warning_details.push(WarningDetail::of(warning));
+    }
+
     /// Whether it holds a base and a head.
     pub fn has_sides(&self) -> bool {
         self.tool.command == Command::Compare

@@ -4,6 +4,9 @@ use super::{Role, Verdict};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
+/// The name of a function that has none.
+pub const UNNAMED: &str = "(unnamed)";
+
 /// Kinds of instruction. They overlap: a shift is also a binary operation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

@@ -1,6 +1,8 @@
 //! What was measured of one case on one engine.
 
-use super::{Memory, Phases, Profile, Role, Side, is_false};
+use super::{
+    Memory, Phases, Profile, RUN_METHOD, Role, Side, TWIN_ENGINE, WarningDetail, is_false,
+};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -22,12 +24,17 @@ pub struct Variant {
     pub message: Option<String>,
     #[serde(default)]
     pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warning_details: Vec<WarningDetail>,
     /// The compiler, and its flags where the file states them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub built_by: Option<String>,
     /// The flags of a wasmtime configuration.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub engine_flags: Option<String>,
+    /// Of an engine other than the wasmtime that `tool` names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub engine_version: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<Time>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -50,6 +57,15 @@ impl Variant {
     pub fn lacks_only_an_expectation(&self) -> bool {
         self.status == Status::Error
             && self.message.as_ref().is_some_and(|text| text.starts_with(Self::NO_EXPECTATION))
+    }
+
+    pub fn is_twin(&self) -> bool {
+        self.engine == TWIN_ENGINE
+    }
+
+    pub fn warn(&mut self, warning: &(impl std::fmt::Display + Serialize)) {
+        self.warnings.push(warning.to_string());
+        self.warning_details.push(WarningDetail::of(warning));
     }
 
     pub fn role(&self) -> Role {
@@ -92,7 +108,10 @@ impl Status {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Time {
-    /// The geometric mean over rounds, without the time spent waiting for a core.
+    /// Times from different methods cannot be compared. The first method has no name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub method: Option<String>,
+    /// The mean, without the time spent waiting for a core.
     pub ns_per_op: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub low: Option<f64>,
@@ -106,6 +125,18 @@ pub struct Time {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub items_per_second: Option<f64>,
     pub ops: u64,
+    /// How many instances were measured. A slow one that is rarer goes unseen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instances: Option<u64>,
+    /// The operations of the longest-lived instance. Work that is rarer goes unseen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub longest_life_ops: Option<u64>,
+    /// The measured operations of each instance, where what one costs depends on their number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub span_ops: Option<u64>,
+    /// The time of an instance's late calls over that of its early ones, if they clearly differ.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub growth: Option<f64>,
     /// The median first call of a fresh worker.
     pub cold_ns: f64,
     /// The mean time per operation during warm-up.
@@ -115,7 +146,7 @@ pub struct Time {
     pub warmup_ops: u64,
     /// Unmeasured operations before the batches, which refill the caches.
     pub lead_in_ops: u64,
-    /// Unmeasured operations of the worker that planned the rounds. Something rarer may go unseen.
+    /// Unmeasured operations of the long-lived instances that the rounds were planned from.
     pub pilot_ops: u64,
     /// What starting and ending the process cost an executable twin; not part of `ns_per_op`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -132,15 +163,33 @@ pub struct Time {
     /// Timed by the wall clock, unpinned, because the case uses several threads.
     #[serde(default, skip_serializing_if = "is_false")]
     pub threaded: bool,
+    /// Every function started at a set place in a cache line, unlike in the code that users get.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub aligned: bool,
+    /// Both sides ran at once on one core, which gives their ratio but slows each.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub shared_core: bool,
     /// How many placements of the compiled code the rounds went through.
     pub layouts: usize,
-    /// From the first worker's first call on: the operations so far, and the latest time of one.
+    /// The time with the code moved by half a cache line over the time as it is, if they clearly
+    /// differ. A rebuild may get either.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flipped_ratio: Option<f64>,
+    /// Over the first long life: the operations so far, and the latest time of one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warmup_curve: Vec<(u64, f64)>,
+    /// Neighbouring batches are merged, and so are neighbouring rounds where there are many.
     pub rounds: Vec<Vec<Batch>>,
 }
 
 impl Time {
+    /// Whether it is of the code that users get, running undisturbed. `compare`'s times are not.
+    pub fn is_as_users_get(&self) -> bool {
+        self.method
+            .as_deref()
+            .is_none_or(|method| method.split('-').next() == RUN_METHOD.split('-').next())
+    }
+
     /// Each round's time per operation.
     pub fn round_figures(&self) -> Vec<f64> {
         self.rounds.iter().map(|round| Batch::ns_per_op(round)).collect()
@@ -155,7 +204,7 @@ pub enum SpreadOf {
     Batches,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Batch {
     pub ops: u64,
@@ -165,6 +214,20 @@ pub struct Batch {
 }
 
 impl Batch {
+    pub fn sum<'a>(batches: impl IntoIterator<Item = &'a Self>) -> Self {
+        batches.into_iter().fold(Self::default(), |sum, more| Self {
+            ops: sum.ops + more.ops,
+            ns: sum.ns + more.ns,
+            wall_ns: sum.wall_ns + more.wall_ns,
+            cpu_ns: sum.cpu_ns + more.cpu_ns,
+        })
+    }
+
+    /// The same operations in at most three batches.
+    pub fn merged(batches: &[Self]) -> Vec<Self> {
+        batches.chunks(batches.len().div_ceil(3).max(1)).map(Self::sum).collect()
+    }
+
     /// Total time over total operations, so that a pause in one batch still counts.
     pub fn ns_per_op(batches: &[Self]) -> f64 {
         let total = |field: fn(&Self) -> u64| batches.iter().map(|b| field(b) as f64).sum::<f64>();
@@ -181,6 +244,18 @@ pub struct Counts {
     /// The operations that `fuel_per_op` is the mean of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fuel_ops: Option<u64>,
+    /// The mean over many more operations of one instance, which shows rare work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub long_run_fuel_per_op: Option<f64>,
+    /// How many those were. That follows from their fuel, and is the same on every machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub long_run_fuel_ops: Option<u64>,
+    /// On the way there, at each power of two: the operations so far, and their mean fuel.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fuel_by_ops: Vec<(u64, f64)>,
+    /// For a module that draws random numbers, the same over instances that draw different ones.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fuel_by_instances: Vec<(u64, f64)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub alloc_bytes_per_op: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

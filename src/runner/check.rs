@@ -1,10 +1,13 @@
 //! Results only: `check`, and the checking that `compare` does where it times nothing.
 
-use super::agreement::{self, Evidence};
-use super::session::{Build, Session};
-use super::{Runner, Stop, Variant, bless, case_record, compile};
+use super::bless;
+use super::context::{Runner, case_record};
 use crate::inspect::Drive;
+use crate::judge::Evidence;
+use crate::measure::{Variant, agreement};
 use crate::record::{self, Status};
+use crate::session::{Build, Session, compile};
+use crate::stop::Stop;
 use crate::suite::Case;
 use crate::worker::protocol::Purpose;
 
@@ -55,7 +58,7 @@ pub(super) fn check_variants(variants: &mut [Variant]) -> Vec<Option<Evidence>> 
             }
             let mut session = Session::loaded(prepared, Purpose::Time, Build::cheapest(prepared))?;
             let first = session.call()?;
-            let evidence = Evidence::of(&session, &first);
+            let evidence = session.evidence(&first);
             let is_quick = first.timing.total_ns < LONGEST_REPEATED_NS;
             match prepared.case.settings.iterations {
                 Some(iterations) => repeat(&mut session, iterations - 1)?,

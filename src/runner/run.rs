@@ -1,18 +1,18 @@
 //! `run` for one case: every engine against the twin, or against the first engine.
 
-use super::timing::{CONFIDENCE, Goal, Measurement, Rounds};
-use super::{Runner, Variant, audit, case_record, counts, fuel, memory};
+use super::context::{Runner, case_record};
 use crate::analysis::ratio::Pairing;
+use crate::analysis::time::CONFIDENCE;
+use crate::analysis::warning::Warning;
+use crate::measure::profile::audit;
+use crate::measure::time::{Budget, start, until_precise};
+use crate::measure::{Variant, counts, fuel, memory};
 use crate::record::{self, Comparison, Metric, Status};
-use crate::stats::{Estimate, Looks};
+use crate::stats::Estimate;
 use crate::suite::{Case, Settings};
 
-const GOAL: Goal = Goal {
-    samples_memory: true,
-    layout_allowance: 0.1,
-    rounds: Rounds::Long,
-    evens_out_layouts: false,
-};
+/// The part of the default time that goes into rounds. The rest is for all that comes around them.
+const ROUNDS_SHARE: f64 = 0.6;
 
 pub(super) struct Timed {
     pub variants: Vec<Variant>,
@@ -24,12 +24,13 @@ pub(super) struct Timed {
 pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
     let settings = &*case.settings;
     let Timed { mut variants, comparisons, has_time_to_spare } = time(runner, case);
+    let is_fuel_judged = settings.metrics().contains(&Metric::Fuel);
     for variant in &mut variants {
         let ns_per_op = variant.record.time.as_ref().map_or(f64::INFINITY, |time| time.ns_per_op);
         let is_cheap = has_time_to_spare
             && fuel::USUAL_OPS as f64 * ns_per_op < settings.budget_ns().max(1e9) / 5.0;
-        if needs_fuel || is_cheap || settings.metrics().contains(&Metric::Fuel) {
-            add_fuel(variant);
+        if needs_fuel || is_cheap || is_fuel_judged {
+            add_fuel(variant, is_fuel_judged);
         }
     }
     let notes = audit::after_run(&mut variants, case);
@@ -39,104 +40,64 @@ pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
 
 /// Times the variants, and makes the guest's counting passes.
 pub(super) fn time(runner: &Runner, case: &Case) -> Timed {
-    let settings = &*case.settings;
+    let (settings, budget) = (&*case.settings, Budget::of(&case.settings));
     let mut variants = runner.variants(case, None, true);
-    let goal = settings.precision.map_or(GOAL, |_| Goal { rounds: Rounds::Short, ..GOAL });
-    let mut measurement = Measurement::start(runner, &case.name, &mut variants, settings, goal);
+    let (mut schedule, first) = start::as_compiled(&mut variants, budget);
+    runner.announce_if_slow(case, &schedule);
     let baseline =
         variants.iter().position(|variant| variant.record.status != Status::Skipped).unwrap_or(0);
-    let estimates = measure(&mut measurement, &mut variants, baseline, settings);
-    let has_time_to_spare = !measurement.is_slow() && settings.precision.is_none();
-    measurement.finish(&mut variants);
-    counts::count(&mut variants);
+    let rounds_ns = if budget.is_set { budget.ns } else { ROUNDS_SHARE * budget.ns };
+    let precision = settings.precision.map(|percent| percent / 100.0);
+    let estimates = until_precise(&mut schedule, baseline, rounds_ns, precision);
 
+    // Where the baseline has an estimate of its own, or has failed, they are times and not ratios.
+    let are_ratios = schedule.samples()[baseline].is_ok() && estimates[baseline].is_none();
+    let ratio =
+        |estimate: &Option<Estimate>| are_ratios.then(|| estimate.map_or(1.0, |own| own.value));
+    schedule.record(&mut variants, &estimates.iter().map(ratio).collect::<Vec<_>>());
+    let has_time_to_spare = !schedule.is_slow() && precision.is_none();
     let mut comparisons = Vec::new();
-    for (index, estimate) in estimates {
-        let [subject, baseline] = [index, baseline].map(|index| &variants[index].record);
-        if subject.engine != baseline.engine && subject.time.is_some() && baseline.time.is_some() {
-            let pairing = Pairing {
-                metric: Metric::Time,
-                subject,
-                baseline,
-                threshold: settings.threshold_fraction(),
-            };
+    for (index, estimate) in estimates.into_iter().enumerate() {
+        let Some(estimate) = estimate else { continue };
+        if are_ratios {
+            let [subject, baseline] = [index, baseline].map(|index| &variants[index].record);
+            let threshold = settings.threshold_fraction();
+            let pairing = Pairing { metric: Metric::Time, subject, baseline, threshold };
             comparisons.push(pairing.judged(estimate, CONFIDENCE));
         }
-        if let Some((wanted, reached)) = settings
-            .precision
-            .zip(estimate.half_width())
-            .filter(|_| !is_precise(estimate, settings))
-        {
-            let seconds = (settings.budget_ns() / 1e9 * (reached * 100.0 / wanted).powi(2)).ceil();
-            let warning = format!(
-                "reached ±{:.2}%, not the ±{wanted}% asked for; try --seconds {seconds}",
-                reached * 100.0
-            );
-            variants[index].record.warnings.push(warning);
-        }
+        warn_if_imprecise(&mut variants[index].record, estimate, settings);
     }
-    Timed { variants, comparisons, has_time_to_spare }
-}
-
-/// Runs rounds until the budget is spent or the precision is reached. Returns each variant's ratio
-/// to the baseline or, if there is nothing to compare, its time.
-fn measure(
-    measurement: &mut Measurement,
-    variants: &mut [Variant],
-    baseline: usize,
-    settings: &Settings,
-) -> Vec<(usize, Estimate)> {
-    let series = |measurement: &Measurement, variants: &[Variant]| {
-        let others = (0..variants.len()).filter(|index| *index != baseline);
-        let ratios: Vec<_> = others
-            .filter_map(|index| Some((index, measurement.ratios(variants, index, baseline)?)))
-            .collect();
-        let times = || {
-            (0..variants.len())
-                .filter_map(|index| Some((index, measurement.figures(variants, index)?)))
-                .collect()
-        };
-        if ratios.is_empty() { times() } else { ratios }
-    };
-    let mut looks = vec![Looks::new(CONFIDENCE); variants.len()];
-    while measurement.is_alive(variants) && !measurement.is_complete(settings.budget_ns()) {
-        measurement.run_round(variants);
-        if settings.precision.is_some() {
-            let look = |(index, series): (usize, Vec<f64>)| {
-                looks[index].early(&series).map(|estimate| (index, estimate))
-            };
-            let early: Vec<_> = series(measurement, variants).into_iter().map(look).collect();
-            if early
-                .iter()
-                .all(|look| look.is_some_and(|(_, estimate)| is_precise(estimate, settings)))
-            {
-                return early.into_iter().flatten().collect();
+    if has_time_to_spare && settings.iterations.is_none() {
+        for (variant, calls) in variants.iter_mut().zip(&first.calls) {
+            let Some(ratio) = start::flipped_ratio(variant, calls, budget.ns) else { continue };
+            variant.record.warn(&Warning::DependsOnPlacement { ratio });
+            if let Some(time) = &mut variant.record.time {
+                time.flipped_ratio = Some(ratio);
             }
         }
     }
-    let last = |(index, series): (usize, Vec<f64>)| match settings.precision {
-        Some(_) => (index, looks[index].last(&series)),
-        None => (index, Estimate::of(&series, CONFIDENCE)),
-    };
-    series(measurement, variants).into_iter().map(last).collect()
+    counts::count(&mut variants);
+    Timed { variants, comparisons, has_time_to_spare }
 }
 
-fn is_precise(estimate: Estimate, settings: &Settings) -> bool {
-    settings
-        .precision
-        .zip(estimate.half_width())
-        .is_some_and(|(wanted, reached)| reached * 100.0 <= wanted)
+fn warn_if_imprecise(record: &mut record::Variant, estimate: Estimate, settings: &Settings) {
+    let wanted = settings.precision.map(|percent| percent / 100.0);
+    if let Some((wanted, reached)) = wanted.zip(estimate.half_width())
+        && reached > wanted
+    {
+        let seconds = (settings.budget_ns() / 1e9 * (reached / wanted).powi(2)).ceil();
+        record.warn(&Warning::Imprecise { reached, wanted, seconds });
+    }
 }
 
 /// Fuel is an extra here, so a pass that fails leaves the times standing.
-fn add_fuel(variant: &mut Variant) {
-    if let Some(Err(stop)) =
-        variant.prepared.as_ref().map(|prepared| fuel::count(prepared, &mut variant.record, None))
-    {
-        let cause = stop.headline();
-        variant
-            .record
-            .warnings
-            .push(format!("fuel was not counted: with fixed clocks and random numbers, {cause}"));
+fn add_fuel(Variant { record, prepared }: &mut Variant, with_long_run: bool) {
+    let Some(prepared) = prepared else { return };
+    let counted = fuel::count(prepared, record, None).and_then(|()| match with_long_run {
+        true => fuel::count_long_run(prepared, record, 0),
+        false => Ok(()),
+    });
+    if let Err(stop) = counted {
+        record.warn(&Warning::FuelFailed { cause: stop.headline().into() });
     }
 }

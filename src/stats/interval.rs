@@ -6,8 +6,8 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 /// With fewer rounds, their spread says too little for an interval.
 pub const MIN_ROUNDS: usize = 4;
 
-/// Consecutive rounds drift together, so an unpaired test sees only this many blocks of them.
-const UNPAIRED_BLOCKS: usize = 5;
+/// Consecutive rounds drift together, so a time rests on only this many stretches of them.
+const STRETCHES: usize = 5;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Estimate {
@@ -38,7 +38,7 @@ impl Estimate {
         Self::from_logs(mean(&logs), margin)
     }
 
-    fn from_logs(centre: f64, margin: Option<f64>) -> Self {
+    pub(super) fn from_logs(centre: f64, margin: Option<f64>) -> Self {
         // Beyond this, an interval says nothing more, and its ends would overflow.
         const WIDEST_MARGIN: f64 = 50.0;
         let margin = margin.map(|margin| margin.min(WIDEST_MARGIN));
@@ -46,6 +46,19 @@ impl Estimate {
             value: centre.exp(),
             interval: margin.map(|margin| ((centre - margin).exp(), (centre + margin).exp())),
         }
+    }
+
+    /// With the interval widened as far as it takes to hold `value`.
+    pub fn holding(self, value: f64) -> Self {
+        Self {
+            interval: self.interval.map(|(low, high)| (low.min(value), high.max(value))),
+            ..self
+        }
+    }
+
+    pub fn scaled(self, factor: f64) -> Self {
+        let interval = self.interval.map(|(low, high)| (low * factor, high * factor));
+        Self { value: self.value * factor, interval }
     }
 
     /// Half the interval's width, as a fraction of the value.
@@ -76,35 +89,23 @@ pub fn geometric_mean(samples: &[f64]) -> f64 {
     mean(&logs(samples)).exp()
 }
 
-/// Levels two kinds of sample that come in turn by design, if they clearly differ. That difference
-/// cancels out of the mean, so it is no error of the mean, and should not widen its interval.
-pub fn levelled(samples: &[f64], is_second_kind: impl Fn(usize) -> bool) -> Vec<f64> {
-    const CLEAR_STANDARD_ERRORS: f64 = 5.0;
-    let logs = logs(samples);
-    let kinds = [false, true].map(|kind| {
-        let own = logs.iter().enumerate().filter(|(index, _)| is_second_kind(*index) == kind);
-        own.map(|(_, log)| *log).collect::<Vec<f64>>()
+/// The mean of a series of positive samples in which neighbours may drift together.
+pub fn drifting_mean(series: &[f64], confidence: f64) -> Estimate {
+    let (level, count) = (mean(series), series.len() as f64);
+    let margin = (series.len() >= MIN_ROUNDS).then(|| {
+        let (of_stretches, freedom) = squared_error_of_stretches(series);
+        let independent = t_quantile(confidence, count - 1.0) * (variance(series) / count).sqrt();
+        independent.max(t_quantile(confidence, freedom) * of_stretches.sqrt()) / level
     });
-    let means = kinds.each_ref().map(|kind| mean(kind));
-    let error = kinds.iter().map(|kind| variance(kind) / kind.len() as f64).sum::<f64>().sqrt();
-    let differ = (means[1] - means[0]).abs() > CLEAR_STANDARD_ERRORS * error;
-    if !differ || kinds.iter().any(|kind| kind.len() < MIN_ROUNDS) {
-        return samples.to_vec();
-    }
-    // Fitting a second mean takes a degree of freedom, and with it a little of the scatter.
-    let stretch = ((logs.len() - 1) as f64 / (logs.len() - 2) as f64).sqrt();
-    let level = |(index, log): (usize, &f64)| {
-        (mean(&means) + stretch * (log - means[usize::from(is_second_kind(index))])).exp()
-    };
-    logs.iter().enumerate().map(level).collect()
+    Estimate::from_logs(level.ln(), margin)
 }
 
-/// The ratio of two series that were not measured together: Welch's test on block means.
+/// The ratio of two series that were not measured together: Welch's test on the means of stretches.
 pub fn unpaired_ratio(subject: &[f64], baseline: &[f64], confidence: f64) -> Estimate {
     let (subject, baseline) = (logs(subject), logs(baseline));
     let margin = (subject.len().min(baseline.len()) >= MIN_ROUNDS).then(|| {
-        let (a, a_freedom) = squared_error_of_blocks(&subject);
-        let (b, b_freedom) = squared_error_of_blocks(&baseline);
+        let (a, a_freedom) = squared_error_of_stretches(&subject);
+        let (b, b_freedom) = squared_error_of_stretches(&baseline);
         if a + b == 0.0 {
             return 0.0;
         }
@@ -115,9 +116,9 @@ pub fn unpaired_ratio(subject: &[f64], baseline: &[f64], confidence: f64) -> Est
     Estimate::from_logs(mean(&subject) - mean(&baseline), margin)
 }
 
-fn squared_error_of_blocks(series: &[f64]) -> (f64, f64) {
-    let count = series.len().min(UNPAIRED_BLOCKS);
-    let edge = |block: usize| block * series.len() / count;
+fn squared_error_of_stretches(series: &[f64]) -> (f64, f64) {
+    let count = series.len().min(STRETCHES);
+    let edge = |stretch: usize| stretch * series.len() / count;
     let means: Vec<f64> = (0..count).map(|i| mean(&series[edge(i)..edge(i + 1)])).collect();
     (variance(&means) / count as f64, count as f64 - 1.0)
 }
@@ -126,7 +127,7 @@ fn logs(samples: &[f64]) -> Vec<f64> {
     samples.iter().map(|sample| sample.ln()).collect()
 }
 
-fn t_quantile(confidence: f64, freedom: f64) -> f64 {
+pub(super) fn t_quantile(confidence: f64, freedom: f64) -> f64 {
     StudentsT::new(0.0, 1.0, freedom)
         .map_or(f64::INFINITY, |t| t.inverse_cdf(0.5 + confidence / 2.0))
 }

@@ -2,16 +2,18 @@
 
 mod growth;
 mod interval;
+mod modes;
+mod paired;
 mod sequential;
-mod shape;
 mod spread;
 mod steps;
 #[cfg(test)]
 mod tests;
 
 pub use growth::{FEWEST_READINGS, Growth};
-pub use interval::{Estimate, MIN_ROUNDS, Standing, geometric_mean, levelled, unpaired_ratio};
-pub use sequential::{Gate, Looks};
-pub use shape::{Course, Stretch, is_steady, lies_between, two_modes};
-pub use spread::{Spread, mean, median, percentile, slope, sorted};
+pub use interval::{Estimate, MIN_ROUNDS, Standing, drifting_mean, geometric_mean, unpaired_ratio};
+pub use modes::two_modes;
+pub use paired::{Paired, paired_ratio};
+pub use sequential::{Finding, Gate, Look, Looks};
+pub use spread::{Spread, mean, median, noise, percentile, slope, sorted};
 pub use steps::{Step, steps};

@@ -3,115 +3,159 @@
 //! The allowed error is divided beforehand between a fixed series of early looks and one last
 //! look, so the chance that any of their intervals misses stays within it.
 
-use super::{Estimate, Standing, geometric_mean};
+use super::interval::{Estimate, Standing};
+use super::paired::{Paired, paired_ratio, ratio_of_totals};
 
 const FIRST_LOOK: usize = 8;
-/// The last look gets most of the error, because the hard cases are decided there.
-const LAST_LOOK_SHARE: f64 = 0.6;
+/// The last look gets half of the error, because the hard cases are decided there.
+const LAST_LOOK_SHARE: f64 = 0.5;
 /// Each early look spends this part of the error that is left for early looks.
-const EARLY_LOOK_SPEND: f64 = 0.25;
+const EARLY_LOOK_SPEND: f64 = 0.4;
+/// `same` is a claim about one case, so it needs no allowance for how many others there are.
+/// A change can lie beyond only one end of the interval, so 1% of those at the threshold pass.
+const SAME_CONFIDENCE: f64 = 0.98;
+/// For `same`, the totals must lie within the threshold too, with this confidence.
+const SAME_TOTALS_CONFIDENCE: f64 = 0.8;
 
 #[derive(Debug, Clone)]
 pub struct Looks {
-    error: f64,
-    early_error_left: f64,
+    early_share_left: f64,
     next_look: usize,
 }
 
-impl Looks {
-    pub fn new(confidence: f64) -> Self {
-        let error = 1.0 - confidence;
-        Self { error, early_error_left: error * (1.0 - LAST_LOOK_SHARE), next_look: FIRST_LOOK }
-    }
+/// The share of the allowed error that one look may spend.
+#[derive(Debug, Clone, Copy)]
+pub struct Look(f64);
 
-    /// The estimate so far, if a look is due after this many rounds.
-    pub fn early(&mut self, samples: &[f64]) -> Option<Estimate> {
-        if samples.len() < self.next_look {
-            return None;
-        }
-        // Multiples of four keep the order of the sides and the code layouts balanced.
-        self.next_look = (samples.len() * 3 / 2).next_multiple_of(4);
-        let spent = self.early_error_left * EARLY_LOOK_SPEND;
-        self.early_error_left -= spent;
-        Some(Estimate::of(samples, 1.0 - spent))
-    }
+impl Look {
+    pub const LAST: Self = Self(LAST_LOOK_SHARE);
+    /// Where there are no others.
+    pub const ONLY: Self = Self(1.0);
 
-    pub fn last(&self, samples: &[f64]) -> Estimate {
-        Estimate::of(samples, 1.0 - self.error * LAST_LOOK_SHARE)
+    /// What its interval needs, for all looks together to have `overall` confidence.
+    pub fn confidence(self, overall: f64) -> f64 {
+        1.0 - (1.0 - overall) * self.0
     }
 }
 
-/// Judges one ratio against a threshold as rounds come in. A suspected regression stands only if
-/// fresh rounds bear it out.
+impl Looks {
+    pub fn new() -> Self {
+        Self { early_share_left: 1.0 - LAST_LOOK_SHARE, next_look: FIRST_LOOK }
+    }
+
+    /// The early look that is due after so many blocks, if one is.
+    pub fn due(&mut self, blocks: usize) -> Option<Look> {
+        if blocks < self.next_look {
+            return None;
+        }
+        self.next_look = (blocks * 3 / 2).next_multiple_of(2);
+        let share = self.early_share_left * EARLY_LOOK_SPEND;
+        self.early_share_left -= share;
+        Some(Look(share))
+    }
+}
+
+/// A ratio, and how sure its interval is over all looks.
+#[derive(Debug, Clone, Copy)]
+pub struct Finding {
+    pub ratio: Estimate,
+    pub confidence: f64,
+}
+
+/// Judges one ratio against a threshold as blocks come in. A suspected change, for better or
+/// worse, stands only if fresh blocks bear it out.
 #[derive(Debug, Clone)]
 pub struct Gate {
     looks: Looks,
+    confidence: f64,
     threshold: f64,
     precision: Option<f64>,
     suspected_at: Option<usize>,
-    closing: bool,
-    settled: Option<Estimate>,
+    is_closed: bool,
+    settled: Option<Finding>,
 }
 
 impl Gate {
     /// With a `precision`, it settles early on an interval that narrow, and not on a clear verdict.
     pub fn new(confidence: f64, threshold: f64, precision: Option<f64>) -> Self {
-        let looks = Looks::new(confidence);
-        Self { looks, threshold, precision, suspected_at: None, closing: false, settled: None }
+        let (looks, suspected_at, settled) = (Looks::new(), None, None);
+        Self { looks, confidence, threshold, precision, suspected_at, is_closed: false, settled }
     }
 
-    pub fn settled(&self) -> Option<Estimate> {
+    pub fn settled(&self) -> Option<Finding> {
         self.settled
     }
 
-    /// Takes all the rounds' ratios so far.
-    pub fn observe(&mut self, ratios: &[f64]) {
+    /// Takes all the blocks so far.
+    pub fn observe(&mut self, blocks: &[Paired]) {
         if self.settled.is_some() {
             return;
         }
         if let Some(suspected_at) = self.suspected_at {
-            self.confirm(ratios, suspected_at);
-        } else if let Some(estimate) = self.looks.early(ratios) {
-            match estimate.standing(self.threshold) {
-                _ if self.precision.is_some() && estimate.half_width() > self.precision => {}
-                Standing::Above => self.suspected_at = Some(ratios.len()),
+            self.confirm(blocks, suspected_at);
+        } else if let Some(look) = self.looks.due(blocks.len()) {
+            let finding = self.find(blocks, look);
+            match finding.ratio.standing(self.threshold) {
+                _ if self.precision.is_some() && finding.ratio.half_width() > self.precision => {}
+                Standing::Above | Standing::Below => self.suspected_at = Some(blocks.len()),
                 Standing::Unsettled if self.precision.is_none() => {}
-                _ => self.settled = Some(estimate),
+                _ => self.settled = Some(finding),
             }
         }
     }
 
-    /// The time is spent. The gate settles now, unless it needs rounds to confirm a suspicion.
-    pub fn close(&mut self, ratios: &[f64]) {
-        self.closing = true;
+    /// The time is spent. The gate settles now, unless it needs blocks to confirm a suspicion.
+    pub fn close(&mut self, blocks: &[Paired]) {
+        self.is_closed = true;
         if self.settled.is_some() || self.suspected_at.is_some() {
             return;
         }
-        let estimate = self.looks.last(ratios);
-        match estimate.standing(self.threshold) {
-            Standing::Above => self.suspected_at = Some(ratios.len()),
-            _ => self.settled = Some(estimate),
+        let finding = self.find(blocks, Look::LAST);
+        match finding.ratio.standing(self.threshold) {
+            Standing::Above | Standing::Below => self.suspected_at = Some(blocks.len()),
+            _ => self.settled = Some(finding),
         }
     }
 
-    /// Settles on these rounds alone, where no more may be run.
-    pub fn decide_on(&mut self, ratios: &[f64]) {
-        self.settled.get_or_insert(self.looks.last(ratios));
+    /// Settles on these blocks alone, where no more may be run.
+    pub fn decide_on(&mut self, blocks: &[Paired]) {
+        if self.settled.is_none() {
+            self.settled = Some(self.find(blocks, Look::LAST));
+        }
     }
 
-    fn confirm(&mut self, ratios: &[f64], suspected_at: usize) {
-        let fresh = &ratios[suspected_at..];
-        if fresh.len() < (suspected_at / 4).next_multiple_of(4).clamp(4, 16) {
+    /// Intervals are widened, and never overruled, so that the verdict can be read from them.
+    fn find(&self, blocks: &[Paired], look: Look) -> Finding {
+        let with = |confidence: f64| {
+            let mut ratio = paired_ratio(blocks, look.confidence(confidence));
+            let totals = ratio_of_totals(blocks, SAME_TOTALS_CONFIDENCE);
+            if let (Standing::Within, Some((low, high))) =
+                (ratio.standing(self.threshold), totals.interval)
+            {
+                ratio = ratio.holding(low).holding(high);
+            }
+            Finding { ratio, confidence }
+        };
+        let standing = |finding: Finding| finding.ratio.standing(self.threshold);
+        let (strict, alone) = (with(self.confidence), with(self.confidence.min(SAME_CONFIDENCE)));
+        match (standing(strict), standing(alone)) {
+            (Standing::Unsettled, Standing::Within) => alone,
+            _ => strict,
+        }
+    }
+
+    fn confirm(&mut self, blocks: &[Paired], suspected_at: usize) {
+        let fresh = &blocks[suspected_at..];
+        if fresh.len() < (suspected_at / 4).next_multiple_of(2).clamp(2, 16) {
             return;
         }
         // This look spends no error: it can only withdraw an alarm that another look paid for.
-        let mut estimate = self.looks.last(ratios);
-        // Widening the interval, and not overruling it, keeps the verdict readable from it.
-        estimate.interval =
-            estimate.interval.map(|(low, high)| (low.min(geometric_mean(fresh)), high));
+        let mut finding = self.find(blocks, Look::LAST);
+        finding.ratio = finding.ratio.holding(paired_ratio(fresh, self.confidence).value);
         self.suspected_at = None;
-        if self.closing || estimate.standing(self.threshold) == Standing::Above {
-            self.settled = Some(estimate);
+        let standing = finding.ratio.standing(self.threshold);
+        if self.is_closed || matches!(standing, Standing::Above | Standing::Below) {
+            self.settled = Some(finding);
         }
     }
 }

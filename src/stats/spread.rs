@@ -40,6 +40,15 @@ pub fn median(samples: &[f64]) -> f64 {
     }
 }
 
+/// The standard deviation of what differs from one sample to the next, unmoved by a few outliers
+/// or by a trend.
+pub fn noise(series: &[f64]) -> f64 {
+    // The median distance between two normal samples, in standard deviations.
+    const MEDIAN_STEP: f64 = 0.954;
+    let steps: Vec<f64> = series.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
+    if steps.is_empty() { 0.0 } else { median(&steps) / MEDIAN_STEP }
+}
+
 /// The least-squares change per step, given at least two samples.
 pub fn slope(series: &[f64]) -> Option<f64> {
     let middle = (series.len() as f64 - 1.0) / 2.0;

@@ -46,17 +46,22 @@ fn round_ratio(noise: Noise, truth: f64, round: usize, rng: &mut StdRng) -> f64 
     truth * round_time(noise, round, rng) / round_time(noise, round, rng)
 }
 
-/// Drives a gate as `compare` does, and returns its estimate and the rounds that it took.
+/// A block in which medians and totals agree.
+fn block(ratio: f64) -> Paired {
+    Paired { typical: ratio, subject_ns: ratio, baseline_ns: 1.0 }
+}
+
+/// Drives a gate as `compare` does, and returns its estimate and the blocks that it took.
 fn gate(mut gate: Gate, mut next: impl FnMut(usize) -> f64) -> (Estimate, usize) {
-    let mut ratios = Vec::new();
+    let mut blocks = Vec::new();
     loop {
-        ratios.push(next(ratios.len()));
-        gate.observe(&ratios);
-        if ratios.len() == ROUNDS {
-            gate.close(&ratios);
+        blocks.push(block(next(blocks.len())));
+        gate.observe(&blocks);
+        if blocks.len() == ROUNDS {
+            gate.close(&blocks);
         }
-        if let Some(estimate) = gate.settled() {
-            return (estimate, ratios.len());
+        if let Some(finding) = gate.settled() {
+            return (finding.ratio, blocks.len());
         }
     }
 }
@@ -94,14 +99,17 @@ fn intervals_hold_the_truth_95_times_in_100() {
 fn stopping_on_a_narrow_interval_keeps_coverage() {
     for noise in NOISES {
         let coverage = rate(TRIALS, |rng| {
-            let (mut looks, mut ratios) = (Looks::new(0.95), Vec::new());
+            let (mut looks, mut ratios) = (Looks::new(), Vec::new());
             while ratios.len() < ROUNDS {
                 ratios.push(round_ratio(noise, 1.3, ratios.len(), rng));
-                if let Some(narrow) = looks.early(&ratios).filter(|e| e.half_width() < Some(0.01)) {
+                let early = looks
+                    .due(ratios.len())
+                    .map(|look| Estimate::of(&ratios, look.confidence(0.95)));
+                if let Some(narrow) = early.filter(|own| own.half_width() < Some(0.01)) {
                     return holds(narrow, 1.3);
                 }
             }
-            holds(looks.last(&ratios), 1.3)
+            holds(Estimate::of(&ratios, Look::LAST.confidence(0.95)), 1.3)
         });
         assert!(coverage >= 0.95, "{noise:?}: {coverage}");
     }
@@ -143,47 +151,54 @@ fn a_regression_beyond_the_threshold_is_found() {
 }
 
 #[test]
-fn clear_cases_stop_early_and_regressions_take_fresh_rounds() {
+fn clear_cases_stop_early_and_changes_take_fresh_blocks() {
     let around = |level: f64| move |i: usize| level + 0.001 * (i % 3) as f64;
     let outcome = |level| {
         let (estimate, rounds) = gate(Gate::new(0.99, 0.02, None), around(level));
         (estimate.standing(0.02), rounds)
     };
     assert_eq!(outcome(1.0), (Standing::Within, 8));
-    assert_eq!(outcome(0.5), (Standing::Below, 8));
-    assert_eq!(outcome(1.5), (Standing::Above, 12));
+    assert_eq!(outcome(0.5), (Standing::Below, 10));
+    assert_eq!(outcome(1.5), (Standing::Above, 10));
 }
 
 #[test]
 fn a_slowdown_that_fresh_rounds_do_not_repeat_is_no_regression() {
     let passing_trouble = |i: usize| if (12..ROUNDS).contains(&i) { 1.1 } else { 1.0 };
     let mut gate = Gate::new(0.99, 0.0, None);
-    let ratios: Vec<f64> = (0..ROUNDS + 8).map(passing_trouble).collect();
+    let ratios: Vec<Paired> = (0..ROUNDS + 8).map(passing_trouble).map(block).collect();
     gate.close(&ratios[..ROUNDS]);
-    assert_eq!(gate.settled(), None);
+    assert!(gate.settled().is_none());
     gate.observe(&ratios);
-    assert_eq!(gate.settled().unwrap().standing(0.0), Standing::Unsettled);
+    assert_eq!(gate.settled().unwrap().ratio.standing(0.0), Standing::Unsettled);
 }
 
 #[test]
-fn alternating_layouts_neither_raise_alarms_nor_hide_a_regression() {
-    let alarms = |truth: f64| {
-        rate(1000, |rng| {
-            let mut gate = Gate::new(0.99, 0.0, None);
-            let mut ratios = Vec::new();
-            while gate.settled().is_none() {
-                let layout = [1.4, 1.0 / 1.4][ratios.len() % 2];
-                ratios.push(round_ratio(Noise::Normal, truth * layout, ratios.len(), rng));
-                let levelled = levelled(&ratios, |round| round % 2 == 1);
-                gate.observe(&levelled);
-                if ratios.len() == ROUNDS {
-                    gate.close(&levelled);
-                }
-            }
-            gate.settled().unwrap().standing(0.0) == Standing::Above
-        })
+fn what_medians_drop_still_counts() {
+    let with_totals = |subject_ns: fn(usize) -> f64| {
+        let block = |i| Paired { subject_ns: subject_ns(i), ..block(1.0 + 0.001 * (i % 3) as f64) };
+        paired_ratio(&(0..ROUNDS).map(block).collect::<Vec<_>>(), 0.99).standing(0.02)
     };
-    assert!(alarms(1.0) <= 0.01 && alarms(1.02) >= 0.95);
+    assert_eq!(with_totals(|i| 1.0 + 0.001 * (i % 2) as f64), Standing::Within);
+    assert_eq!(with_totals(|i| 1.1 + 0.01 * (i % 2) as f64), Standing::Above, "in every block");
+    assert_eq!(with_totals(|i| if i == 5 { 3.0 } else { 1.0 }), Standing::Unsettled, "only once");
+}
+
+#[test]
+fn same_pays_nothing_for_other_cases() {
+    let blocks: Vec<Paired> = (0..12).map(|i| block([0.985, 1.015][i % 2])).collect();
+    let mut gate = Gate::new(0.999_99, 0.02, None);
+    gate.close(&blocks);
+    let finding = gate.settled().unwrap();
+    assert_eq!((finding.ratio.standing(0.02), finding.confidence), (Standing::Within, 0.98));
+}
+
+#[test]
+fn drift_widens_the_interval_of_a_time() {
+    let rising: Vec<f64> = (0..100).map(|i| 100.0 + f64::from(i) / 5.0).collect();
+    let shuffled: Vec<f64> = (0..100).map(|i| rising[i * 37 % 100]).collect();
+    let width = |series: &[f64]| drifting_mean(series, 0.95).half_width().unwrap();
+    assert!(width(&rising) > 5.0 * width(&shuffled));
 }
 
 #[test]
@@ -222,36 +237,15 @@ fn spread_of_one_to_ten() {
 }
 
 #[test]
-fn warm_up_ends_where_the_series_levels_off() {
-    let settling = [9.0, 4.0, 2.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0];
-    assert!(is_steady(&settling) && !is_steady(&[9.0, 8.0, 7.0, 6.0, 5.0, 4.0]));
-    assert_eq!(course(&settling), Course { cold_ops: 3, pauses: vec![] });
-}
-
-fn course(calls: &[f64]) -> Course {
-    Course::of(&calls.iter().map(|ms| Stretch { ops: 1, ns: ms * 1e6 }).collect::<Vec<_>>())
-}
-
-#[test]
-fn pauses_and_modes_are_told_from_noise() {
+fn modes_are_told_from_noise() {
     let mut rng = StdRng::seed_from_u64(7);
     let mut series: Vec<f64> = (0..60).map(|_| (0.1 * normal(&mut rng)).exp()).collect();
-    assert_eq!((course(&series).pauses, two_modes(&series)), (vec![], None));
+    assert_eq!(two_modes(&series), None);
     (series[19], series[38], series[39]) = (6.0, 3.0, 3.0);
-    assert_eq!((course(&series).pauses, two_modes(&series)), (vec![20, 40], None));
+    assert_eq!(two_modes(&series), None);
+    assert!((0.07..0.14).contains(&noise(&series)), "outliers do not count as noise");
     let alternating: Vec<f64> = (0..60).map(|i| [1.0, 1.5][i % 2]).collect();
     assert_eq!(two_modes(&alternating), Some((1.0, 1.5)));
-}
-
-#[test]
-fn offsets_per_round_are_told_from_scatter_within() {
-    let mut rng = StdRng::seed_from_u64(7);
-    let mut rounds = |offset: f64| -> Vec<Vec<f64>> {
-        (0..24)
-            .map(|round| (0..6).map(|_| normal(&mut rng) + offset * (round % 2) as f64).collect())
-            .collect()
-    };
-    assert!(!lies_between(&rounds(0.0)) && lies_between(&rounds(2.0)));
 }
 
 proptest! {
@@ -268,6 +262,19 @@ proptest! {
         prop_assert!((scaled.value / plain.value / scale - 1.0).abs() < 1e-9);
         prop_assert!((scaled.half_width().unwrap() - plain.half_width().unwrap()).abs() < 1e-6);
         prop_assert!(Estimate::of(&samples, 0.999_99).half_width() > plain.half_width());
+    }
+
+    #[test]
+    fn a_paired_interval_stays_near_the_totals_and_inverts_with_the_sides(
+        times in prop::collection::vec((0.9f64..1.1, 0.5f64..2.0, 0.5f64..2.0), 4..40),
+    ) {
+        let ratio = |blocks: Vec<Paired>| paired_ratio(&blocks, 0.95);
+        let forward = ratio(times.iter().map(|&(typical, subject_ns, baseline_ns)| Paired { typical, subject_ns, baseline_ns }).collect());
+        let back = ratio(times.iter().map(|&(typical, baseline_ns, subject_ns)| Paired { typical: 1.0 / typical, subject_ns, baseline_ns }).collect());
+        let totals = times.iter().map(|own| own.1).sum::<f64>() / times.iter().map(|own| own.2).sum::<f64>();
+        let (low, high) = forward.interval.unwrap();
+prop_assert!(low / 1.0101 < totals && totals < high * 1.0101);
+        prop_assert!((forward.value * back.value - 1.0).abs() < 1e-9);
     }
 
     #[test]

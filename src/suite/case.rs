@@ -23,6 +23,7 @@ pub struct Case {
     pub twin_failure: Option<Failure>,
     pub opens_files: bool,
     pub calls_host: bool,
+    pub draws_random_numbers: bool,
     /// Its imports that call for a counting pass.
     pub reports: Vec<&'static str>,
     pub drive: Result<Drive, Problem>,

@@ -4,6 +4,7 @@ mod bundle;
 mod case;
 mod companions;
 pub mod expectation;
+pub mod fault_kinds;
 mod layers;
 mod manifest;
 pub mod pack;
@@ -71,6 +72,7 @@ struct Found {
     shares_expectation: bool,
     opens_files: bool,
     calls_host: bool,
+    draws_random_numbers: bool,
     is_unseen: bool,
     drive: Result<Drive, Problem>,
     settings: Arc<Settings>,
@@ -146,7 +148,7 @@ impl Suite {
         let failure = product.and_then(|product| product.module.clone().err());
         let shape =
             failure.map_or(shape, |failure| Err(Problem::Unbuilt(failure))).and_then(|bytes| {
-                let shape = inspect::to_binary(path, bytes).and_then(|binary| Shape::of(&binary));
+                let shape = inspect::to_binary(path, &bytes).and_then(|binary| Shape::of(&binary));
                 shape.map_err(|error| Problem::Malformed(format!("{error:#}")))
             });
         let module_settings = layers.settings(&[name]);
@@ -191,6 +193,7 @@ impl Suite {
                 shares_expectation,
                 opens_files,
                 is_unseen: matches!(shape, Err(Problem::Unbuilt(_) | Problem::Other(_))),
+                draws_random_numbers: shape.as_ref().is_ok_and(Shape::draws_random_numbers),
                 calls_host: shape.as_ref().is_ok_and(|shape| !shape.imports.is_empty()),
                 drive,
                 settings,
@@ -284,6 +287,7 @@ impl Suite {
                     .and_then(|product| product.twin.clone().err()),
                 opens_files: found.opens_files,
                 calls_host: found.calls_host,
+                draws_random_numbers: found.draws_random_numbers,
                 reports: found.reports,
                 drive: found.drive,
                 companions,

@@ -42,6 +42,9 @@ pub struct Settings {
     /// Only flags can ask for this.
     #[serde(skip)]
     pub profiling: Option<Profiling>,
+    /// Sides with the same module and inputs are measured like any others. Only a flag asks for it.
+    #[serde(skip)]
+    pub always_measure: bool,
 }
 
 #[derive(Debug, Clone, Default, clap::Args)]

@@ -6,7 +6,7 @@ use super::{Pace, Program, timer};
 use crate::inspect::Export;
 use crate::value::{Rule, Value};
 
-pub struct Holder {
+pub struct Caller {
     job: Job,
     program: Box<dyn Program>,
     outputs: Outputs,
@@ -14,7 +14,7 @@ pub struct Holder {
     judged: (Option<Ending>, Vec<String>),
 }
 
-impl Holder {
+impl Caller {
     pub(super) fn new(job: Job, program: Box<dyn Program>, outputs: Outputs) -> Self {
         Self { job, program, outputs, judged: (None, Vec::new()) }
     }

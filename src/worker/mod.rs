@@ -22,7 +22,7 @@ pub use wasm::{check_flags, stack_bytes};
 use crate::limits::{self, Limit};
 use crate::os;
 use anyhow::{Result, anyhow};
-use batch::Holder;
+use batch::Caller;
 use output::Outputs;
 use protocol::{Answer, Code, Fault, Job, PADDING_VARIABLE, Purpose, Reply, Request, Timing};
 use std::fs::File;
@@ -113,9 +113,9 @@ fn serve() -> Result<()> {
     // The copy is closed on exec, so a twin's children cannot keep the socket open.
     let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     let outputs = Outputs::new()?;
-    let mut holder = None;
+    let mut caller = None;
     for line in BufReader::new(&socket).lines() {
-        let reply = handle(serde_json::from_str(&line?)?, &mut holder, &outputs);
+        let reply = handle(serde_json::from_str(&line?)?, &mut caller, &outputs);
         if reply.is_err() {
             outputs.publish()?;
         }
@@ -126,12 +126,12 @@ fn serve() -> Result<()> {
     Ok(())
 }
 
-fn handle(request: Request, holder: &mut Option<Holder>, outputs: &Outputs) -> Reply {
-    match (request, holder) {
+fn handle(request: Request, caller: &mut Option<Caller>, outputs: &Outputs) -> Reply {
+    match (request, caller) {
         (Request::Compile { flags, purpose, modules }, _) => {
             wasm::compile(&flags, purpose, &modules)
         }
-        (Request::Start(job), holder) => {
+        (Request::Start(job), caller) => {
             os::limit_files(largest_file(&job));
             watchers::install(job.purpose);
             let program = program(&job, outputs)?;
@@ -142,17 +142,17 @@ fn handle(request: Request, holder: &mut Option<Holder>, outputs: &Outputs) -> R
             if job.purpose == Purpose::Massif {
                 valgrind::massif_writes("snapshot", "baseline");
             }
-            *holder = Some(Holder::new(*job, program, outputs.clone()));
+            *caller = Some(Caller::new(*job, program, outputs.clone()));
             Ok(Answer::default())
         }
-        (Request::Load { recompile }, Some(holder)) => holder.load(recompile),
-        (Request::Call, Some(holder)) => {
+        (Request::Load { recompile }, Some(caller)) => caller.load(recompile),
+        (Request::Call, Some(caller)) => {
             let _ticker = sampler::start()?;
-            holder.call()
+            caller.call()
         }
-        (Request::Batch { ops, singly }, Some(holder)) => {
+        (Request::Batch { ops, singly }, Some(caller)) => {
             let _ticker = sampler::start()?;
-            holder.batch(ops, singly)
+            caller.batch(ops, singly)
         }
         (Request::SampleEvery { interval_ns }, _) => {
             sampler::set_interval(interval_ns);
@@ -161,7 +161,7 @@ fn handle(request: Request, holder: &mut Option<Holder>, outputs: &Outputs) -> R
         (Request::Executions, _) => {
             Ok(Answer { executions: executions::take(), ..Answer::default() })
         }
-        (request, Some(holder)) => holder.answer(&request),
+        (request, Some(caller)) => caller.answer(&request),
         (_, None) => Err(anyhow!("the worker has not been started").into()),
     }
 }

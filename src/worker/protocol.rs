@@ -6,7 +6,7 @@
 //! the worker holds every call to [`Job::rules`] and to the first call's output.
 
 pub use super::tally::{SpanTally, Tally};
-pub use super::timing::{Span, Timing};
+pub use super::timing::{Place, Span, Timing};
 use crate::inspect::{Drive, Import, Stub};
 use crate::os::Footprint;
 use crate::record::{Collections, Frame, Pass, Phase};
@@ -20,6 +20,8 @@ use std::path::{Path, PathBuf};
 
 /// The hidden command that makes this program a worker.
 pub const COMMAND: &str = "__worker";
+/// The most that fits the `n` of any `bench_*(n)`, and the driver's counter.
+pub const MOST_OPS: u64 = 1 << 30;
 /// The hidden command that has a twin print the cases that it names at run time.
 pub const LIST_COMMAND: &str = "__list";
 /// An environment variable of random length, which shifts the worker's stack and heap.
@@ -43,6 +45,10 @@ pub enum Request {
     /// Sample the stack during the calls that follow, or with 0, stop that. An external engine is not asked.
     SampleEvery { interval_ns: u64 },
     // Only wasmtime is asked what follows.
+    /// Load another compiled copy of the module from now on, at other addresses.
+    Replace { module: WirePath },
+    /// Seed the random numbers of later instances with this, while fuel is counted.
+    Seed { seed: u64 },
     /// Keep the instance alive, whatever is loaded or called next.
     Keep,
     /// Say where the instance's parts lie.
@@ -72,6 +78,7 @@ pub struct Answer {
     pub timing: Timing,
     pub linear_bytes: Option<u64>,
     pub code_bytes: Option<u64>,
+    pub function_bytes: Vec<u32>,
     /// Where the code runs in a child of the worker, that child's memory beyond its baseline.
     pub footprint: Option<Footprint>,
     pub survey: Option<Survey>,
@@ -86,17 +93,6 @@ pub struct Layout {
     /// In the order of their offsets.
     pub functions: Vec<(Range<u64>, String)>,
     pub callees: Vec<Option<Frame>>,
-}
-
-/// Where one frame of a sampled stack is.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Place {
-    /// An offset in the module's compiled code.
-    Wasm(u64),
-    /// A native file, and an address counted from its start.
-    File(String, u64),
-    /// The worker itself, or whatever it calls for a module.
-    Host,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -215,9 +211,29 @@ pub enum Code {
 }
 
 impl Code {
-    /// Whether it runs with no sandbox, and sees the real file system and environment.
-    pub fn is_native(&self) -> bool {
-        !matches!(self, Self::Wasmtime { .. } | Self::External { .. })
+    pub fn wasm(&self) -> Option<&Wasm> {
+        match self {
+            Self::Wasmtime { wasm, .. } | Self::External { wasm, .. } => Some(wasm),
+            _ => None,
+        }
+    }
+
+    /// Has the worker load what was compiled from `module`, if it is one that can.
+    pub fn use_compiled(&mut self, module: &Path) {
+        if let Self::Wasmtime { is_compiled, wasm, .. } = self {
+            (*is_compiled, wasm.module) = (true, WirePath::new(module));
+        }
+    }
+}
+
+impl Job {
+    /// Has `program` start the job's executable, if it has one.
+    pub fn run_under(&mut self, program: &Path, args: &[OsString]) {
+        if let Code::Executable { path } = &mut self.code {
+            let words = args.iter().cloned().chain([path.path().into()]);
+            self.guest.args.splice(1..1, words.map(|word| word.to_string_lossy().into_owned()));
+            *path = WirePath::new(program);
+        }
     }
 }
 

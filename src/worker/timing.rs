@@ -1,7 +1,8 @@
 //! What calls cost, without the time spent waiting for a core.
 
-use super::protocol::{Place, Tally};
+use super::tally::Tally;
 use crate::os::Usage;
+use crate::record::Batch;
 use serde::{Deserialize, Serialize};
 
 /// What some calls cost. Only `total_ns` includes what lies outside the timed spans.
@@ -22,6 +23,8 @@ pub struct Timing {
     /// Start-up could not be told from the program, and is part of `ns`.
     pub includes_startup: bool,
     pub fuel: u64,
+    /// With what was burnt outside the timed spans, where the engine tells that.
+    pub total_fuel: u64,
     /// Other threads did some of the work.
     pub threaded: bool,
     pub singles: Vec<u64>,
@@ -29,6 +32,17 @@ pub struct Timing {
     pub tally: Option<Tally>,
     /// The samples, each from its innermost frame on.
     pub stacks: Vec<Vec<Place>>,
+}
+
+/// Where one frame of a sampled stack is.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Place {
+    /// An offset in the module's compiled code.
+    Wasm(u64),
+    /// A native file, and an address counted from its start.
+    File(String, u64),
+    /// The worker itself, or whatever it calls for a module.
+    Host,
 }
 
 /// A timed stretch.
@@ -43,13 +57,19 @@ impl Timing {
     /// Takes the waiting for a core out of some spans, by the evidence of the `usage` around them.
     pub fn of(ops: u64, spans: Span, singles: &[Span], usage: Usage) -> Self {
         let other_threads_ns = usage.process_cpu_ns.saturating_sub(usage.cpu_ns);
-        let threaded = other_threads_ns > (usage.cpu_ns / 20).max(20_000);
+        let has_helpers = other_threads_ns > (usage.cpu_ns / 20).max(20_000);
+        // Helpers that are mostly idle, as Go's are, neither run beside this thread nor replace it.
+        let threaded = has_helpers
+            && (4 * usage.process_cpu_ns > 5 * usage.wall_ns
+                || other_threads_ns > 4 * usage.cpu_ns);
+        let helpers_ns = if has_helpers { other_threads_ns } else { 0 };
         let off_core_ns = usage.wall_ns.saturating_sub(usage.cpu_ns);
         // A thread that never slept was off its core only because others were on it.
-        let own_share = match usage.sleeps {
-            _ if threaded => 1.0,
-            0 => 0.0,
-            _ => off_core_ns.saturating_sub(usage.waited_ns) as f64 / off_core_ns.max(1) as f64,
+        let asleep_ns =
+            if usage.sleeps == 0 { 0 } else { off_core_ns.saturating_sub(usage.waited_ns) };
+        let own_share = match threaded {
+            true => 1.0,
+            false => asleep_ns.max(helpers_ns).min(off_core_ns) as f64 / off_core_ns.max(1) as f64,
         };
         let own_ns = |span: &Span| {
             span.running_ns + ((span.wall_ns - span.running_ns) as f64 * own_share) as u64
@@ -58,7 +78,7 @@ impl Timing {
             ops,
             ns: own_ns(&spans),
             wall_ns: spans.wall_ns,
-            cpu_ns: spans.running_ns + if threaded { other_threads_ns } else { 0 },
+            cpu_ns: spans.running_ns + helpers_ns,
             total_ns: own_ns(&Span::new(usage.wall_ns, usage.cpu_ns)),
             threaded,
             singles: singles.iter().map(own_ns).collect(),
@@ -76,10 +96,15 @@ impl Timing {
         self.startup_ns += other.startup_ns;
         self.includes_startup |= other.includes_startup;
         self.fuel += other.fuel;
+        self.total_fuel += other.total_fuel;
         self.threaded |= other.threaded;
         self.singles.extend(other.singles);
         self.stacks.extend(other.stacks);
         other.tally.into_iter().for_each(|tally| self.tally.get_or_insert_default().add(tally));
+    }
+
+    pub fn batch(&self) -> Batch {
+        Batch { ops: self.ops, ns: self.ns, wall_ns: self.wall_ns, cpu_ns: self.cpu_ns }
     }
 
     pub fn ns_per_op(&self) -> f64 {
@@ -90,7 +115,8 @@ impl Timing {
 impl Span {
     /// The CPU clock is read outside the wall clock, so it is the smaller only after a pause.
     pub fn new(wall_ns: u64, cpu_ns: u64) -> Self {
-        Self { wall_ns, running_ns: wall_ns.min(cpu_ns) }
+        // A virtual machine's CPU clock now and then stands still for a whole span.
+        Self { wall_ns, running_ns: if cpu_ns == 0 { wall_ns } else { wall_ns.min(cpu_ns) } }
     }
 
     pub fn add(&mut self, other: Self) {
@@ -118,5 +144,6 @@ mod tests {
         assert_eq!(ms_of_a_ten_ms_span(2, 0, 1, 0), 10, "asleep");
         assert_eq!(ms_of_a_ten_ms_span(2, 4, 1, 0), 6, "asleep and preempted");
         assert_eq!(ms_of_a_ten_ms_span(2, 4, 1, 9), 10, "threaded");
+        assert_eq!(ms_of_a_ten_ms_span(4, 6, 0, 1), 5, "preempted, partly by its own helper");
     }
 }

@@ -11,6 +11,7 @@ use super::history::is_run_set;
 use super::project::{self, Project};
 use super::recorder::Recorder;
 use super::{Outcome, console};
+use crate::analysis::warning::Warning;
 use crate::cli::record_file;
 use crate::files::has_extension;
 use crate::record::{Command, Commit, Side, Verdict};
@@ -97,8 +98,7 @@ pub fn compare(
             head.compile(&shared.compiling, HERE.as_ref(), false, scratch)?;
             let base = build_base(&worktree, shared, scratch)?
                 .inspect_err(|error| {
-                    recorder
-                        .warn(&format!("on the base side, {error:#}. The cases are only checked"))
+                    recorder.warn(&Warning::BaseFailed { cause: format!("{error:#}") })
                 })
                 .ok();
             suites(base, head, shared, &flags, recorder, scratch)
@@ -152,7 +152,7 @@ fn conclude(mut recorder: Recorder, is_strict: impl Fn(&str) -> bool) -> Result<
     let compared_nothing =
         record.comparisons().next().is_none() && !has_failures && record.shard.is_none();
     if compared_nothing {
-        recorder.warn("nothing was compared, because no case ran on the same engine on both sides");
+        recorder.warn(&Warning::NothingCompared);
     }
     let record = recorder.finish()?;
     let regressed = record.cases.iter().any(|case| {

@@ -1,6 +1,7 @@
 //! Two sides that were measured apart.
 
 use super::{HERE, conclude, select};
+use crate::analysis::warning::Warning;
 use crate::analysis::{ratio, stored};
 use crate::cli::args::Shared;
 use crate::cli::cases::{self, Task};
@@ -42,7 +43,9 @@ pub fn with_baseline(
         .into_iter()
         .flat_map(|own| &mut own.cases)
         .flat_map(|case| &mut case.variants);
-    variants.for_each(|variant| variant.warnings.clear());
+    for variant in variants {
+        (variant.warnings, variant.warning_details) = Default::default();
+    }
     judge_records(
         [("the baseline".into(), base), ("the head".into(), head)],
         shared,
@@ -124,12 +127,10 @@ fn judge_records(
     recorder.record.machine = records[1].machine.clone();
     recorder.record.tool.wasmtime.clone_from(&records[1].tool.wasmtime);
     if matching.iter().any(|name| noisy(name) > 0) {
-        recorder.warn(stored::WARNING);
+        recorder.warn(&Warning::MeasuredApart);
     }
     for (name, _) in sides.iter().filter(|(_, record)| record.incomplete) {
-        recorder.warn(&format!(
-            "{name} is from a run that was stopped or lacks a shard, so cases are missing from it"
-        ));
+        recorder.warn(&Warning::IncompleteRecord { record: name.clone() });
     }
     recorder.begin(names.len());
     for name in &names {

@@ -3,7 +3,7 @@
 use crate::cli::labels::Database;
 use crate::cli::{console, git};
 use crate::history::{RunSet, Store, block_on};
-use crate::record::{Metric, Record};
+use crate::record::{Metric, Record, Time};
 use crate::text;
 use anyhow::{Result, bail};
 
@@ -87,6 +87,11 @@ async fn filled_in(
 
 /// Why a regression could pass against this record unseen.
 fn flaw(record: &Record, metrics: &[Metric]) -> Option<String> {
+    let times = || record.variants().filter_map(|own| own.time.as_ref());
+    if metrics.contains(&Metric::Time) && times().count() > 0 && !times().any(Time::is_as_users_get)
+    {
+        return Some("its times are from `compare`, which measures only ratios".into());
+    }
     match metrics.iter().find(|metric| record.variants().all(|own| metric.of(own).is_none())) {
         Some(metric) => Some(format!("it has no {}", metric.name())),
         None => record.incomplete.then(|| "its run was stopped, or lacks a shard".into()),

@@ -135,7 +135,7 @@ pub async fn timeline(State(server): Shared, Query(asked): Query<Asked>) -> Answ
         (required(&asked.case, "case")?, server.store.settle(&asked.scope()).await?);
     let mut timelines =
         server.store.timelines(case, &scope, asked.metric(), USUAL_THRESHOLD).await?;
-    timelines.sort_by_key(|timeline| timeline.engine == "native");
+    timelines.sort_by_key(|timeline| timeline.engine == crate::record::TWIN_ENGINE);
     Ok(page(
         case,
         html! {

@@ -44,6 +44,9 @@ pub fn lines(variant: &Variant) -> Vec<Line> {
 fn counts(counts: &Counts) -> Vec<Line> {
     let fuel =
         counts.fuel_per_op.map(|fuel| ("fuel", format!("{} per operation", units::exact(fuel))));
+    let long_run = counts.long_run_fuel_per_op.zip(counts.long_run_fuel_ops).map(|(fuel, ops)| {
+        ("", format!("{} per operation over a long run of {ops}", units::exact(fuel)))
+    });
     let heap = counts.alloc_bytes_per_op.zip(counts.alloc_calls_per_op).map(|(bytes, calls)| {
         let (bytes, calls) = (units::bytes(bytes), units::exact(calls));
         let peak = sizes(&[("peak live heap", counts.peak_heap_bytes)]);
@@ -58,7 +61,7 @@ fn counts(counts: &Counts) -> Vec<Line> {
         let (path, calls) = (span.path.join(" > "), units::exact(span.calls_per_op));
         ("span", format!("{path}: {calls} per operation, {}", durations(&times)))
     });
-    fuel.into_iter().chain(heap).chain(counters).chain(spans).collect()
+    fuel.into_iter().chain(long_run).chain(heap).chain(counters).chain(spans).collect()
 }
 
 fn durations(figures: &[(&str, Option<f64>)]) -> String {
@@ -76,9 +79,18 @@ fn labelled<'a>(figures: impl Iterator<Item = (&'a str, String)>) -> String {
 }
 
 fn time(time: &Time) -> [Line; 5] {
-    let threads = if time.threaded { ", on several threads" } else { "" };
-    let (rounds, layouts) =
-        (text::count(time.rounds.len(), "round"), text::count(time.layouts, "code layout"));
+    let ways = [
+        (time.threaded, ", on several threads"),
+        (time.aligned, ", with aligned functions"),
+        (time.shared_core, ", on a shared core"),
+    ];
+    let ways: String =
+        ways.into_iter().filter(|(is_used, _)| *is_used).map(|(_, way)| way).collect();
+    let instances = match time.instances {
+        Some(instances) => text::count(instances as usize, "instance"),
+        None => text::count(time.rounds.len(), "round"),
+    };
+    let longest_life_ops = time.longest_life_ops.unwrap_or(time.pilot_ops);
     let samples =
         if time.spread_of == SpreadOf::Calls { "single calls" } else { "batches, per operation" };
     let spread =
@@ -98,8 +110,8 @@ fn time(time: &Time) -> [Line; 5] {
         (
             "measured",
             format!(
-                "{} operations in {rounds} and {layouts}{threads}, after a pilot of {}",
-                time.ops, time.pilot_ops
+                "{} operations in {instances}{ways}; the longest-lived made {longest_life_ops}",
+                time.ops
             ),
         ),
         ("per op", durations(&per_op)),

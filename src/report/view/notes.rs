@@ -1,7 +1,10 @@
 //! What is said in words: the headline, messages, warnings and what built the code.
 
 use super::rows;
-use crate::record::{Command, Comparison, NO_RESULT_DRIVE, Record, Side, Status, Variant, Verdict};
+use crate::record::{
+    Case, Command, Comparison, IDENTICAL_SIDES, NO_RESULT_DRIVE, Record, Side, Status, Variant,
+    Verdict,
+};
 use crate::report::table::WIDTH;
 use crate::text;
 use std::collections::{BTreeMap, BTreeSet};
@@ -65,7 +68,7 @@ pub fn warnings(record: &Record) -> Vec<String> {
 }
 
 /// A warning that all variants share is given once.
-pub fn case_warnings(case: &crate::record::Case) -> Vec<String> {
+pub fn case_warnings(case: &Case) -> Vec<String> {
     let name = text::printable(&case.name);
     let mut lines = Vec::new();
     for variant in &case.variants {
@@ -79,7 +82,8 @@ pub fn case_warnings(case: &crate::record::Case) -> Vec<String> {
             }
         }
     }
-    lines.extend(case.comparisons.iter().filter_map(|own| {
+    let is_open = |own: &&Comparison| own.verdict != Some(Verdict::Same);
+    lines.extend(case.comparisons.iter().filter(is_open).filter_map(|own| {
         let verdict = own.verdict.map_or("without a verdict", Verdict::name);
         Some(format!(
             "{name} on {}: {} is {verdict}: {}",
@@ -127,14 +131,55 @@ pub fn footer(record: &Record) -> Vec<String> {
         .chain(unchecked_notes(record))
         .collect(),
         Command::Compare => {
-            [rows::verdict_counts(record)].into_iter().chain(unchecked_notes(record)).collect()
+            let counts = vec![rows::verdict_counts(record)];
+            [counts, identical_sides(record), reach(record), unchecked_notes(record)].concat()
         }
         Command::Run | Command::Other(_) => {
-            [builders(record), remarks(record), unchecked_notes(record)].concat()
+            [builders(record), reach(record), remarks(record), unchecked_notes(record)].concat()
         }
         Command::Profile => remarks(record),
         _ => Vec::new(),
     }
+}
+
+fn is_identical(case: &Case) -> bool {
+    case.comparisons.iter().any(|own| own.message.as_deref() == Some(IDENTICAL_SIDES))
+}
+
+fn identical_sides(record: &Record) -> Vec<String> {
+    let cases = record.cases.iter().filter(|case| is_identical(case));
+    let names: Vec<String> = cases.map(|case| text::printable(&case.name)).collect();
+    let note = || {
+        format!(
+            "{}: {IDENTICAL_SIDES};\n--always-measure measures them anyway",
+            text::some_of(&names)
+        )
+    };
+    (!names.is_empty()).then(note).into_iter().collect()
+}
+
+/// How rare an event could still have been seen.
+fn reach(record: &Record) -> Vec<String> {
+    let variants =
+        || record.cases.iter().filter(|case| !is_identical(case)).flat_map(|case| &case.variants);
+    let range = |count: fn(&Variant) -> Option<u64>, noun: &str| {
+        let (least, most) =
+            (variants().filter_map(count).min()?, variants().filter_map(count).max()?);
+        let most_text = text::count(most as usize, noun);
+        Some(if least == most { most_text } else { format!("{least} to {most_text}") })
+    };
+    let time = range(|own| own.time.as_ref()?.instances, "instance")
+        .zip(range(|own| own.time.as_ref()?.longest_life_ops, "call"))
+        .map(|(instances, calls)| {
+            format!("time is from {instances}, of which the longest-lived made {calls}")
+        });
+    let fuel = range(|own| own.counts.as_ref()?.long_run_fuel_ops, "call")
+        .map(|calls| format!("fuel is from an instance that made {calls}"));
+    let mut lines: Vec<String> = time.into_iter().chain(fuel).collect();
+    if let Some(last) = lines.last_mut() {
+        *last += "; rarer work goes unseen";
+    }
+    lines
 }
 
 /// The cases' notes, each once.
@@ -172,7 +217,7 @@ pub fn builders(record: &Record) -> Vec<String> {
         for variant in &case.variants {
             let Some(built_by) = &variant.built_by else { continue };
             let cases = groups
-                .entry((if variant.engine == "native" { "twin" } else { "module" }, built_by))
+                .entry((if variant.is_twin() { "twin" } else { "module" }, built_by))
                 .or_default();
             if cases.last() != Some(&case.name.as_str()) {
                 cases.push(&case.name);

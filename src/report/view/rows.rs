@@ -114,14 +114,16 @@ pub fn compare(record: &Record) -> Grid {
     let blank = || ["", "", "", ""].map(cell);
     for case in &record.cases {
         for comparison in &case.comparisons {
-            let figure = |role| {
-                optional(case.variant(role).and_then(|variant| figure(comparison.metric, variant)))
+            let usual = |role| case.variant(role).and_then(|variant| comparison.metric.of(variant));
+            let (base, head) = match comparison.costs {
+                Some(costs) => Some(costs).unzip(),
+                None => (usual(&comparison.baseline), usual(&comparison.subject)),
             };
             grid.row([
                 label(&case.name, &comparison.subject.engine),
                 cell(comparison.metric.name()),
-                figure(&comparison.baseline),
-                figure(&comparison.subject),
+                optional(base.map(unit_of(comparison.metric))),
+                optional(head.map(unit_of(comparison.metric))),
                 optional(change(comparison)),
                 verdict(comparison.verdict),
             ]);
@@ -216,10 +218,11 @@ pub fn verdict_counts(record: &Record) -> String {
     let confidence = record
         .comparisons()
         .filter_map(|comparison| comparison.confidence)
-        .find(|confidence| *confidence < 1.0);
+        .filter(|confidence| *confidence < 1.0)
+        .reduce(f64::min);
     let confidence = confidence.map(|confidence| {
         let decimals = (-(1.0 - confidence).log10()).ceil().max(2.0) as usize - 1;
-        format!("; intervals hold with {:.decimals$}% confidence each", confidence * 100.0)
+        format!("; intervals hold with {:.decimals$}% confidence or more each", confidence * 100.0)
     });
     counts.join(", ") + &confidence.unwrap_or_default()
 }

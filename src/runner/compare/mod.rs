@@ -1,16 +1,18 @@
 //! `compare` on two suites: base and head measured in the same rounds, time spent where it is in
 //! doubt.
 
-mod contest;
+mod case;
+mod identical;
+mod sides;
+mod spare_time;
 
-use super::{Runner, case_record, check};
+use super::check;
+use super::context::{Runner, case_record};
 use crate::os::interrupt;
 use crate::record::{self, Side};
 use crate::suite::Case;
-use contest::Contest;
-
-/// A doubtful case takes at most this many times its own budget.
-const MOST_BUDGETS: f64 = 10.0;
+use case::CaseComparison;
+use spare_time::SpareTime;
 
 /// A case and its namesake on the other side. At least one is there.
 pub struct Pair {
@@ -32,27 +34,23 @@ pub fn compare(
     starting: &dyn Fn(&str),
     finished: &mut dyn FnMut(record::Case),
 ) {
-    let mut doubtful = Vec::new();
-    let mut spare_ns = 0.0;
+    let (mut doubtful, mut spare) = (Vec::new(), SpareTime::default());
     for pair in pairs {
-        let (record, contest) = match (&pair.base, &pair.head) {
+        let record = match (&pair.base, &pair.head) {
             (Some(base), Some(head)) => {
                 starting(&head.name);
-                let mut contest = Contest::start(runner, base, head, confidence);
-                spare_ns += contest.measure_for(head.settings.budget_ns());
-                if contest.is_doubtful() {
-                    (None, Some(contest))
-                } else {
-                    (Some(contest.finish()), None)
+                let mut comparison = CaseComparison::start(runner, base, head, confidence);
+                spare.collect(&comparison);
+                if comparison.is_doubtful() && !interrupt::requested() {
+                    doubtful.push(comparison);
+                    continue;
                 }
+                comparison.finish()
             }
             (None, Some(head)) => {
                 let mut variants = runner.variants(head, Some(Side::Head), false);
                 check::check_variants(&mut variants);
-                (
-                    Some(record::Case { only_in: Some(Side::Head), ..case_record(head, variants) }),
-                    None,
-                )
+                record::Case { only_in: Some(Side::Head), ..case_record(head, variants) }
             }
             (Some(base), None) => {
                 // It may be on one side only because it is broken there, which has to be told.
@@ -60,29 +58,21 @@ pub fn compare(
                     Ok(_) => Vec::new(),
                     Err(_) => runner.variants(base, Some(Side::Base), false),
                 };
-                (
-                    Some(record::Case { only_in: Some(Side::Base), ..case_record(base, variants) }),
-                    None,
-                )
+                record::Case { only_in: Some(Side::Base), ..case_record(base, variants) }
             }
             (None, None) => continue,
         };
         if interrupt::requested() {
             break;
         }
-        record.into_iter().for_each(&mut *finished);
-        doubtful.extend(contest);
+        finished(record);
     }
-    let mut waiting = doubtful.len();
-    for mut contest in doubtful {
-        starting(&contest.head.name);
-        let gift_ns = (spare_ns / waiting as f64)
-            .min((MOST_BUDGETS - 1.0) * contest.head.settings.budget_ns());
-        waiting -= 1;
+    for (waiting, mut comparison) in (1..=doubtful.len()).rev().zip(doubtful) {
+        starting(&comparison.head.name);
         // After Ctrl-C, a case that has had its own time is still a finished one.
-        let as_it_stood = contest.snapshot();
-        spare_ns += contest.measure_for(gift_ns) - gift_ns;
-        let record = contest.finish();
+        let as_it_stood = comparison.as_it_stands();
+        spare.spend_on(&mut comparison, waiting);
+        let record = comparison.finish();
         finished(if interrupt::requested() { as_it_stood } else { record });
     }
 }

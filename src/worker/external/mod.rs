@@ -28,6 +28,8 @@ pub struct External {
     /// The names and contents of its worker's files. After the flags, the program gets the first of
     /// them, and then a descriptor to read the job from.
     pub files: &'static [(&'static str, &'static str)],
+    /// How long a new worker runs before it is timed, which lets a JIT compile the calling code.
+    pub warmup_ns: f64,
     /// Whether the program runs a `<stem>.js` beside the module.
     pub runs_scripts: bool,
     /// Why it cannot drive a module that way, if it cannot.

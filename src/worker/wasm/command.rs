@@ -55,6 +55,8 @@ impl Program for CommandProgram {
         };
         timer::end(fuel_used(&live.store));
         let ending = result.map_or_else(|error| ending_of(&error), Ending::Exited);
-        answer(&self.meter, ops, ending, self.core.linear_bytes(live))
+        let mut answer = answer(&self.meter, ops, ending, self.core.linear_bytes(live))?;
+        answer.timing.total_fuel = fuel_used(&live.store);
+        Ok(answer)
     }
 }

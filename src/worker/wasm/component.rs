@@ -1,6 +1,6 @@
 //! Drives a component, as a command or through one export. Every call comes from the host.
 
-use super::engine::Loader;
+use super::engine::{Loader, Replaced};
 use super::host::{self, Host, World, fuel_used};
 use super::{answer, component_link, ending_of, load_fault};
 use crate::inspect::{COMPONENT_RUN_PREFIX, Drive};
@@ -29,6 +29,7 @@ pub struct ComponentProgram {
     linker: Linker<Host>,
     meter: Meter,
     linked: Option<InstancePre<Host>>,
+    replaced: Replaced<InstancePre<Host>>,
     live: Option<Live>,
 }
 
@@ -52,6 +53,7 @@ impl ComponentProgram {
             world,
             meter: Meter::new(),
             linked: None,
+            replaced: Replaced::new(),
             live: None,
         })
     }
@@ -151,6 +153,15 @@ impl Program for ComponentProgram {
 
     fn answer(&mut self, request: &Request) -> Reply {
         match request {
+            Request::Replace { module } => {
+                self.replaced.keep(self.linked.take());
+                self.wasm.module = module.clone();
+                Ok(Answer::default())
+            }
+            Request::Seed { seed } => {
+                self.world.seed = *seed;
+                Ok(Answer::default())
+            }
             Request::Keep => {
                 // It is to live as long as the worker does.
                 std::mem::forget(self.live.take());

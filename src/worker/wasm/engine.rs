@@ -3,6 +3,7 @@
 use crate::worker::protocol::{Answer, Fault, Purpose, Reply, WirePath, compiled_path};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Parser;
+use std::collections::VecDeque;
 use std::fs;
 use std::path::Path;
 use wasmtime::component::Component;
@@ -104,20 +105,40 @@ pub fn check_flags(flags: &str) -> Result<()> {
 
 pub fn compile(flags: &str, purpose: Purpose, modules: &[WirePath]) -> Reply {
     let engine = Engine::new(&config(flags, purpose)?)?;
-    let mut code_bytes = None;
+    let mut first = None;
     for path in modules.iter().map(WirePath::path) {
         let binary = fs::read(&path)?;
-        let (artefact, text_bytes) = if wasmparser::Parser::is_component(&binary) {
+        let (artefact, text_bytes, function_bytes) = if wasmparser::Parser::is_component(&binary) {
             let component = build::<Component>(&engine, &binary)?;
-            (component.serialize()?, component.text().len())
+            (component.serialize()?, component.text().len(), Vec::new())
         } else {
             let module = build::<Module>(&engine, &binary)?;
-            (module.serialize()?, module.functions().map(|function| function.len).sum())
+            let sizes = || module.functions().map(|function| function.len);
+            (module.serialize()?, sizes().sum(), sizes().map(|bytes| bytes as u32).collect())
         };
         fs::write(compiled_path(&path, purpose), artefact)?;
-        code_bytes.get_or_insert(text_bytes as u64);
+        let code_bytes = Some(text_bytes as u64);
+        first.get_or_insert(Answer { code_bytes, function_bytes, ..Answer::default() });
     }
-    Ok(Answer { code_bytes, ..Answer::default() })
+    Ok(first.unwrap_or_default())
+}
+
+/// The copies of a module's code that were loaded last. While they live, the next copy cannot get
+/// their addresses, and so meets the processor's predictors anew.
+pub struct Replaced<A>(VecDeque<A>);
+
+impl<A> Replaced<A> {
+    pub fn new() -> Self {
+        Self(VecDeque::new())
+    }
+
+    pub fn keep(&mut self, code: Option<A>) {
+        const KEPT: usize = 4;
+        if let Some(code) = code {
+            self.0.push_front(code);
+            self.0.truncate(KEPT);
+        }
+    }
 }
 
 /// Tells an invalid module from a valid one that this configuration cannot compile.

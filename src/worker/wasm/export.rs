@@ -4,7 +4,8 @@ use super::host::{Host, fuel_used};
 use super::link::{Core, Live};
 use super::{answer, ending_of, load_fault};
 use crate::inspect::{Export, Hook};
-use crate::value::{Number, Type, Value};
+use crate::value::{Number, Rule, Type, Value};
+use crate::worker::batch::obeys;
 use crate::worker::protocol::{Answer, Ending, Fault, Reply, Request, Timing};
 use crate::worker::timer::{self, Bracket, Meter};
 use crate::worker::{LOOP_FLOOR_NS, Pace, Program, events};
@@ -17,14 +18,15 @@ const HOST_CALL_FLOOR_NS: u64 = 150;
 pub struct ExportProgram {
     core: Core,
     export: Export,
+    rules: Option<Vec<Rule>>,
     meter: Meter,
     live: Option<Live>,
     driver: Option<Instance>,
 }
 
 impl ExportProgram {
-    pub fn new(core: Core, export: &Export) -> Self {
-        Self { core, export: export.clone(), meter: Meter::new(), live: None, driver: None }
+    pub fn new(core: Core, export: &Export, rules: Option<Vec<Rule>>) -> Self {
+        Self { core, export: export.clone(), rules, meter: Meter::new(), live: None, driver: None }
     }
 
     /// Made on first use, so that it is no part of the memory figures.
@@ -42,6 +44,22 @@ impl ExportProgram {
             self.driver = Some(Instance::new(&mut live.store, &module, &imports)?);
         }
         Ok(self.driver)
+    }
+
+    /// Where fuel is counted, the driver's own instructions would count too.
+    fn repeat_from_host(&mut self, calls: u64) -> Result<Timing, Fault> {
+        let (export, live) = (&self.export, self.live.as_mut().context("nothing is loaded")?);
+        let function = live.function(&export.name)?;
+        let args: Vec<Val> = export.args.iter().copied().map(val).collect();
+        let fuel_before = fuel_used(&live.store);
+        self.meter.start(0);
+        for call in 1..=calls {
+            let ending = call_with_hooks(live, export, function, &args);
+            if !obeys(&ending, self.rules.as_deref(), None) {
+                return Err(Fault::Deviated { ending, call });
+            }
+        }
+        Ok(Timing { total_fuel: fuel_used(&live.store) - fuel_before, ..self.meter.finish(calls)? })
     }
 
     fn run_driver(&mut self, driver: Instance, calls: u64, pace: Pace) -> Result<Timing, Fault> {
@@ -88,7 +106,8 @@ impl Program for ExportProgram {
         call_hook(live, self.export.initialize.as_ref()).map_err(load_fault)?;
         events::forget_heap();
         call_hook(live, self.export.setup_once.as_ref()).map_err(load_fault)?;
-        Ok(Answer::default())
+        let timing = Timing { total_fuel: fuel_used(&live.store), ..Timing::default() };
+        Ok(Answer { timing, ..Answer::default() })
     }
 
     fn call(&mut self, ops: u64) -> Reply {
@@ -96,19 +115,12 @@ impl Program for ExportProgram {
         let function = live.function(&export.name)?;
         let count = export.count_type.map(|ty| Number::new(ty, ops));
         let args: Vec<Val> = export.args.iter().copied().chain(count).map(val).collect();
-        let mut results = vec![Val::I32(0); export.results.len()];
+        let fuel_before = fuel_used(&live.store);
         self.meter.start(0);
-        let result = call_hook(live, export.setup_each.as_ref())
-            .and_then(|()| timed_call(&mut live.store, function, &args, &mut results))
-            .and_then(|()| call_hook(live, export.teardown_each.as_ref()));
-        let ending = match result {
-            Ok(()) => Ending::Returned(
-                results.iter().map(|result| Value::Number(number(result))).collect(),
-            ),
-            Err(error) => ending_of(&error),
-        };
+        let ending = call_with_hooks(live, export, function, &args);
         let mut answer = answer(&self.meter, ops, ending, self.core.linear_bytes(live))?;
         answer.timing.floor_ns += HOST_CALL_FLOOR_NS;
+        answer.timing.total_fuel = fuel_used(&live.store) - fuel_before;
         Ok(answer)
     }
 
@@ -118,7 +130,21 @@ impl Program for ExportProgram {
     }
 
     fn repeat(&mut self, calls: u64, pace: Pace) -> Option<Result<Timing, Fault>> {
+        if self.core.world.counts_fuel {
+            return Some(self.repeat_from_host(calls));
+        }
         self.driver().transpose().map(|driver| self.run_driver(driver?, calls, pace))
+    }
+}
+
+fn call_with_hooks(live: &mut Live, export: &Export, function: Func, args: &[Val]) -> Ending {
+    let mut results = vec![Val::I32(0); export.results.len()];
+    let result = call_hook(live, export.setup_each.as_ref())
+        .and_then(|()| timed_call(&mut live.store, function, args, &mut results))
+        .and_then(|()| call_hook(live, export.teardown_each.as_ref()));
+    match result {
+        Ok(()) => Ending::Returned(results.iter().map(number).map(Value::Number).collect()),
+        Err(error) => ending_of(&error),
     }
 }
 

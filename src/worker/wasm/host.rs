@@ -38,7 +38,9 @@ pub struct World {
     guest: Guest,
     stdin: Bytes,
     outputs: Outputs,
-    counts_fuel: bool,
+    pub counts_fuel: bool,
+    /// Chooses the random numbers that a guest gets while fuel is counted.
+    pub seed: u64,
 }
 
 impl World {
@@ -49,6 +51,7 @@ impl World {
             stdin: stdin.unwrap_or_default().into(),
             outputs: outputs.clone(),
             counts_fuel: job.purpose == Purpose::Fuel,
+            seed: 0,
         })
     }
 
@@ -68,8 +71,10 @@ impl World {
         }
         if self.counts_fuel {
             wasi.wall_clock(SteppingClock::default()).monotonic_clock(SteppingClock::default());
+            let [first, second, third] = [1, 2, 3].map(|stream| 3 * self.seed + stream);
             let random = Xoshiro256PlusPlus::seed_from_u64;
-            wasi.secure_random(random(1)).insecure_random(random(2)).insecure_random_seed(3);
+            wasi.secure_random(random(first)).insecure_random(random(second));
+            wasi.insecure_random_seed(third.into());
         }
         let host = Host {
             wasi: wasi.build_p1(),

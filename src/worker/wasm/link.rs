@@ -1,6 +1,6 @@
 //! Instantiates a core module, supplying its imports.
 
-use super::engine::Loader;
+use super::engine::{Loader, Replaced};
 use super::host::{self, Host, World, fuel_used};
 use super::load_fault;
 use crate::inspect::Stub;
@@ -19,9 +19,10 @@ use wasmtime_wasi::I32Exit;
 pub struct Core {
     pub wasm: Wasm,
     pub loader: Loader,
-    world: World,
+    pub world: World,
     linker: Linker<Host>,
     module: Option<Module>,
+    replaced: Replaced<Module>,
 }
 
 pub struct Live {
@@ -50,7 +51,14 @@ impl Core {
         super::reports::add_to_linker(&mut linker)?;
         // AssemblyScript seeds `Math.random` with this. A constant makes its results checkable.
         linker.func_wrap("env", "seed", || 1.0f64)?;
-        Ok(Self { wasm: wasm.clone(), loader, world, linker, module: None })
+        Ok(Self {
+            wasm: wasm.clone(),
+            loader,
+            world,
+            linker,
+            module: None,
+            replaced: Replaced::new(),
+        })
     }
 
     pub fn module(&mut self, recompile: bool) -> Result<Module, Fault> {
@@ -92,6 +100,15 @@ impl Core {
         initialize: impl FnOnce(&mut Live) -> wasmtime::Result<()>,
     ) -> Reply {
         match request {
+            Request::Replace { module } => {
+                self.replaced.keep(self.module.take());
+                self.wasm.module = module.clone();
+                Ok(Answer::default())
+            }
+            Request::Seed { seed } => {
+                self.world.seed = *seed;
+                Ok(Answer::default())
+            }
             Request::Keep => {
                 // It is to live as long as the worker does.
                 std::mem::forget(live.take());

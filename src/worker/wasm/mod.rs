@@ -41,7 +41,9 @@ pub(super) fn program(
     }
     let core = link::Core::new(wasm, loader, world)?;
     Ok(match &job.drive {
-        Drive::Export(export) => Box::new(export::ExportProgram::new(core, export)),
+        Drive::Export(export) => {
+            Box::new(export::ExportProgram::new(core, export, job.rules.clone()))
+        }
         drive => Box::new(command::CommandProgram::new(core, drive)),
     })
 }

@@ -26,6 +26,7 @@ pub const ENGINE: External = External {
         ("protocol.cjs", include_str!("protocol.cjs")),
         ("timer.cjs", include_str!("timer.cjs")),
     ],
+    warmup_ns: 8e6,
     runs_scripts: true,
     lacks,
 };

@@ -1,0 +1,58 @@
+//! Chooses which of two variants' fuel figures to judge.
+
+use crate::record::Counts;
+use crate::stats::{Estimate, Standing};
+
+/// Growth from nothing has no ratio, so nothing counts as this much.
+const LEAST_FUEL: f64 = 0.01;
+
+/// The fuel per operation of a baseline and a subject, over the same calls.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Fuels(pub f64, pub f64);
+
+impl Fuels {
+    pub fn ratio(self) -> Estimate {
+        Estimate::exact(self.1.max(LEAST_FUEL) / self.0.max(LEAST_FUEL))
+    }
+
+    /// The long run decides, and where it shows no change, the mean over instances. Where neither
+    /// does, the first calls still count against the subject: they may be all that fills a cache.
+    pub fn to_judge(baseline: &Counts, subject: &Counts, threshold: f64) -> Option<Self> {
+        let first_calls = Self(baseline.fuel_per_op?, subject.fuel_per_op?);
+        let long_run = Self::at_common_count(&baseline.fuel_by_ops, &subject.fuel_by_ops);
+        let instances =
+            Self::at_common_count(&baseline.fuel_by_instances, &subject.fuel_by_instances);
+        let standing = |fuels: &Self| fuels.ratio().standing(threshold);
+        let changed =
+            long_run.into_iter().chain(instances).find(|own| standing(own) != Standing::Within);
+        let worse_at_first = Some(first_calls).filter(|own| standing(own) == Standing::Above);
+        Some(changed.or(worse_at_first).or(long_run).unwrap_or(first_calls))
+    }
+
+    fn at_common_count(baseline: &[(u64, f64)], subject: &[(u64, f64)]) -> Option<Self> {
+        baseline.iter().rev().find_map(|(count, fuel)| {
+            Some(Self(*fuel, subject.iter().find(|(own, _)| own == count)?.1))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn counts(first: f64, long_run: &[(u64, f64)], instances: &[(u64, f64)]) -> Counts {
+        let (fuel_by_ops, fuel_by_instances) = (long_run.to_vec(), instances.to_vec());
+        Counts { fuel_per_op: Some(first), fuel_by_ops, fuel_by_instances, ..Counts::default() }
+    }
+
+    #[test]
+    fn each_figure_can_show_a_regression() {
+        let base = counts(100.0, &[(128, 100.0), (256, 101.0), (512, 102.0)], &[(64, 100.0)]);
+        let judged = |head: Counts| Fuels::to_judge(&base, &head, 0.02).unwrap();
+        assert_eq!(judged(counts(100.0, &[(128, 100.0), (256, 200.0)], &[])), Fuels(101.0, 200.0));
+        assert_eq!(judged(counts(100.0, &[(512, 102.0)], &[(64, 120.0)])), Fuels(100.0, 120.0));
+        assert_eq!(judged(counts(150.0, &[(512, 103.0)], &[])), Fuels(100.0, 150.0));
+        assert_eq!(judged(counts(150.0, &[(512, 50.0)], &[])), Fuels(102.0, 50.0));
+        assert_eq!(judged(counts(99.0, &[], &[])), Fuels(100.0, 99.0), "an older record");
+    }
+}

@@ -1,0 +1,86 @@
+//! The engines that a command can name.
+
+use super::external::Runtime;
+use super::interface::Engine;
+use super::twin::Twin;
+use super::wasmtime::Wasmtime;
+use crate::suite::Case;
+use crate::worker::external;
+use crate::{record, text, worker};
+use anyhow::{Context, Result, bail, ensure};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+const DEFAULT: &str = "wasmtime";
+
+pub struct Engines(BTreeMap<String, Arc<dyn Engine>>);
+
+/// The engines whose names no definition may take.
+fn built_in() -> Vec<Arc<dyn Engine>> {
+    let mut engines = vec![
+        Wasmtime::configured(DEFAULT, ""),
+        Wasmtime::configured("winch", "-C compiler=winch"),
+        Wasmtime::configured("pulley", &format!("--target pulley{}", usize::BITS)),
+        Arc::new(Twin),
+    ];
+    engines.extend(external::ALL.map(|runtime| Arc::new(Runtime::new(runtime)) as _));
+    engines
+}
+
+impl Engines {
+    pub fn new<'a>(
+        definitions: impl IntoIterator<Item = (&'a String, &'a String)>,
+    ) -> Result<Self> {
+        let built_in = built_in();
+        let mut engines = vec![
+            Wasmtime::configured("pooling", "-O pooling-allocator=y"),
+            Wasmtime::configured("no-cow", "-O memory-init-cow=n"),
+        ];
+        for (name, flags) in definitions {
+            ensure!(
+                built_in.iter().all(|engine| engine.name() != name),
+                "`{name}` is a built-in engine; choose another name"
+            );
+            let is_plain =
+                !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+            ensure!(
+                is_plain,
+                "the engine name `{name}` may hold only letters, digits, `-`, `_` and `.`"
+            );
+            worker::check_flags(flags)
+                .with_context(|| format!("cannot define the engine `{name}` as `{flags}`"))?;
+            engines.push(Wasmtime::configured(name, flags));
+        }
+        // Of two with one name, the later stays.
+        let named = engines.into_iter().chain(built_in).map(|own| (own.name().to_owned(), own));
+        Ok(Self(named.collect()))
+    }
+
+    pub fn validate(&self, name: &str) -> Result<()> {
+        let Some(engine) = self.0.get(name) else {
+            let known: Vec<&str> = self.0.keys().map(String::as_str).collect();
+            let hint = text::nearest(name, known.iter().copied());
+            bail!("unknown engine `{name}` (there are {}){hint}", known.join(", "));
+        };
+        engine.require()
+    }
+
+    /// The engines of a case, each once, the twin first. Where the user named none, `with_twin`
+    /// decides whether the twin is one of them.
+    pub fn for_case(&self, case: &Case, with_twin: bool) -> Vec<Arc<dyn Engine>> {
+        let has_twin = case.twin().is_some() || case.twin_failure.is_some();
+        let names: Vec<&str> = match &case.settings.engine {
+            Some(names) => names.iter().map(String::as_str).collect(),
+            None if with_twin && has_twin => vec![record::TWIN_ENGINE, DEFAULT],
+            None => vec![DEFAULT],
+        };
+        let mut engines: Vec<Arc<dyn Engine>> = Vec::new();
+        for engine in names.into_iter().filter_map(|name| self.0.get(name)) {
+            if !engines.iter().any(|known| Arc::ptr_eq(known, engine)) {
+                engines.push(Arc::clone(engine));
+            }
+        }
+        engines.sort_by_key(|engine| !engine.runs_twins());
+        engines
+    }
+}

@@ -1,0 +1,16 @@
+//! What runs a case. Each kind of engine is one file behind the [`Engine`] trait.
+//!
+//! No other part asks which engine it has. It reads the variant's [`Abilities`] instead.
+
+mod abilities;
+mod catalogue;
+mod external;
+mod interface;
+mod staging;
+mod twin;
+mod wasmtime;
+
+pub use abilities::{Abilities, Compilation, Renewal, Valgrind};
+pub use catalogue::Engines;
+pub use interface::{Engine, Setting};
+pub use staging::{Refusal, Staged, Staging};

@@ -1,0 +1,117 @@
+//! The embedded wasmtime, in any configuration.
+
+use super::abilities::{Abilities, Compilation, Renewal, Valgrind};
+use super::interface::{Engine, Setting};
+use super::staging::{Refusal, Staged, Staging};
+use crate::worker;
+use crate::worker::protocol::{Code, Purpose, Request, Wasm, WirePath};
+use std::sync::Arc;
+
+const ALIGNED_TO_CACHE_LINES: &str = "-C cranelift-log2-min-function-alignment=6";
+const WITHOUT_AVX: &str = "-C cranelift-has-avx=false,cranelift-has-avx2=false,\
+                           cranelift-has-fma=false,cranelift-has-avx-vnni=false";
+const WITHOUT_AVX512: &str = "-C cranelift-has-avx512f=false,cranelift-has-avx512vl=false,\
+                              cranelift-has-avx512dq=false,cranelift-has-avx512vbmi=false,\
+                              cranelift-has-avx512bitalg=false,cranelift-has-avx512vnni=false";
+
+pub struct Wasmtime {
+    name: String,
+    /// In wasmtime's own syntax.
+    flags: String,
+}
+
+impl Wasmtime {
+    pub fn configured(name: &str, flags: &str) -> Arc<dyn Engine> {
+        Arc::new(Self { name: name.to_owned(), flags: flags.trim().to_owned() })
+    }
+
+    fn with_flags(&self, name: &str, more: &str) -> Arc<dyn Engine> {
+        Self::configured(name, &format!("{} {more}", self.flags))
+    }
+
+    fn interprets(&self) -> bool {
+        self.flags.contains("pulley")
+    }
+}
+
+impl Engine for Wasmtime {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn flags(&self) -> Option<&str> {
+        Some(self.flags.as_str()).filter(|flags| !flags.is_empty())
+    }
+
+    fn stage(&self, staging: &Staging) -> Result<Staged, Refusal> {
+        let (wasm, contents) = staging.module(&staging.binary()?)?;
+        // Winch leaves only its trampolines to Cranelift.
+        let uses_cranelift = !self.flags.contains("winch");
+        let abilities = Abilities {
+            renewal: Renewal::Instance,
+            warmup_ns: 0.0,
+            compilation: Compilation::Ahead,
+            compiles_in_parallel: self.flags.contains("parallel-compilation"),
+            can_shift_code: uses_cranelift && !self.interprets() && !wasm.is_component,
+            stack_bytes: worker::stack_bytes(&self.flags),
+            is_sandboxed: true,
+            times_itself: false,
+            runs_in_worker: true,
+            can_exit_worker: false,
+            is_reference: self.flags.is_empty(),
+            counts_fuel: true,
+            // The counts lie in a shared memory, which Pulley lacks.
+            counts_instructions: !self.interprets(),
+            reports: staging.case.reports.clone(),
+            allocation_cost_ns: Some(9.0),
+            has_phases: true,
+            times_compiler_passes: uses_cranelift,
+            surveys_instances: true,
+            sampling_obstacle: self
+                .interprets()
+                .then_some("an interpreter's stack shows no wasm functions"),
+            valgrind: Valgrind::Worker,
+            stack_advice: Some("Recurse less, or define an engine with `-W max-wasm-stack=BYTES`"),
+            needs: None,
+        };
+        // Its workers read the imports from the module itself.
+        let wasm = Wasm { imported: Vec::new(), ..wasm };
+        let code = Code::Wasmtime { flags: self.flags.clone(), is_compiled: false, wasm };
+        Ok(Staged { code, abilities, contents })
+    }
+
+    fn compile_request(
+        &self,
+        modules: Vec<WirePath>,
+        purpose: Purpose,
+        aligns_functions: bool,
+    ) -> Option<Request> {
+        let alignment = if aligns_functions { ALIGNED_TO_CACHE_LINES } else { "" };
+        Some(Request::Compile { flags: format!("{} {alignment}", self.flags), purpose, modules })
+    }
+
+    fn settings_to_try(&self) -> Vec<Setting> {
+        let without_vectors = format!("{WITHOUT_AVX} {WITHOUT_AVX512}");
+        let mut settings = vec![
+            ("explicit bounds checks", "-O memory-reservation=0,memory-guard-size=0"),
+            ("inlining", "-C inlining=y"),
+            ("no optimisation", "-O opt-level=0"),
+            ("fuel", "-W fuel=1"),
+            ("epochs", "-W epoch-interruption=y"),
+        ];
+        if cfg!(target_arch = "x86_64") {
+            settings.push(("no host vector extensions", &without_vectors));
+        }
+        let setting = |(name, flags): (&str, &str)| Setting {
+            flags: flags.to_owned(),
+            engine: self.with_flags(name, flags),
+        };
+        settings.into_iter().map(setting).collect()
+    }
+
+    fn for_valgrind(&self) -> Option<Arc<dyn Engine>> {
+        let flags = format!("{WITHOUT_AVX512},cranelift-has-avx-vnni=false");
+        (cfg!(target_arch = "x86_64") && !self.interprets())
+            .then(|| self.with_flags(&self.name, &flags))
+    }
+}

@@ -1,0 +1,143 @@
+//! Writes an expectation that a given call meets.
+
+use super::captured::Captured;
+use super::difference::describe;
+use crate::prepare::Prepared;
+use crate::suite::Case;
+use crate::suite::expectation::{Expectation, Expected};
+use crate::value::{Number, Type, Value};
+use crate::worker::protocol::Ending;
+use crate::{files, text};
+use anyhow::{Context, Result};
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::Path;
+
+/// Longer output is written as a hash.
+const LONGEST_TEXT: u64 = 4096;
+
+pub struct Blessed {
+    /// The case with its new expectation.
+    pub case: Case,
+    pub files: Vec<String>,
+}
+
+pub fn old_ending(case: &Case) -> Option<Expected> {
+    Some(case.companions.expectation().ok()??.ending)
+}
+
+/// `prepared` is the variant that made the call.
+pub fn write_files(
+    prepared: &Prepared,
+    captured: &Captured,
+    ending: &Ending,
+    case: &Case,
+) -> Result<Blessed> {
+    let mut blessed = Blessed { case: case.clone(), files: Vec::new() };
+    let mut write = |path: &Path, mut content: &mut dyn Read| {
+        let mut replace = || -> Result<()> {
+            let mut file = files::replacement_for(path)?;
+            std::io::copy(&mut content, &mut file)?;
+            file.flush()?;
+            file.persist(path)?;
+            Ok(())
+        };
+        blessed.files.push(case.shown(path));
+        replace().with_context(|| format!("cannot write {}", case.shown(path)))
+    };
+    let old = &case.companions;
+    let stem = case.module.file_stem().unwrap_or_default();
+    let mut new = old.clone();
+    for (path, output, name) in [
+        (&mut new.stdout, captured.stdout()?, "stdout"),
+        (&mut new.stderr, captured.stderr()?, "stderr"),
+    ] {
+        if let Some(path) = path {
+            // A `default.*` file speaks for other modules too, so this one gets its own.
+            *path = case
+                .folder()
+                .join(stem)
+                .with_added_extension(name)
+                .with_added_extension("expected");
+            write(path, &mut { output })?;
+        }
+    }
+    let had_stdout =
+        old.result.as_ref().and_then(|path| Expectation::parse(&files::read_file(path).ok()?).ok());
+    let is_command = prepared.job.drive.is_command() && !prepared.abilities.times_itself;
+    let with_stdout =
+        old.stdout.is_none() && (is_command || had_stdout.is_some_and(|old| old.stdout.is_some()));
+    let content = result_text(prepared, captured, ending, old_ending(case), with_stdout)?;
+    if old.result.is_some() || old.stdout.is_none() || content != "exit 0\n" {
+        write(&old.own_result, &mut content.as_bytes())?;
+        new.result = Some(old.own_result.clone());
+    }
+    blessed.case.companions = new;
+    Ok(blessed)
+}
+
+fn result_text(
+    prepared: &Prepared,
+    captured: &Captured,
+    ending: &Ending,
+    old: Option<Expected>,
+    with_stdout: bool,
+) -> Result<String> {
+    let is_opaque = |value: &Value| matches!(value, Value::Number(Number { ty: Type::Other, .. }));
+    let mut lines = match ending {
+        Ending::Returned(values) if values.is_empty() || values.iter().any(is_opaque) => {
+            vec!["any".to_owned()]
+        }
+        Ending::Returned(values) => {
+            let old =
+                if let Some(Expected::Values(literals)) = old { literals } else { Vec::new() };
+            let word = |(index, value): (usize, &Value)| match (
+                value,
+                old.get(index).and_then(|old| old.tolerance.as_ref()),
+            ) {
+                (Value::Number(number), Some(tolerance))
+                    if number.ty.is_float() && number.as_f64().is_finite() =>
+                {
+                    format!("{value} ± {tolerance}")
+                }
+                _ => value.to_string(),
+            };
+            let words: Vec<String> = values.iter().enumerate().map(word).collect();
+            vec![format!(
+                "{}{}",
+                if values.len() > 1 { "multi-value " } else { "" },
+                words.join(" ")
+            )]
+        }
+        Ending::Exited(0) if with_stdout => Vec::new(),
+        _ => vec![describe(ending)],
+    };
+    if let Some(workspace) = &prepared.workspace {
+        for name in workspace.written_files()? {
+            anyhow::ensure!(
+                !name.contains(char::is_control),
+                "it wrote a file whose name cannot be listed: {name:?}"
+            );
+            // `wave` takes the rest of the file, so these go first.
+            lines.insert(
+                0,
+                format!("sha256 {} {name}", text::sha256(File::open(workspace.host_path(&name))?)?),
+            );
+        }
+    }
+    if with_stdout {
+        let mut start = Vec::new();
+        captured.stdout()?.take(LONGEST_TEXT + 1).read_to_end(&mut start)?;
+        // `stdout` drops white space in front of its text.
+        let is_plain = |text: &String| {
+            text.len() as u64 <= LONGEST_TEXT
+                && !text.starts_with(char::is_whitespace)
+                && !text.contains(|c: char| c.is_control() && !matches!(c, '\n' | '\t'))
+        };
+        lines.push(match String::from_utf8(start).ok().filter(is_plain) {
+            Some(text) => format!("stdout\n{}", text.strip_suffix('\n').unwrap_or(&text)),
+            None => format!("sha256 {}", text::sha256(captured.stdout()?)?),
+        });
+    }
+    Ok(lines.join("\n") + "\n")
+}

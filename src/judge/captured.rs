@@ -1,0 +1,22 @@
+//! What a worker's latest call printed.
+
+use std::fs::File;
+use std::io::{self, Seek};
+
+/// The files behind a worker's standard output and standard error.
+pub struct Captured(pub [File; 2]);
+
+impl Captured {
+    pub fn stdout(&self) -> io::Result<&File> {
+        rewound(&self.0[0])
+    }
+
+    pub fn stderr(&self) -> io::Result<&File> {
+        rewound(&self.0[1])
+    }
+}
+
+fn rewound(mut file: &File) -> io::Result<&File> {
+    file.rewind()?;
+    Ok(file)
+}

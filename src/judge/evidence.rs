@@ -1,0 +1,62 @@
+//! The result of a call, in a form that can be held against another engine's or another side's.
+
+use super::captured::Captured;
+use super::difference::describe;
+use crate::prepare::Prepared;
+use crate::text;
+use crate::value::{Rule, Type, Value};
+use crate::worker::protocol::{Answer, Ending};
+
+/// What a first call gave.
+#[derive(Debug, Clone)]
+pub struct Evidence {
+    ending: Ending,
+    /// The hash of a command's output. An export's may still sit in its C library's buffer.
+    stdout: Option<String>,
+}
+
+impl Evidence {
+    /// `None` if the call showed no result at all.
+    pub fn of(prepared: &Prepared, captured: &Captured, answer: &Answer) -> Option<Self> {
+        let is_harness = prepared.abilities.times_itself;
+        let ending = answer
+            .ending
+            .clone()
+            .filter(|ending| !is_harness || *ending != Ending::Returned(Vec::new()))?;
+        let hashes_output =
+            prepared.job.drive.is_command() && !is_harness && prepared.expectation.is_none();
+        Some(Self {
+            ending,
+            stdout: hashes_output.then(|| captured.stdout().and_then(text::sha256).ok()).flatten(),
+        })
+    }
+
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let same = |pair: (&Value, &Value)| match pair {
+            (Value::Number(a), Value::Number(b)) => Rule::equal_to(*a).accepts(*b),
+            (a, b) => a == b,
+        };
+        let same_ending = match (&self.ending, &other.ending) {
+            (Ending::Returned(a), Ending::Returned(b)) => {
+                a.len() == b.len() && a.iter().zip(b).all(same)
+            }
+            (a, b) => a == b,
+        };
+        same_ending && self.stdout == other.stdout
+    }
+
+    pub fn integer(&self) -> Option<i64> {
+        let Ending::Returned(values) = &self.ending else { return None };
+        let [Value::Number(number)] = values[..] else { return None };
+        matches!(number.ty, Type::I32 | Type::I64).then(|| number.as_i64())
+    }
+
+    pub fn describe(&self) -> String {
+        match &self.stdout {
+            Some(hash) => {
+                format!("{} with output of sha256 {}…", describe(&self.ending), &hash[..12])
+            }
+            None => describe(&self.ending),
+        }
+    }
+}

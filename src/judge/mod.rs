@@ -1,0 +1,12 @@
+//! Holds what a call did against its expectation. Nothing here starts a worker.
+
+pub mod bless;
+mod call;
+mod captured;
+mod difference;
+mod evidence;
+
+pub use call::Call;
+pub use captured::Captured;
+pub use difference::describe;
+pub use evidence::Evidence;

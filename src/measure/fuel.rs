@@ -1,0 +1,185 @@
+//! Counts fuel in passes of their own, with nothing in them that varies from run to run.
+
+use super::time::missing_loop;
+use crate::analysis::warning::Warning;
+use crate::prepare::Prepared;
+use crate::record;
+use crate::session::{Build, Session, compile};
+use crate::stop::Stop;
+use crate::worker::protocol::{MOST_OPS, Purpose, Request, Timing};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// The operations that `fuel_per_op` is the mean of, unless they are very long.
+pub const USUAL_OPS: u64 = 100;
+/// A long run doubles its count until it has burnt this much, which takes about a second.
+const LONG_RUN_FUEL: u64 = 1 << 31;
+/// A call from the host takes a microsecond, however little fuel it burns.
+const MOST_CALLS: u64 = 1 << 17;
+const MOST_LOOP_TURNS: u64 = 1 << 22;
+const MOST_INSTANCES: u64 = 512;
+const MOST_OPS_PER_INSTANCE: u64 = 16;
+/// Sleeping and host calls burn no fuel. A long run that they would stretch beyond this is given
+/// up whole, so that no figure depends on time.
+const LONGEST_RUN: Duration = Duration::from_secs(30);
+
+/// Does nothing on engines that have no fuel. `ops` overrides the number of operations counted.
+pub fn count(
+    prepared: &Arc<Prepared>,
+    record: &mut record::Variant,
+    ops: Option<u64>,
+) -> Result<(), Stop> {
+    let Some(module) = prepared.module.clone().filter(|_| prepared.abilities.counts_fuel) else {
+        return Ok(());
+    };
+    compile::for_fuel(prepared, module)?;
+    let mut session = Session::loaded(prepared, Purpose::Fuel, Build::COMPILED)?;
+    let first = session.call()?.timing.fuel;
+    // Every instance of a command does exactly the same. An export's first call may fill tables.
+    let (fuel, ops) = if prepared.job.drive.is_command() {
+        (first, 1)
+    } else {
+        let second = session.call()?.timing.fuel;
+        let counted = ops.unwrap_or(affordable_ops(second)).min(MOST_OPS);
+        if ops.is_none() && counted < USUAL_OPS {
+            record.warn(&Warning::FewFuelCalls { ops: counted, usual_ops: USUAL_OPS });
+        }
+        let fuel = match counted {
+            _ if prepared.job.drive.loops_itself() => of_loop(&mut session, counted, second)?.fuel,
+            1 => second,
+            _ => second + session.batch(counted - 1, false)?.fuel,
+        };
+        if fuel == 0 && prepared.job.drive.loops_itself() {
+            return Err(missing_loop(&prepared.shown, "its fuel is the same for any n"));
+        }
+        (fuel, counted)
+    };
+    let counts = record.counts.get_or_insert_default();
+    (counts.fuel_per_op, counts.fuel_ops) = (Some(fuel as f64 / ops as f64), Some(ops));
+    Ok(())
+}
+
+/// It follows from fuel and not from time, so that it too is the same on every machine.
+pub fn affordable_ops(fuel_per_op: u64) -> u64 {
+    match fuel_per_op {
+        ..=200_000_000 => USUAL_OPS,
+        200_000_001..=2_000_000_000 => 10,
+        _ => 1,
+    }
+}
+
+/// What `ops` turns of a `bench_*(n)` add to a call with n = 1, which burns `single_fuel`. The
+/// call's other costs drop out of the difference, as they do out of the time.
+fn of_loop(session: &mut Session, ops: u64, single_fuel: u64) -> Result<Timing, Stop> {
+    let timing = session.batch(1 + ops, false)?;
+    Ok(Timing { fuel: timing.fuel.saturating_sub(single_fuel), ..timing })
+}
+
+/// Adds the figures that show rare work and a slow instance now and then. It follows [`count`],
+/// and makes at least as many operations.
+pub fn count_long_run(
+    prepared: &Arc<Prepared>,
+    record: &mut record::Variant,
+    least_ops: u64,
+) -> Result<(), Stop> {
+    let Some(counts) = &mut record.counts else { return Ok(()) };
+    let Some(least_ops) = counts.fuel_ops.map(|ops| ops.max(least_ops)) else { return Ok(()) };
+    let by_ops = match prepared.job.drive.is_command() {
+        true => Some(Vec::new()),
+        false => by_ops(prepared, least_ops)?,
+    };
+    let by_instances = match prepared.case.draws_random_numbers {
+        true => by_instances(prepared, counts.fuel_per_op.unwrap_or(0.0))?,
+        false => Some(Vec::new()),
+    };
+    let is_whole = by_ops.is_some() && by_instances.is_some();
+    counts.fuel_by_ops = by_ops.unwrap_or_default();
+    counts.fuel_by_instances = by_instances.unwrap_or_default();
+    (counts.long_run_fuel_ops, counts.long_run_fuel_per_op) =
+        counts.fuel_by_ops.last().copied().unzip();
+    if !is_whole {
+        record.warn(&Warning::NoLongRunFuel);
+    }
+    Ok(())
+}
+
+/// A count at each power of two, and the mean fuel up to there.
+type Curve = Vec<(u64, f64)>;
+
+fn by_ops(prepared: &Arc<Prepared>, least_ops: u64) -> Result<Option<Curve>, Stop> {
+    let mut session = Session::loaded(prepared, Purpose::Fuel, Build::COMPILED)?;
+    session.call()?;
+    let curve = if prepared.job.drive.loops_itself() {
+        let single_fuel = session.call()?.timing.fuel;
+        doubling(least_ops, MOST_LOOP_TURNS, |_, ops| of_loop(&mut session, ops, single_fuel))?
+    } else {
+        let mut total = Timing::default();
+        doubling(least_ops, MOST_CALLS, |made, ops| {
+            total.add(session.batch(ops - made, false)?);
+            Ok(total.clone())
+        })?
+    };
+    Ok(curve.map(|curve| {
+        curve.into_iter().filter(|(ops, _)| *ops >= least_ops.min(USUAL_OPS)).collect()
+    }))
+}
+
+/// Each instance draws other random numbers, and makes a few operations.
+fn by_instances(prepared: &Arc<Prepared>, fuel_per_op: f64) -> Result<Option<Curve>, Stop> {
+    let drive = &prepared.job.drive;
+    let is_cheap =
+        fuel_per_op * ((MOST_INSTANCES * MOST_OPS_PER_INSTANCE) as f64) < LONG_RUN_FUEL as f64;
+    let ops = if is_cheap && !drive.is_command() { MOST_OPS_PER_INSTANCE } else { 1 };
+    let mut session = Session::start(prepared, Purpose::Fuel, Build::COMPILED)?;
+    let mut total = Timing::default();
+    let curve = doubling(1, MOST_INSTANCES, |made, instances| {
+        for seed in made..instances {
+            session.ask_engine(&Request::Seed { seed })?;
+            total.total_fuel += session.load(false)?.timing.total_fuel;
+            let first = session.call()?.timing;
+            if drive.is_command() {
+                total.add(first);
+            } else if drive.loops_itself() {
+                let single_fuel = session.call()?.timing.fuel;
+                total.total_fuel += 2 * first.total_fuel;
+                total.add(of_loop(&mut session, ops, single_fuel)?);
+            } else {
+                total.total_fuel += first.total_fuel;
+                total.add(session.batch(ops, false)?);
+            }
+        }
+        Ok(total.clone())
+    })?;
+    Ok(curve
+        .map(|curve| curve.into_iter().map(|(count, fuel)| (count, fuel / ops as f64)).collect()))
+}
+
+/// `reach` goes on from one count to the next, and returns what that many cost in all. `None` if
+/// it would take too long.
+fn doubling(
+    least: u64,
+    most: u64,
+    mut reach: impl FnMut(u64, u64) -> Result<Timing, Stop>,
+) -> Result<Option<Curve>, Stop> {
+    // So early, one slow call would be taken for the pace of all.
+    const PACE_IS_KNOWN: Duration = Duration::from_secs(1);
+    let (started, mut curve, mut count) = (Instant::now(), Vec::new(), 1);
+    loop {
+        let total = reach(count / 2, count)?;
+        curve.push((count, total.fuel as f64 / count as f64));
+        let burnt = total.fuel.max(total.total_fuel).max(1);
+        if count >= least.min(MOST_OPS / 2) && (burnt >= LONG_RUN_FUEL || count >= most) {
+            return Ok(Some(curve));
+        }
+        let times_as_many = (LONG_RUN_FUEL / burnt).min(most / count).max(1);
+        let elapsed = started.elapsed();
+        if elapsed > PACE_IS_KNOWN
+            && count >= least.min(8)
+            && elapsed.mul_f64(times_as_many as f64) > LONGEST_RUN
+            && times_as_many > 1
+        {
+            return Ok(None);
+        }
+        count *= 2;
+    }
+}

@@ -1,0 +1,105 @@
+//! A pass of many calls on one instance, to see whether its memory keeps growing.
+
+use crate::os;
+use crate::record::Leak;
+use crate::session::Session;
+use crate::stats::{FEWEST_READINGS, Growth};
+use crate::stop::Stop;
+use crate::worker::protocol::MOST_OPS;
+use std::time::Instant;
+
+const READINGS: f64 = 40.0;
+/// By then a leak is plain, and going on could exhaust the machine.
+const MOST_GROWTH_BYTES: f64 = 256.0 * 1024.0 * 1024.0;
+
+#[derive(Clone, Copy)]
+struct Reading {
+    ops: u64,
+    resident_bytes: f64,
+    linear_bytes: f64,
+}
+
+/// `None` if the calls are too slow for the budget, or there is no probe.
+pub fn find(session: &mut Session, budget_ns: f64) -> Result<Option<Leak>, Stop> {
+    let (started, loops_itself) = (Instant::now(), session.prepared.job.drive.loops_itself());
+    let mut read_after = |ops: u64, before: u64| -> Result<_, Stop> {
+        let batch_ns = if ops > 1 { session.batch(ops - 1, false)?.total_ns } else { 0 };
+        // A single call tells the size of linear memory.
+        let answer = session.call()?;
+        let resident_bytes =
+            os::footprint(session.worker.pid()).map_or(0, |own| own.resident_bytes);
+        let reading = Reading {
+            ops: before + ops,
+            resident_bytes: resident_bytes as f64,
+            linear_bytes: answer.linear_bytes.unwrap_or(0) as f64,
+        };
+        Ok((reading, (batch_ns + answer.timing.total_ns) as f64))
+    };
+    let growth = |from: Reading, to: Reading| {
+        (to.resident_bytes - from.resident_bytes).max(to.linear_bytes - from.linear_bytes)
+    };
+    let (mut ops, (mut latest, mut batch_ns)) = (1, read_after(1, 0)?);
+    if batch_ns * FEWEST_READINGS as f64 > budget_ns
+        || latest.resident_bytes + latest.linear_bytes == 0.0
+    {
+        return Ok(None);
+    }
+    // All batches that count have one size, since a `bench_*(n)` may need more for a larger n.
+    let (first, mut grew) = (latest, 0.0);
+    while 2.0 * batch_ns < budget_ns / READINGS
+        && 2.0 * grew < MOST_GROWTH_BYTES / READINGS
+        && ops < MOST_OPS
+    {
+        let before = latest;
+        ops *= 2;
+        (latest, batch_ns) = read_after(ops, before.ops)?;
+        grew = growth(before, latest);
+    }
+    let mut readings = vec![latest];
+    while readings.len() < FEWEST_READINGS && growth(first, latest) < 4.0 * MOST_GROWTH_BYTES
+        || (started.elapsed().as_nanos() as f64) < budget_ns
+            && growth(first, latest) < MOST_GROWTH_BYTES
+    {
+        latest = read_after(ops, latest.ops)?.0;
+        readings.push(latest);
+    }
+    let judge = |bytes: fn(&Reading) -> f64| {
+        Growth::of(
+            &readings
+                .iter()
+                .map(|reading| (reading.ops as f64, bytes(reading)))
+                .collect::<Vec<_>>(),
+        )
+    };
+    let (resident, linear) = (judge(|own| own.resident_bytes), judge(|own| own.linear_bytes));
+    // Each reading took two calls, so one more for each repeats half of what a set-up leaked.
+    let mut per_call = false;
+    if loops_itself && ops >= 8 && matches!(resident, Some(Growth::Steady(_))) {
+        let mut after = latest;
+        for _ in 1..readings.len() {
+            after = read_after(1, after.ops)?.0;
+        }
+        let grown = |from: Reading, to: Reading| to.resident_bytes - from.resident_bytes;
+        per_call = 4.0 * grown(latest, after) > grown(readings[0], latest);
+    }
+    let leak = |rate: Option<f64>, bound_bytes_per_op| Leak {
+        ops: latest.ops,
+        bytes_per_op: rate.map(|rate| if per_call { rate * ops as f64 / 2.0 } else { rate }),
+        bound_bytes_per_op,
+        per_call,
+    };
+    // Linear memory also shows what is leaked but never touched, though only in steps of 64 KiB.
+    Ok(match (resident, linear) {
+        (Some(Growth::Steady(touched)), Some(Growth::Steady(all))) if all > 2.0 * touched => {
+            Some(leak(Some(all), None))
+        }
+        (Some(Growth::Steady(rate)), _) | (_, Some(Growth::Steady(rate))) => {
+            Some(leak(Some(rate), None))
+        }
+        (Some(Growth::Below(one)), Some(Growth::Below(other))) => {
+            Some(leak(None, Some(one.max(other))))
+        }
+        // It grew too fast to wait for enough readings.
+        _ => Some(leak(Some(growth(first, latest) / (latest.ops - first.ops) as f64), None)),
+    })
+}

@@ -1,0 +1,80 @@
+//! A worker that makes one iteration at a time, with a sample of its memory after each.
+
+use super::breakdown;
+use crate::engine::Renewal;
+use crate::os::{self, Footprint};
+use crate::prepare::Prepared;
+use crate::record::{Breakdown, MemorySample, Scope};
+use crate::session::{Build, Session};
+use crate::stop::Stop;
+use crate::worker::protocol::{Answer, Purpose, Survey};
+use std::sync::Arc;
+
+pub struct Sampler {
+    pub session: Session,
+    pub samples: Vec<MemorySample>,
+    pub scope: Scope,
+    /// `None` without a probe, or where the code runs in a child of the worker.
+    pub baseline: Option<Footprint>,
+}
+
+impl Sampler {
+    pub fn start(prepared: &Arc<Prepared>, build: Build, scope: Scope) -> Result<Self, Stop> {
+        let session = Session::start(prepared, Purpose::Memory, build)?;
+        let baseline =
+            os::footprint(session.worker.pid()).filter(|_| prepared.abilities.runs_in_worker);
+        Ok(Self { session, samples: Vec::new(), scope, baseline })
+    }
+
+    /// Of the latest sample. `None` where the engine does not say what lies where.
+    pub fn break_down(&mut self) -> Result<Option<Breakdown>, Stop> {
+        let prepared = Arc::clone(&self.session.prepared);
+        let (survey, twin) = match &prepared.twin {
+            _ if prepared.abilities.surveys_instances => (self.session.survey()?, None),
+            Some(twin) if self.baseline.is_some() => (Survey::default(), twin.canonicalize().ok()),
+            _ => return Ok(None),
+        };
+        let resident_bytes = self.samples.last().and_then(|sample| sample.resident_bytes);
+        let (mappings, twin) = (
+            os::mappings(self.session.worker.pid()),
+            twin.as_ref().map(|path| path.to_string_lossy()),
+        );
+        Ok(resident_bytes
+            .zip(mappings)
+            .map(|(bytes, mappings)| breakdown::of(bytes, &mappings, &survey, twin.as_deref())))
+    }
+
+    /// One iteration, and its sample.
+    pub fn iterate(&mut self, warmup: bool) -> Result<Answer, Stop> {
+        let prepared = Arc::clone(&self.session.prepared);
+        let is_first = self.samples.is_empty();
+        let renews = self.scope != Scope::Call && !prepared.job.drive.is_command();
+        let needs_new_worker = prepared.abilities.renewal == Renewal::Worker;
+        if renews && !is_first && needs_new_worker {
+            *self = Self {
+                samples: std::mem::take(&mut self.samples),
+                ..Self::start(&prepared, Build::Source, self.scope)?
+            };
+        }
+        let pid = self.session.worker.pid();
+        let knows_peak = os::reset_peak(pid) || self.baseline.is_none();
+        let loaded = (is_first || renews)
+            .then(|| self.session.load(self.scope == Scope::Load))
+            .transpose()?;
+        let answer = match loaded {
+            Some(answer) if self.scope == Scope::Load => answer,
+            _ => self.session.call()?,
+        };
+        let footprint = self
+            .baseline
+            .and_then(|baseline| Some(os::footprint(pid)?.beyond(baseline)))
+            .or(answer.footprint);
+        self.samples.push(MemorySample {
+            warmup,
+            resident_bytes: footprint.map(|footprint| footprint.resident_bytes),
+            peak_bytes: footprint.filter(|_| knows_peak).map(|footprint| footprint.peak_bytes),
+            linear_bytes: answer.linear_bytes,
+        });
+        Ok(answer)
+    }
+}

@@ -1,0 +1,14 @@
+//! One file or folder per measurement. None of them asks which engine it has, or words a warning.
+
+pub mod agreement;
+pub mod counts;
+pub mod first_calls;
+pub mod fuel;
+pub mod memory;
+pub mod phases;
+pub mod profile;
+pub mod time;
+mod turns;
+mod variant;
+
+pub use variant::Variant;

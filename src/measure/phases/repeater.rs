@@ -1,0 +1,54 @@
+//! Runs one phase again and again.
+
+use crate::os::Pin;
+use crate::prepare::Prepared;
+use crate::record::{Phase, PhaseTime};
+use crate::session::{Build, Session};
+use crate::stats::{self, Spread};
+use crate::stop::Stop;
+use crate::worker::protocol::{Purpose, Request};
+use std::sync::Arc;
+
+/// A fresh worker that runs one phase again and again.
+pub struct Repeater {
+    session: Session,
+    phase: Phase,
+}
+
+impl Repeater {
+    pub fn start(prepared: &Arc<Prepared>, phase: Phase) -> Result<Self, Stop> {
+        Ok(Self { session: Session::start(prepared, Purpose::Phases, Build::COMPILED)?, phase })
+    }
+
+    pub fn run(&mut self) -> Result<f64, Stop> {
+        let ns = match self.phase {
+            phase if phase.is_of_module() => {
+                self.session.ask_engine(&Request::Phase { phase })?.timing.ns
+            }
+            Phase::Instantiate => self.session.instantiate()?,
+            _ => self.session.load(false).and_then(|_| self.session.call())?.timing.ns,
+        };
+        Ok(ns.max(1) as f64)
+    }
+}
+
+/// An engine that compiles on several threads must not be held to one core.
+pub fn pin_for(prepared: &Prepared) -> Option<Pin> {
+    (!prepared.abilities.compiles_in_parallel).then(Pin::to_current_core).flatten()
+}
+
+pub fn summarise(cold_ns: f64, warmup: &[f64], runs: Vec<f64>) -> Option<PhaseTime> {
+    let Spread { mean, min, max, stddev, p50, p90 } = Spread::of(&runs)?;
+    Some(PhaseTime {
+        cold_ns,
+        warmup_ns: (!warmup.is_empty()).then(|| stats::mean(warmup)),
+        warmup_runs: warmup.len(),
+        mean_ns: mean,
+        min_ns: min,
+        max_ns: max,
+        stddev_ns: stddev,
+        p50_ns: p50,
+        p90_ns: p90,
+        runs,
+    })
+}

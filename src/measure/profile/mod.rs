@@ -1,0 +1,127 @@
+//! `profile`: counts and samples per function, and what they say about a difference in time.
+
+pub mod audit;
+mod counts;
+mod frames;
+mod sample;
+pub mod valgrind;
+
+use super::variant::Variant;
+use crate::analysis::difference;
+use crate::analysis::warning::Warning;
+use crate::record::{self, Comparison, Difference, Function, Metric, Profile};
+use crate::suite::{Case, Profiling};
+use counts::Functions;
+use sample::Sampling;
+use std::collections::BTreeSet;
+
+/// Lists each variant's functions, and runs nothing.
+pub fn without_running(variants: &mut [Variant], asked: &Profiling) {
+    for variant in variants {
+        variant.attempt(|prepared, record| {
+            let functions = counts::in_code(prepared, record)?;
+            // Nothing ran, so nothing was checked.
+            record.checked = false;
+            finish(record, functions, asked);
+            Ok(())
+        });
+    }
+}
+
+/// Profiles the variants that have a time, and lines up each pair whose times were compared.
+/// Returns those, and the audit's notes.
+pub fn explain(
+    variants: &mut [Variant],
+    comparisons: &[Comparison],
+    case: &Case,
+) -> (Vec<Difference>, Vec<String>) {
+    let asked = case.settings.profiling.clone().unwrap_or_default();
+    let samples = sample::take(variants, Sampling::for_profile(case.settings.budget_ns()));
+    let notes = audit::audit(variants, &samples, case);
+    let mut names: Vec<BTreeSet<String>> = Vec::new();
+    let mut counted_sides = Vec::new();
+    for (variant, sampled) in variants.iter_mut().zip(samples) {
+        let mut functions = variant.attempt(counts::in_code).unwrap_or_default();
+        names.push(functions.keys().cloned().collect());
+        let (Some(prepared), record) = (&variant.prepared, &mut variant.record) else { continue };
+        // The counts are the module's, whatever runs it.
+        if prepared.abilities.counts_instructions && !counted_sides.contains(&record.side) {
+            counted_sides.push(record.side);
+            match counts::executed(prepared, &mut functions) {
+                Ok(host_calls) => record.profile.get_or_insert_default().host_calls = host_calls,
+                Err(stop) => {
+                    record.warn(&Warning::InstructionsNotCounted { cause: stop.headline().into() })
+                }
+            }
+        }
+        // One part of a profile that fails leaves the others standing.
+        if let Err(stop) = &sampled {
+            record.warn(&Warning::NotSampled { cause: stop.headline().into() });
+        }
+        if let Ok(sampled) = sampled {
+            let profile = record.profile.get_or_insert_default();
+            (profile.stacks, profile.sampling_slowdown) = (sampled.stacks, sampled.slowdown);
+            add_times(
+                &mut functions,
+                profile,
+                record.time.as_ref().map_or(0.0, |time| time.ns_per_op),
+            );
+        }
+        finish(record, functions, &asked);
+    }
+    let difference = |comparison: &Comparison| {
+        let side = |role: &record::Role| {
+            let index = variants.iter().position(|variant| variant.record.role() == *role)?;
+            Some((&variants[index].record, &names[index]))
+        };
+        let mut difference = difference::between(
+            side(&comparison.subject)?,
+            side(&comparison.baseline)?,
+            comparison,
+        )?;
+        difference.parts.retain(|part| {
+            [&part.name].into_iter().chain(&part.includes).any(|name| asked.wants(name))
+        });
+        Some(difference)
+    };
+    (
+        comparisons
+            .iter()
+            .filter(|own| own.metric == Metric::Time)
+            .filter_map(difference)
+            .collect(),
+        notes,
+    )
+}
+
+fn add_times(functions: &mut Functions, profile: &Profile, ns_per_op: f64) {
+    let all_samples = profile.samples();
+    for stack in &profile.stacks {
+        let ns = ns_per_op * stack.samples as f64 / all_samples;
+        // A recursive function counts once.
+        for frame in stack.frames.iter().collect::<BTreeSet<_>>() {
+            let function = functions.entry(frame.name.clone()).or_default();
+            function.kind = frame.kind;
+            *function.total_ns.get_or_insert(0.0) += ns;
+            *function.self_ns.get_or_insert(0.0) +=
+                if stack.frames.last() == Some(frame) { ns } else { 0.0 };
+        }
+    }
+}
+
+/// Keeps the functions that were asked for, the busiest first.
+fn finish(record: &mut record::Variant, functions: Functions, asked: &Profiling) {
+    let wanted = functions.into_iter().filter(|(name, _)| asked.wants(name));
+    let mut functions: Vec<Function> =
+        wanted.map(|(name, function)| Function { name, ..function }).collect();
+    let weight = |own: &Function| {
+        let executed = own.executed_per_op.values().next().copied();
+        [own.self_ns, executed, own.size_bytes.or(own.code_bytes).map(|bytes| bytes as f64)]
+            .map(|figure| figure.unwrap_or(0.0) as u64)
+    };
+    functions.sort_by_key(|function| std::cmp::Reverse(weight(function)));
+    if functions.is_empty() && asked.function.is_some() {
+        record.warn(&Warning::NoFunctionMatches);
+    }
+    record.profile.get_or_insert_default().functions = functions;
+}

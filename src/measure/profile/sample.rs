@@ -1,0 +1,147 @@
+//! Has the variants take turns at being sampled.
+
+use super::frames::Namer;
+use crate::measure::turns::Turns;
+use crate::measure::variant::Variant;
+use crate::os::Pin;
+use crate::record::Stack;
+use crate::session::{Build, Session};
+use crate::stats;
+use crate::stop::Stop;
+use crate::worker::protocol::{MOST_OPS, Place, Purpose};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+const BATCH_NS: f64 = 8e6;
+/// Fewer say nothing about shares.
+pub const FEWEST_SAMPLES: u64 = 20;
+
+#[derive(Clone, Copy)]
+pub struct Sampling {
+    /// Over all variants. Each makes at least one batch.
+    budget_ns: f64,
+    interval_ns: u64,
+    /// Every so many batches, one is not sampled, which shows what sampling costs.
+    plain_every: Option<usize>,
+}
+
+impl Sampling {
+    /// The intervals are primes, so as not to keep step with the kernel's tick or a case's loop.
+    pub fn for_profile(budget_ns: f64) -> Self {
+        Self { budget_ns: 1.5 * budget_ns, interval_ns: 997_001, plain_every: Some(6) }
+    }
+
+    /// Enough to tell a half from a tenth. Here it does not matter how much it slows the case.
+    pub const FOR_AUDIT: Self = Self { budget_ns: 3e7, interval_ns: 199_999, plain_every: None };
+}
+
+pub struct Sampled {
+    pub stacks: Vec<Stack>,
+    pub slowdown: Option<f64>,
+    /// The samples that fell in the twin's own code, by address.
+    pub twin_addresses: BTreeMap<u64, u64>,
+}
+
+struct Pass {
+    session: Session,
+    ops: u64,
+    samples: BTreeMap<Vec<Place>, u64>,
+    latest_ns: f64,
+    slowdowns: Vec<f64>,
+}
+
+/// One result per variant.
+pub fn take(variants: &[Variant], sampling: Sampling) -> Vec<Result<Sampled, Stop>> {
+    let is_threaded =
+        variants.iter().any(|own| own.record.time.as_ref().is_some_and(|time| time.threaded));
+    let _pin = (!is_threaded).then(Pin::to_current_core);
+    let mut turns = Turns::new(variants.iter().map(Pass::start));
+    let mut started = Instant::now();
+    for turn in 1usize.. {
+        let is_plain = sampling.plain_every.is_some_and(|every| turn.is_multiple_of(every));
+        let interval_ns = if is_plain { 0 } else { sampling.interval_ns };
+        turns.pass(|_, pass| pass.batch(interval_ns));
+        if turn == 1
+            && turns.running().any(|pass| pass.samples.values().sum::<u64>() < FEWEST_SAMPLES)
+        {
+            // It has mostly found out how long a batch should be, and read the unwind tables.
+            started = Instant::now();
+        }
+        if started.elapsed().as_nanos() as f64 > sampling.budget_ns
+            || turns.running().next().is_none()
+        {
+            break;
+        }
+    }
+    let twin = variants
+        .iter()
+        .filter_map(|variant| variant.prepared.as_ref()?.twin.as_deref())
+        .next_back();
+    turns.into_workers().into_iter().map(|pass| pass?.finish(twin)).collect()
+}
+
+impl Pass {
+    fn start(variant: &Variant) -> Result<Self, Stop> {
+        let (prepared, time) = variant
+            .prepared
+            .as_ref()
+            .zip(variant.record.time.as_ref())
+            .ok_or_else(|| Stop::skipped("it has no time"))?;
+        if let Some(obstacle) = prepared.abilities.sampling_obstacle {
+            return Err(Stop::skipped(obstacle));
+        }
+        let mut session = Session::loaded(prepared, Purpose::Samples, Build::cheapest(prepared))?;
+        let first_ns = session.call()?.timing.total_ns as f64;
+        // A loop's set-up is paid once per batch.
+        let ops = if prepared.job.drive.loops_itself() {
+            BATCH_NS.max(first_ns) / time.ns_per_op
+        } else {
+            BATCH_NS / first_ns
+        };
+        let ops = (ops as u64).clamp(1, MOST_OPS);
+        Ok(Self { session, ops, samples: BTreeMap::new(), latest_ns: 0.0, slowdowns: Vec::new() })
+    }
+
+    fn batch(&mut self, interval_ns: u64) -> Result<(), Stop> {
+        self.session.sample_every(interval_ns)?;
+        let timing = self.session.batch(self.ops, false)?;
+        if !self.session.prepared.job.drive.loops_itself()
+            && (timing.total_ns as f64) < BATCH_NS / 2.0
+        {
+            self.ops =
+                ((BATCH_NS * self.ops as f64 / timing.total_ns.max(1) as f64) as u64).min(MOST_OPS);
+        }
+        match interval_ns {
+            0 => self.slowdowns.push(self.latest_ns / timing.ns_per_op() - 1.0),
+            _ => self.latest_ns = timing.ns_per_op(),
+        }
+        timing.stacks.into_iter().for_each(|stack| *self.samples.entry(stack).or_default() += 1);
+        Ok(())
+    }
+
+    /// `twin` helps to tell a module's own functions from its C library's.
+    fn finish(mut self, twin: Option<&std::path::Path>) -> Result<Sampled, Stop> {
+        let prepared = Arc::clone(&self.session.prepared);
+        if self.samples.is_empty() {
+            let why = "no sample fell while the timer ran; raise --seconds. An executable also \
+                       needs ptrace";
+            return Err(Stop::skipped(why));
+        }
+        let mut namer =
+            Namer::new(&mut self.session, self.samples.keys(), prepared.twin.as_deref().or(twin))?;
+        let (mut stacks, mut twin_addresses) = (BTreeMap::new(), BTreeMap::new());
+        for (places, samples) in &self.samples {
+            *stacks.entry(namer.frames(places)).or_default() += samples;
+            if let Some(address) = places.first().and_then(|place| namer.in_twin(place)) {
+                *twin_addresses.entry(address).or_default() += samples;
+            }
+        }
+        Ok(Sampled {
+            stacks: stacks.into_iter().map(|(frames, samples)| Stack { frames, samples }).collect(),
+            slowdown: (self.slowdowns.len() >= stats::MIN_ROUNDS)
+                .then(|| stats::median(&self.slowdowns)),
+            twin_addresses,
+        })
+    }
+}

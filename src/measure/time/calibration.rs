@@ -1,0 +1,218 @@
+//! Finds out how to time a case: what its calls and rounds cost, and what a long life does to it.
+
+use super::cost::Cost;
+use super::goal::*;
+use super::group::Group;
+use super::workers::{Calls, Workers};
+use crate::analysis::time::{Life, Pattern};
+use crate::record::Batch;
+use crate::stats::{self, MIN_ROUNDS};
+use crate::worker::protocol::Timing;
+
+#[derive(Debug, Default)]
+pub struct Calibration {
+    /// Per variant. `None` for one that has failed.
+    pub costs: Vec<Option<Cost>>,
+    /// The wall time of starting and ending a worker for every variant.
+    pub start_ns: f64,
+    /// The wall time of giving every variant a new instance, with its first call.
+    pub renewal_ns: f64,
+    /// The wall time of asking for one batch, beyond the batch itself.
+    pub request_ns: f64,
+    pub lives: Vec<Life>,
+    pub pattern: Pattern,
+    /// How many batches it takes to refill the caches after the other variants' turns.
+    pub cold_batches: u64,
+}
+
+pub fn calibrate(group: &mut Group<impl Workers>, goal: Goal, budget: Budget) -> Calibration {
+    let mut calibration = Calibration::from_first_calls(group);
+    let slowest_ns = calibration.each_cost().map(|cost| cost.total.at(1)).fold(0.0, f64::max);
+    let has_batch_cost =
+        group.subjects().any(|own| matches!(own.calls, Calls::OneLoop | Calls::OneProcess));
+    if slowest_ns < DEAR_CALL_NS || has_batch_cost {
+        calibration.measure_costs(group);
+    }
+    if group.subjects().all(|subject| subject.calls.keep_state()) {
+        calibration.find_pattern(group, goal, budget);
+    }
+    if goal == Goal::Times && calibration.each_cost().count() > 1 && slowest_ns < DEAR_CALL_NS {
+        calibration.cold_batches = calibration.count_cold_batches(group, goal.batch_ns());
+    }
+    group.end_workers();
+    calibration
+}
+
+impl Calibration {
+    fn from_first_calls(group: &mut Group<impl Workers>) -> Self {
+        let costs = group.turns.pass(|_, own| Ok(Cost::proportional(own.subject.latest_call())));
+        let stateful = group.subjects().filter(|subject| subject.calls.keep_state());
+        let renewal_ns = stateful.map(|subject| subject.first_calls[0].total_ns as f64).sum();
+        Self { costs, renewal_ns, ..Self::default() }
+    }
+
+    pub fn each_cost(&self) -> impl Iterator<Item = Cost> {
+        self.costs.iter().flatten().copied()
+    }
+
+    fn mean_cost(&self) -> Cost {
+        Cost::mean(&self.each_cost().collect::<Vec<_>>())
+    }
+
+    /// The time of one pass in which every variant makes `ops` operations.
+    fn pass_ns(&self, ops: u64) -> f64 {
+        self.each_cost().map(|cost| cost.total.at(ops) + self.request_ns).sum()
+    }
+
+    fn measure_costs<W: Workers>(&mut self, group: &mut Group<W>) {
+        let time_of = |group: &mut Group<W>, step: &dyn Fn(&mut Group<W>)| {
+            let before_ns = group.workers.now_ns();
+            step(group);
+            group.workers.now_ns() - before_ns
+        };
+        self.start_ns = time_of(group, &|group| group.renew(0));
+        let renewals = [(); 2].map(|()| time_of(group, &new_instances));
+        self.renewal_ns = renewals[0].min(renewals[1]);
+        let request_ns = |_| {
+            let before_ns = group.workers.now_ns();
+            let timings = group.pass(|_, member| member.batch(1, false));
+            let batches_ns: u64 = timings.iter().flatten().map(|own| own.total_ns).sum();
+            (group.workers.now_ns() - before_ns - batches_ns as f64) / timings.len() as f64
+        };
+        self.request_ns = (0..3).map(request_ns).fold(f64::MAX, f64::min).max(0.0);
+        self.costs = group.turns.pass(|_, member| Cost::find(member));
+    }
+
+    /// Makes long lives, until one shows no pattern or enough of them agree on one.
+    fn find_pattern(&mut self, group: &mut Group<impl Workers>, goal: Goal, budget: Budget) {
+        let life_ns = goal.life_share() * budget.ns;
+        if 4.0 * self.pass_ns(1) > life_ns && budget.iterations.is_none() || goal == Goal::Glance {
+            return;
+        }
+        let least_span_ops = self.mean_cost().ops_for(goal.least_round_ns(), 0.0);
+        let is_plain =
+            |pattern: &Pattern| pattern.span_ops.is_none() && pattern.cold_ops <= least_span_ops;
+        // `--iterations` may leave the rounds too short for the pattern. Then the lives must do.
+        let lives_needed = |pattern: &Pattern| match budget.iterations.zip(pattern.span_ops) {
+            Some((ops, span_ops)) if ops < MIN_ROUNDS as u64 * span_ops => 2 * LIVES_TO_CONFIRM,
+            _ => LIVES_TO_CONFIRM,
+        };
+        while self.lives.is_empty()
+            || !is_plain(&self.pattern) && self.lives.len() < lives_needed(&self.pattern)
+        {
+            group.turns.order_for(self.lives.len());
+            let life = self.live_long(group, goal, life_ns, budget);
+            self.lives.push(life);
+            self.pattern = Pattern::of(&self.lives, goal.sensitivity(), least_span_ops);
+        }
+    }
+
+    /// The first life takes about `life_ns`. Later ones make the same calls.
+    fn live_long(
+        &self,
+        group: &mut Group<impl Workers>,
+        goal: Goal,
+        life_ns: f64,
+        budget: Budget,
+    ) -> Life {
+        let has_loop = group.subjects().any(|subject| subject.calls == Calls::OneLoop);
+        let batch_ns = LIFE_BATCH_NS.max(BATCH_PER_REQUEST * self.request_ns);
+        let batch_ops = self.mean_cost().ops_for(batch_ns, life_ns / 32.0);
+        let short_batches_ns = if has_loop { life_ns / 4.0 } else { life_ns };
+        let model = self.lives.first();
+        let model_passes = model.and_then(|life| life.batches.iter().map(Vec::len).max());
+
+        new_instances(group);
+        let mut life = Life { batches: vec![Vec::new(); self.costs.len()], long_calls: Vec::new() };
+        let (mut passes, started_ns) = (0, group.workers.now_ns());
+        let goes_on = |passes: usize, spent_ns: f64| {
+            let ops = passes as u64 * batch_ops;
+            let has_time = spent_ns < short_batches_ns
+                || spent_ns < 2.0 * short_batches_ns
+                    && self.pass_ns(LEAST_LIFE_OPS) < 2.0 * life_ns
+                    && ops < LEAST_LIFE_OPS;
+            model_passes.map_or(
+                has_time && ops < MOST_LIFE_OPS || ops < budget.iterations.unwrap_or(1),
+                |all| passes < all,
+            )
+        };
+        while goes_on(passes, group.workers.now_ns() - started_ns)
+            && group.subjects().next().is_some()
+        {
+            let timings = group.pass(|_, member| member.batch(batch_ops, false));
+            for (batches, timing) in life.batches.iter_mut().zip(timings) {
+                match &timing {
+                    Some(timing) => batches.push(timing.batch()),
+                    None => batches.clear(),
+                }
+            }
+            passes += 1;
+        }
+        if has_loop {
+            let known = model.and_then(|life| Some(life.long_calls.iter().flatten().next()?.ops));
+            let ops = known
+                .unwrap_or_else(|| size_long_call(group, batch_ops, life_ns - short_batches_ns));
+            let timings = match goal == Goal::Change && !group.is_threaded() {
+                true => group.pass_on_shared_core(ops),
+                false => group.pass(|_, member| member.batch(ops, false)),
+            };
+            life.long_calls =
+                timings.iter().map(|timing| timing.as_ref().map(Timing::batch)).collect();
+        }
+        life
+    }
+
+    /// Has each variant make three batches a turn, and counts those that are slower than the last.
+    fn count_cold_batches(&self, group: &mut Group<impl Workers>, batch_ns: f64) -> u64 {
+        const TURNS: usize = 5;
+        const SLOWER: [f64; 2] = [1.02, 1.1];
+        let mut penalties = vec![[Vec::new(), Vec::new()]; self.costs.len()];
+        new_instances(group);
+        for _ in 0..TURNS {
+            group.turns.pass(|variant, member| {
+                let ops = self.costs[variant].map_or(1, |cost| cost.ops_for(batch_ns, 0.0));
+                let mut batch = || member.batch(ops, false).map(|timing| timing.ns_per_op());
+                let (first, second, last) = (batch()?, batch()?, batch()?);
+                penalties[variant][0].push(first / last);
+                penalties[variant][1].push(second / last);
+                Ok(())
+            });
+        }
+        let cold = |own: &[Vec<f64>; 2]| {
+            own.iter().zip(SLOWER).take_while(|(own, slower)| stats::median(own) > *slower).count()
+        };
+        penalties.iter().map(cold).max().unwrap_or(0) as u64
+    }
+
+    /// The operations of each variant's long lives.
+    pub fn life_ops(&self, variant: usize) -> impl Iterator<Item = u64> {
+        self.lives.iter().map(move |life| {
+            let long_call = life.long_calls.get(variant).into_iter().flatten();
+            1 + Batch::sum(life.batches[variant].iter().chain(long_call)).ops
+        })
+    }
+}
+
+fn new_instances(group: &mut Group<impl Workers>) {
+    if group.renews_workers() {
+        group.end_workers();
+    }
+    group.renew(0);
+    group.pass(|_, member| member.batch(1, false));
+}
+
+/// The `n` for which one call of each variant takes `target_ns` in all. It gets there in steps,
+/// since the cost of an operation may grow with `n`.
+fn size_long_call(group: &mut Group<impl Workers>, mut ops: u64, target_ns: f64) -> u64 {
+    const STEP: f64 = 8.0;
+    loop {
+        let timings = group.pass(|_, member| member.batch(ops, false));
+        let spent_ns = timings.iter().flatten().map(|timing| timing.total_ns as f64).sum::<f64>();
+        let factor = (target_ns / spent_ns).max(1.0);
+        let scaled = |factor: f64| ((ops as f64 * factor) as u64).min(MOST_LIFE_OPS.max(ops));
+        if factor < 2.0 * STEP || ops >= MOST_LIFE_OPS {
+            return scaled(factor);
+        }
+        ops = scaled((factor / STEP).min(STEP));
+    }
+}

@@ -1,0 +1,103 @@
+//! When to stop: once a ratio is precise enough, once it has a verdict, or once the time is spent.
+
+use super::goal::FIRST_LOOK_SHARE;
+use super::schedule::Schedule;
+use super::workers::Workers;
+use crate::analysis::time::CONFIDENCE;
+use crate::stats::{self, Estimate, Finding, Gate, Look, Looks, Paired};
+
+/// Runs blocks for `budget_ns`, or until every interval is within ± `precision`. Returns each
+/// variant's ratio to `baseline`, or its time if no two variants can be compared.
+pub fn until_precise(
+    schedule: &mut Schedule<impl Workers>,
+    baseline: usize,
+    budget_ns: f64,
+    precision: Option<f64>,
+) -> Vec<Option<Estimate>> {
+    let mut looks = Looks::new();
+    while !schedule.is_complete(budget_ns) {
+        schedule.run_block();
+        if let Some(look) = precision.and_then(|_| looks.due(schedule.blocks())) {
+            let estimates = estimates(schedule, baseline, look);
+            if estimates.iter().flatten().all(|own| own.half_width() <= precision) {
+                return estimates;
+            }
+        }
+    }
+    estimates(schedule, baseline, if precision.is_some() { Look::LAST } else { Look::ONLY })
+}
+
+fn estimates(
+    schedule: &Schedule<impl Workers>,
+    baseline: usize,
+    look: Look,
+) -> Vec<Option<Estimate>> {
+    let (all, confidence) = (schedule.samples(), look.confidence(CONFIDENCE));
+    let against = all[baseline].ok().filter(|_| all.iter().flatten().count() > 1);
+    let estimate = |variant: usize| match (all[variant].ok()?, against) {
+        (_, Some(_)) if variant == baseline => None,
+        (own, Some(other)) => Some(stats::paired_ratio(&own.against(other), confidence)),
+        (own, None) => Some(own.time(confidence)),
+    };
+    (0..all.len()).map(estimate).collect()
+}
+
+/// A schedule of a base and then a head, which runs until their ratio has a verdict.
+pub struct Judging<W: Workers> {
+    pub schedule: Schedule<W>,
+    gate: Gate,
+}
+
+impl<W: Workers> Judging<W> {
+    pub fn new(schedule: Schedule<W>, gate: Gate) -> Self {
+        Self { schedule, gate }
+    }
+
+    /// `None` once a side has failed.
+    fn blocks(&self) -> Option<Vec<Paired>> {
+        let [Ok(base), Ok(head)] = self.schedule.samples()[..] else { return None };
+        Some(head.against(base))
+    }
+
+    pub fn is_doubtful(&self) -> bool {
+        self.gate.settled().is_none() && self.schedule.samples().iter().all(Result::is_ok)
+    }
+
+    /// Runs blocks until there is a verdict, or all blocks together have taken `budget_ns`.
+    pub fn run_until(&mut self, budget_ns: f64) {
+        // A count of iterations is made in full.
+        let may_stop_early = self.schedule.budget.iterations.is_none();
+        while !self.schedule.is_complete(budget_ns) && (self.is_doubtful() || !may_stop_early) {
+            self.schedule.run_block();
+            // Any verdict could be overturned by a slow instance that has not come up yet.
+            let has_seen_enough = self.schedule.has_enough_instances()
+                || self.schedule.spent_ns() >= FIRST_LOOK_SHARE * self.schedule.budget.ns;
+            if let Some(blocks) = self.blocks().filter(|_| may_stop_early && has_seen_enough) {
+                self.gate.observe(&blocks);
+            }
+        }
+    }
+
+    /// Takes the last look, and runs the blocks that a suspected change needs to be confirmed.
+    pub fn conclude(&mut self) {
+        if let Some(blocks) = self.blocks() {
+            match self.schedule.budget.iterations {
+                Some(_) => self.gate.decide_on(&blocks),
+                None => self.gate.close(&blocks),
+            }
+        }
+        while self.is_doubtful() {
+            self.schedule.run_block();
+            if let Some(blocks) = self.blocks() {
+                self.gate.observe(&blocks);
+            }
+        }
+    }
+
+    /// The ratio as it stands, if no more blocks were run. `None` if a side has failed.
+    pub fn finding(&self) -> Option<Finding> {
+        let mut gate = self.gate.clone();
+        gate.decide_on(&self.blocks()?);
+        gate.settled()
+    }
+}

@@ -1,0 +1,180 @@
+//! Turns a case and an engine into a job that workers can take, or says why that cannot be done.
+
+mod cache;
+mod expectation;
+mod guest;
+mod prepared;
+mod workspace;
+
+pub use cache::{Cache, Compiled};
+pub use expectation::invalid;
+pub use prepared::{Placement, Prepared};
+
+use crate::analysis::warning::Warning;
+use crate::build::{BUILT_BY_EXTENSION, Failure};
+use crate::engine::{Engine, Refusal, Staged, Staging};
+use crate::inspect::Drive;
+use crate::record::{self, Size};
+use crate::stop::Stop;
+use crate::suite::expectation::{Expectation, Expected};
+use crate::suite::{Case, Problem};
+use crate::worker::protocol::{Job, Purpose};
+use crate::{files, text};
+use anyhow::{Context, anyhow};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+/// What all variants of one command share.
+pub struct Site {
+    pub machine_name: String,
+    /// A private folder that outlives them.
+    pub scratch: PathBuf,
+    pub cache: Arc<Cache>,
+}
+
+/// Also writes what it learns of the variant into `record`.
+pub fn prepare(
+    site: &Site,
+    case: &Case,
+    engine: Arc<dyn Engine>,
+    record: &mut record::Variant,
+) -> Result<Prepared, Stop> {
+    if let (true, None, Some(failure)) = (engine.runs_twins(), case.twin(), &case.twin_failure) {
+        return Err(unbuilt(case, failure));
+    }
+    if let Some(reason) = reason_to_skip(site, case, &*engine) {
+        return Err(Stop::skipped(reason));
+    }
+    let expectation = match case.drive {
+        Ok(Drive::Load) => case.companions.expectation().ok().flatten().filter(expects_refusal),
+        _ => case
+            .companions
+            .expectation()
+            .map_err(|(path, cause)| Stop::error(&case.shown(path), anyhow!(cause)))?,
+    };
+    record.checked = expectation.is_some();
+    let script = engine.script(case);
+    let drive = drive(case, &*engine, expectation.as_ref(), script.is_some())?;
+    let file = if engine.runs_twins() { case.twin() } else { script }.unwrap_or(&case.module);
+    let shown = case.shown(file);
+    if *file != case.module && !case.origin.is_trusted && case.settings.twin.as_ref() != Some(file)
+    {
+        let reason = format!("{shown} would run with no sandbox; pass --trust to allow that");
+        return Err(Stop::skipped(reason));
+    }
+    let failed = |cause: anyhow::Error| Stop::error(&shown, cause);
+    let bytes = files::read_file(file).context("cannot read it").map_err(failed)?;
+    record.sha256 = text::sha256(&bytes[..]).ok();
+
+    let folder = tempfile::tempdir_in(&site.scratch)
+        .context("cannot write to the temporary folder")
+        .map_err(failed)?;
+    let rules = expectation::rules(expectation.as_ref(), &drive, script.is_some());
+    let staging = Staging {
+        case,
+        drive: &drive,
+        file,
+        bytes: &bytes,
+        rules: rules.as_deref().unwrap_or_default(),
+        folder: folder.path(),
+    };
+    let Staged { code, abilities, contents } =
+        engine.stage(&staging).map_err(|refusal| match refusal {
+            Refusal::Invalid(cause) => invalid(&shown, expectation.as_ref(), &cause),
+            Refusal::Lacks(reason) => Stop::skipped(reason),
+            Refusal::Failed(cause) => failed(cause),
+        })?;
+    record.size = contents.size_bytes.map(|bytes| Size { bytes, code_bytes: None });
+    let note = files::read_text(&file.with_added_extension(BUILT_BY_EXTENSION));
+    record.built_by = note.map(|note| note.trim().to_owned()).ok().or(contents.built_by);
+    record.engine_flags = engine.flags().map(str::to_owned);
+    record.engine_version = engine.version();
+    if let Some(framework) = contents.harness {
+        record.warn(&Warning::TimesHarness { framework });
+    }
+
+    let (guest, workspace) = guest::guest(
+        case,
+        expectation.as_ref(),
+        abilities.is_sandboxed,
+        folder.path(),
+        &site.scratch,
+    )
+    .map_err(failed)?;
+    let watched = match &expectation {
+        Some(own) if !abilities.times_itself => [own.stdout.is_some(), own.stderr.is_some()],
+        _ => [false; 2],
+    };
+    Ok(Prepared {
+        case: case.clone(),
+        engine,
+        abilities,
+        expectation,
+        shown,
+        module: contents.module,
+        twin: contents.twin,
+        job: Job { code, drive, rules, watched, guest, purpose: Purpose::Time },
+        workspace,
+        folder,
+        compiled: OnceLock::new(),
+        cache: Arc::clone(&site.cache),
+    })
+}
+
+fn unbuilt(case: &Case, failure: &Failure) -> Stop {
+    let source = case.source.as_ref().and_then(|source| source.file_name()).unwrap_or_default();
+    let shown = case.shown(&case.home.with_file_name(source));
+    match failure {
+        Failure::MissingTool(advice) => Stop::skipped(format!("{shown}: {advice}")),
+        Failure::Failed(cause) => Stop::error(&shown, anyhow!("{cause}")),
+    }
+}
+
+fn expects_refusal(expectation: &Expectation) -> bool {
+    matches!(expectation.ending, Expected::Refusal(_))
+}
+
+fn reason_to_skip(site: &Site, case: &Case, engine: &dyn Engine) -> Option<String> {
+    let lists = |list: &Option<Vec<String>>, name: &str| {
+        list.as_ref().is_some_and(|list| list.iter().any(|own| own == name))
+    };
+    if lists(&case.settings.skip_machines, &site.machine_name) {
+        Some(format!("wasmbench.toml leaves it out on the machine {}", site.machine_name))
+    } else if lists(&case.settings.skip_engines, engine.name()) {
+        Some("wasmbench.toml leaves it out on this engine".into())
+    } else if engine.runs_twins() && case.twin().is_none() {
+        let stem = case.module.file_stem().unwrap_or_default().display();
+        Some(format!(
+            "it has no twin; put one at native/{stem}.so beside the module, or pass --native PATH"
+        ))
+    } else if engine.runs_twins() && case.settings.twin.is_none() {
+        let platform = case.origin.foreign_platform.as_ref()?;
+        Some(format!(
+            "the bundle's twins were built for {platform}; make it again on this platform"
+        ))
+    } else {
+        None
+    }
+}
+
+fn drive(
+    case: &Case,
+    engine: &dyn Engine,
+    expectation: Option<&Expectation>,
+    has_script: bool,
+) -> Result<Drive, Stop> {
+    let shown = case.shown(&case.module);
+    let is_refused = expectation.is_some_and(expects_refusal);
+    match &case.drive {
+        drive if engine.runs_twins() && (is_refused || drive.is_err()) => {
+            Err(Stop::skipped("its module does not run, so there is nothing to call"))
+        }
+        Err(Problem::Unbuilt(failure)) => Err(unbuilt(case, failure)),
+        Err(Problem::Malformed(cause)) => Err(invalid(&shown, expectation, cause)),
+        _ if is_refused => Ok(Drive::Load),
+        // The script brings the imports and knows what to call.
+        Err(Problem::Other(_)) if has_script => Ok(Drive::Command { span: false }),
+        Err(Problem::Other(cause)) => Err(Stop::error(&shown, anyhow!("{cause}"))),
+        Ok(drive) => Ok(drive.clone()),
+    }
+}

@@ -1,0 +1,209 @@
+//! One case's base and head on one engine: what is measured of them, and the verdicts.
+
+use super::identical::are_identical;
+use crate::analysis::ratio::{self, Pairing};
+use crate::analysis::warning::Warning;
+use crate::judge::Evidence;
+use crate::measure::phases::gate;
+use crate::measure::time::start::Aligned;
+use crate::measure::time::{Budget, Goal, Judging, Live};
+use crate::measure::{Variant, fuel, memory};
+use crate::record::{Comparison, Metric, Phase, Scope, Status, Unit, Verdict};
+use crate::session::compile;
+use crate::stats::{Estimate, Gate, MIN_ROUNDS};
+use crate::suite::Settings;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// The time for sides that are known to be the same, which only fills in the record.
+const GLANCE_NS: f64 = 2e7;
+
+pub struct Sides {
+    /// The base, and then the head.
+    pub variants: [Variant; 2],
+    settings: Arc<Settings>,
+    confidence: f64,
+    are_identical: bool,
+    pub timing: Option<Judging<Live>>,
+    /// The ratio of each phase that is judged.
+    phases: BTreeMap<Phase, Estimate>,
+}
+
+impl Sides {
+    /// `evidence` is what each side's first call gave.
+    pub fn new(
+        mut variants: [Variant; 2],
+        evidence: &[Option<Evidence>],
+        settings: &Arc<Settings>,
+        confidence: f64,
+    ) -> Self {
+        let [base, head] = &mut variants;
+        let mut results_agree = true;
+        if let [Some(before), Some(after)] = evidence {
+            results_agree = before.agrees_with(after);
+            if !results_agree && head.record.status == Status::Ok && !head.record.checked {
+                head.record.warn(&Warning::ResultChanged {
+                    before: before.describe(),
+                    after: after.describe(),
+                });
+            }
+        }
+        // A module sees its own name, which may be all that differs. Its results would show that.
+        let may_be_identical = !settings.always_measure && results_agree;
+        let both = base.prepared.as_deref().zip(head.prepared.as_deref());
+        let are_identical =
+            may_be_identical && both.is_some_and(|(base, head)| are_identical(base, head));
+        let settings = Arc::clone(settings);
+        Self {
+            variants,
+            settings,
+            confidence,
+            are_identical,
+            timing: None,
+            phases: BTreeMap::new(),
+        }
+    }
+
+    fn both_run(&self) -> bool {
+        self.variants.iter().all(|side| side.prepared.is_some())
+    }
+
+    /// Calibrates. `from` is the base's place among the checked variants.
+    pub fn start_timing(&mut self, checked: &Aligned, from: usize, budget: Budget) {
+        let (goal, budget) = match self.are_identical || !self.both_run() {
+            true => (Goal::Glance, Budget { ns: GLANCE_NS, is_set: false, ..budget }),
+            false => (Goal::Change, budget),
+        };
+        let precision = self.settings.precision.map(|percent| percent / 100.0);
+        let gate = Gate::new(self.confidence, self.settings.threshold_fraction(), precision);
+        self.timing =
+            Some(Judging::new(checked.schedule(&self.variants, from, goal, budget), gate));
+    }
+
+    /// The timing, if more of it could settle a verdict.
+    pub fn in_doubt(&mut self) -> Option<&mut Judging<Live>> {
+        self.timing.as_mut().filter(|timing| !self.are_identical && timing.is_doubtful())
+    }
+
+    pub fn run_first_blocks(&mut self) {
+        let is_rough = self.are_identical || !self.both_run();
+        let Some(timing) = &mut self.timing else { return };
+        match is_rough {
+            true => timing.schedule.run_briefly(),
+            false => timing.run_until(timing.schedule.budget.ns),
+        }
+    }
+
+    pub fn measure_all_but_time(&mut self) {
+        let metrics = self.settings.metrics();
+        if metrics.contains(&Metric::CodeSize) {
+            for side in &mut self.variants {
+                side.attempt(compile::module);
+            }
+        }
+        if metrics.contains(&Metric::Fuel) {
+            self.count_fuel(metrics.contains(&Metric::Time));
+        }
+        if metrics.contains(&Metric::Memory) {
+            self.sample_memory(MIN_ROUNDS + 1);
+        } else if metrics.contains(&Metric::LinearMemory) {
+            self.sample_memory(1);
+        }
+        for phase in metrics.iter().filter_map(|metric| metric.phase()) {
+            let ratio = gate::compare(&mut self.variants, phase, &self.settings, self.confidence);
+            self.phases.extend(ratio.map(|ratio| (phase, ratio)));
+        }
+    }
+
+    fn count_fuel(&mut self, is_timed_too: bool) {
+        let iterations = self.settings.iterations;
+        // Where time is measured too, --iterations is meant for that.
+        let mut ops = iterations.filter(|_| !is_timed_too);
+        for side in &mut self.variants {
+            side.attempt(|prepared, record| fuel::count(prepared, record, ops));
+            // Both sides must count the same calls, in case they differ from each other.
+            ops = ops.or(side.record.counts.as_ref().and_then(|counts| counts.fuel_ops));
+        }
+        if self.are_identical {
+            return;
+        }
+        // Fuel does not depend on what else the machine does.
+        std::thread::scope(|scope| {
+            for side in &mut self.variants {
+                let least_ops = iterations.unwrap_or(0);
+                scope.spawn(move || {
+                    side.attempt(|own, record| fuel::count_long_run(own, record, least_ops))
+                });
+            }
+        });
+    }
+
+    fn sample_memory(&mut self, rounds: usize) {
+        let scope = self.settings.scope.filter(|scope| *scope != Scope::Load);
+        let mut residents = [Vec::new(), Vec::new()];
+        for _ in 0..rounds {
+            memory::measure_variants(&mut self.variants, scope, memory::Iterations::DEFAULT);
+            for (side, residents) in self.variants.iter_mut().zip(&mut residents) {
+                if let Some(memory) = &mut side.record.memory {
+                    residents.extend(memory.resident_bytes);
+                    memory.resident_bytes =
+                        residents.iter().sum::<u64>().checked_div(residents.len() as u64);
+                    memory.rounds.clone_from(residents);
+                }
+            }
+        }
+    }
+
+    /// The two variants and their comparisons, as they stand.
+    pub fn judge(&self) -> ([Variant; 2], Vec<Comparison>) {
+        let mut variants = self.variants.clone();
+        let finding = self.timing.as_ref().and_then(Judging::finding);
+        if let Some(timing) = &self.timing {
+            let head_ratio =
+                finding.map(|own| if self.are_identical { 1.0 } else { own.ratio.value });
+            timing.schedule.record(&mut variants, &[head_ratio.map(|_| 1.0), head_ratio]);
+        }
+        let [baseline, subject] = variants.each_ref().map(|side| &side.record);
+        let is_newly_skipped = baseline.status == Status::Ok && subject.status == Status::Skipped;
+        if !is_newly_skipped && variants.iter().any(|side| side.prepared.is_none()) {
+            return (variants, Vec::new());
+        }
+        let compare = |metric: Metric| {
+            let threshold = self.settings.threshold_fraction();
+            let pairing = Pairing { metric, subject, baseline, threshold };
+            let comparison = match (metric, metric.phase()) {
+                _ if is_newly_skipped => {
+                    Some(pairing.unjudged("the base ran, but the head was skipped"))
+                }
+                (Metric::Time | Metric::Fuel, _) if self.are_identical => {
+                    metric.of(subject).map(|_| pairing.identical())
+                }
+                (Metric::Time, _) => finding.map(|own| pairing.judged(own.ratio, own.confidence)),
+                (_, Some(phase)) => {
+                    self.phases.get(&phase).map(|ratio| pairing.judged(*ratio, self.confidence))
+                }
+                (_, None) => pairing.unpaired(self.confidence),
+            };
+            let missing =
+                || pairing.unjudged(&format!("{} is not measured on this engine", metric.name()));
+            comparison.map_or_else(missing, |comparison| self.with_advice(comparison))
+        };
+        let comparisons = self.settings.metrics().into_iter().map(compare).collect();
+        (variants, comparisons)
+    }
+
+    fn with_advice(&self, comparison: Comparison) -> Comparison {
+        if comparison.verdict != Some(Verdict::Inconclusive) {
+            return comparison;
+        }
+        let spent_ns = match &self.timing {
+            Some(timing) if comparison.metric == Metric::Time => timing.schedule.spent_ns(),
+            _ => self.settings.budget_ns(),
+        };
+        let advice = match comparison.metric.unit() {
+            Unit::Nanoseconds => ratio::what_would_settle(&comparison, spent_ns),
+            _ => "it varies too much between workers; raise --threshold, or use --metric linear-memory".into(),
+        };
+        Comparison { message: Some(advice), ..comparison }
+    }
+}

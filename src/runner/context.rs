@@ -1,0 +1,99 @@
+//! What the cases of one command share, and the commands that need little else.
+
+use crate::engine::{Engine, Engines};
+use crate::measure::phases::{self, Modules};
+use crate::measure::time::{Live, Schedule};
+use crate::measure::{Variant, memory};
+use crate::prepare::{self, Site};
+use crate::record::{self, Side, Status};
+use crate::stop::Stop;
+use crate::suite::Case;
+use crate::units;
+use std::path::Path;
+use std::sync::Arc;
+
+pub struct Runner {
+    pub(super) engines: Engines,
+    pub(super) site: Site,
+    /// Tells the user of something that will take a while.
+    announce: fn(&str),
+    modules: Modules,
+}
+
+impl Runner {
+    pub fn new(engines: Engines, machine_name: String, scratch: &Path, announce: fn(&str)) -> Self {
+        let site = Site { machine_name, scratch: scratch.to_owned(), cache: Arc::default() };
+        Self { engines, site, announce, modules: Modules::default() }
+    }
+
+    /// One variant per engine, the twin first. Where no engines are named, `with_twin` decides
+    /// whether the twin is one of them.
+    pub(super) fn variants(
+        &self,
+        case: &Case,
+        side: Option<Side>,
+        with_twin: bool,
+    ) -> Vec<Variant> {
+        let engines = self.engines.for_case(case, with_twin);
+        engines.into_iter().map(|engine| self.variant(case, engine, side)).collect()
+    }
+
+    pub(super) fn variant(
+        &self,
+        case: &Case,
+        engine: Arc<dyn Engine>,
+        side: Option<Side>,
+    ) -> Variant {
+        let record =
+            record::Variant { engine: engine.name().into(), side, ..record::Variant::default() };
+        let mut variant = Variant { record, prepared: None };
+        match prepare::prepare(&self.site, case, engine, &mut variant.record) {
+            Ok(prepared) => variant.prepared = Some(Arc::new(prepared)),
+            Err(stop) => variant.stop(stop),
+        }
+        variant
+    }
+
+    pub(super) fn announce_if_slow(&self, case: &Case, schedule: &Schedule<Live>) {
+        if schedule.is_slow() {
+            let rest = units::duration(schedule.least_ns());
+            (self.announce)(&format!(
+                "{}: one call outlasts the time budget; about {rest} to go",
+                case.name
+            ));
+        }
+    }
+
+    /// What would run, without running it.
+    pub fn list(&self, case: &Case) -> record::Case {
+        let mut variants = self.variants(case, None, true);
+        for variant in variants.iter_mut().filter(|variant| variant.record.status == Status::Ok) {
+            variant.stop(Stop::skipped("listed only"));
+        }
+        case_record(case, variants)
+    }
+
+    pub fn memory(&self, case: &Case) -> record::Case {
+        let mut variants = self.variants(case, None, true);
+        memory::in_depth(&mut variants, &case.settings);
+        memory::hold_to_budget(&mut variants, &case.settings);
+        case_record(case, variants)
+    }
+
+    pub fn phases(&self, case: &Case) -> record::Case {
+        let mut variants = self.variants(case, None, false);
+        phases::each(&mut variants, &case.settings, &self.modules);
+        case_record(case, variants)
+    }
+}
+
+pub(super) fn case_record(case: &Case, variants: Vec<Variant>) -> record::Case {
+    record::Case {
+        name: case.name.clone(),
+        drive: case.drive.as_ref().ok().map(ToString::to_string),
+        twin: case.twin().map(|path| case.shown(path)),
+        expectation: case.companions.expectation_file().map(|path| case.shown(path)),
+        variants: variants.into_iter().map(|variant| variant.record).collect(),
+        ..record::Case::default()
+    }
+}

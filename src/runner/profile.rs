@@ -1,0 +1,29 @@
+//! `profile` for one case.
+
+use super::context::{Runner, case_record};
+use super::run::{self, Timed};
+use super::what_if;
+use crate::measure::Variant;
+use crate::measure::profile::{self, valgrind};
+use crate::record;
+use crate::suite::Case;
+
+pub fn profile(runner: &Runner, case: &Case) -> record::Case {
+    let asked = case.settings.profiling.clone().unwrap_or_default();
+    if let Some(tool) = asked.tool {
+        let engines = runner.engines.for_case(case, true).into_iter();
+        let engines = engines.map(|engine| engine.for_valgrind().unwrap_or(engine));
+        let mut variants: Vec<Variant> =
+            engines.map(|own| runner.variant(case, own, None)).collect();
+        valgrind::profile(&mut variants, tool);
+        return case_record(case, variants);
+    } else if asked.is_static {
+        let mut variants = runner.variants(case, None, true);
+        profile::without_running(&mut variants, &asked);
+        return case_record(case, variants);
+    }
+    let Timed { mut variants, comparisons, .. } = run::time(runner, case);
+    let (differences, notes) = profile::explain(&mut variants, &comparisons, case);
+    let what_if = if asked.why { what_if::measure(runner, case, &variants) } else { Vec::new() };
+    record::Case { comparisons, differences, notes, what_if, ..case_record(case, variants) }
+}

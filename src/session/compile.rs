@@ -1,0 +1,150 @@
+//! Has a variant's module compiled, in a worker of its own.
+
+use super::{Build, Session};
+use crate::engine::Compilation;
+use crate::inspect::{Shape, rewrite};
+use crate::prepare::{Compiled, Placement, Prepared};
+use crate::stop::Stop;
+use crate::worker::protocol::{Purpose, WirePath, compiled_path};
+use crate::{record, text};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError};
+use std::time::Instant;
+
+/// A smaller module compiles in less time than sharing its code would take.
+const LEAST_SHARED_BYTES: u64 = 16 << 10;
+
+/// Whether other cases may gain from this one's compiled code.
+pub fn is_shared(prepared: &Prepared) -> bool {
+    let is_large =
+        |module: &Path| module.metadata().is_ok_and(|own| own.len() >= LEAST_SHARED_BYTES);
+    prepared.case.name != prepared.case.module_name
+        && prepared.module.as_deref().is_some_and(is_large)
+}
+
+/// Compiles the code that users get, unless that is done already, or is not done ahead.
+pub fn module(prepared: &Arc<Prepared>, record: &mut record::Variant) -> Result<Build, Stop> {
+    if prepared.compiled.get().is_none() {
+        let compiled = with_driver(prepared, Placement::AsCompiled, record)?;
+        prepared.compiled.get_or_init(|| compiled);
+    }
+    Ok(Build::COMPILED)
+}
+
+/// Compiles the module with one placement, and the driver that serves all placements.
+pub fn with_driver(
+    prepared: &Arc<Prepared>,
+    placement: Placement,
+    record: &mut record::Variant,
+) -> Result<Compiled, Stop> {
+    let (Compilation::Ahead, Some(module)) = (prepared.abilities.compilation, &prepared.module)
+    else {
+        return Ok(Compiled::default());
+    };
+    let file = prepared.placed_path(placement);
+    if file != *module {
+        link(module, &file).map_err(|error| prepared.error(error))?;
+    }
+    let driver = prepared.job.code.wasm().and_then(|wasm| wasm.driver.as_ref()).map(WirePath::path);
+    let recipe = Recipe { purpose: Purpose::Time, aligns: placement == Placement::LineStart };
+    let compiled = recipe.compile(prepared, file, driver)?;
+    if let Some(size) = &mut record.size {
+        size.code_bytes = compiled.code_bytes;
+    }
+    Ok(compiled)
+}
+
+/// Compiles a placement that takes filler functions. `known` is from any other placement.
+pub fn with_fillers(
+    prepared: &Arc<Prepared>,
+    placement: Placement,
+    known: &Compiled,
+) -> Result<(), Stop> {
+    let file = prepared.placed_path(placement);
+    let write = || -> anyhow::Result<()> {
+        let binary = fs::read(prepared.placed_path(Placement::AsCompiled))?;
+        let fillers = match placement {
+            Placement::LineMiddle => rewrite::fillers_to_mid_line(&known.function_bytes),
+            _ => vec![1],
+        };
+        Ok(fs::write(&file, rewrite::insert_fillers(&binary, &Shape::of(&binary)?, &fillers)?)?)
+    };
+    write().map_err(|error| prepared.error(error))?;
+    Recipe { purpose: Purpose::Time, aligns: false }.compile(prepared, file, None).map(drop)
+}
+
+pub fn for_fuel(prepared: &Arc<Prepared>, file: PathBuf) -> Result<(), Stop> {
+    Recipe { purpose: Purpose::Fuel, aligns: false }.compile(prepared, file, None).map(drop)
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Recipe {
+    purpose: Purpose,
+    aligns: bool,
+}
+
+impl Recipe {
+    /// The module's code may come from another case. A driver is each case's own.
+    fn compile(
+        self,
+        prepared: &Arc<Prepared>,
+        module: PathBuf,
+        driver: Option<PathBuf>,
+    ) -> Result<Compiled, Stop> {
+        if !is_shared(prepared) {
+            return self.in_worker(prepared, [module].into_iter().chain(driver));
+        }
+        let compiled = self.through_cache(prepared, module)?;
+        if let Some(driver) = driver {
+            self.in_worker(prepared, [driver])?;
+        }
+        Ok(compiled)
+    }
+
+    fn through_cache(self, prepared: &Arc<Prepared>, module: PathBuf) -> Result<Compiled, Stop> {
+        let failed = |error: std::io::Error| prepared.error(error);
+        let hash = fs::File::open(&module).and_then(text::sha256).map_err(failed)?;
+        let recipe = format!("{hash} {:?} {self:?}", prepared.engine.flags());
+        let slot = prepared.cache.slot(&prepared.case.module_name, recipe);
+        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        let own_code = compiled_path(&module, self.purpose);
+        if let Some((compiled, folder)) = &*slot {
+            link(&folder.path().join("code"), &own_code).map_err(failed)?;
+            return Ok(compiled.clone());
+        }
+        let compiled = self.in_worker(prepared, [module])?;
+        // The variant's own folder goes with it, so this one lies beside that.
+        let beside = prepared.folder.path().with_file_name("");
+        let folder = tempfile::tempdir_in(beside).map_err(failed)?;
+        link(&own_code, &folder.path().join("code")).map_err(failed)?;
+        *slot = Some((compiled.clone(), folder));
+        Ok(compiled)
+    }
+
+    /// The figures are those of the first file.
+    fn in_worker(
+        self,
+        prepared: &Arc<Prepared>,
+        files: impl IntoIterator<Item = PathBuf>,
+    ) -> Result<Compiled, Stop> {
+        let started = Instant::now();
+        let modules = files.into_iter().map(|file| WirePath::new(&file)).collect();
+        let Some(request) = prepared.engine.compile_request(modules, self.purpose, self.aligns)
+        else {
+            return Ok(Compiled::default());
+        };
+        let answer = Session::spawn(prepared, None)?.ask_engine(&request)?;
+        Ok(Compiled {
+            code_bytes: answer.code_bytes,
+            function_bytes: answer.function_bytes,
+            took: started.elapsed(),
+        })
+    }
+}
+
+fn link(file: &Path, name: &Path) -> std::io::Result<()> {
+    // Copying over an earlier link to the same file would empty both.
+    let _ = fs::remove_file(name);
+    fs::hard_link(file, name).or_else(|_| fs::copy(file, name).map(drop))
+}
