@@ -20,7 +20,7 @@ fn error_percent(run: &Run) -> f64 {
 pub fn identical(lab: &Lab) -> Result<()> {
     quiet_and_busy(|load| {
         let runs =
-            trials(lab, 200, |kernel| lab.compare(kernel, kernel, "--threshold 0 --seconds 0.25"))?;
+            trials(lab, 200, |kernel| lab.compare(kernel, kernel, "--threshold 0 --seconds 0.1"))?;
         report_hits(&format!("false alarms, {load}"), &runs, is_alarm);
         report_hits(&format!("ratios within 1% of 1, {load}"), &runs, |run| {
             error_percent(run) <= 1.0
@@ -35,8 +35,9 @@ pub fn identical_suite(lab: &Lab) -> Result<()> {
             lab.copy(&lab.module(Kernel::of_trial(case), false)?, &format!("{side}/case{case}"))?;
         }
     }
-    let runs =
-        trials(lab, 50, |_| lab.wasmbench("compare base head --threshold 0 --seconds 0.05"))?;
+    let runs = trials(lab, 50, |_| {
+        lab.wasmbench("compare base head --always-measure --threshold 0 --seconds 0.05")
+    })?;
     println!(
         "false alarms over 20 cases: {} of {}",
         runs.iter().filter(|run| is_alarm(run)).count(),
@@ -46,7 +47,7 @@ pub fn identical_suite(lab: &Lab) -> Result<()> {
 }
 
 pub fn relinked(lab: &Lab) -> Result<()> {
-    let runs = trials(lab, 200, |kernel| {
+    let runs = trials(lab, 60, |kernel| {
         let mut relinked = Kernel { unused_stores: rand::random_range(1..=16) * 5, ..kernel };
         relinked.link_order.shuffle(&mut rand::rng());
         lab.compare(kernel, relinked, "")
@@ -79,7 +80,7 @@ pub fn coverage(lab: &Lab) -> Result<()> {
     Ok(())
 }
 
-/// Counts the pilot's calls, warm-up, lead-in and batches. Set-up and the fuel pass count as
+/// Counts the long lives' calls, warm-up, lead-in and batches. Set-up and the fuel pass count as
 /// overhead.
 pub fn share_under_test(run: &Run) -> f64 {
     let figure =
@@ -115,15 +116,11 @@ pub fn pause(lab: &Lab) -> Result<()> {
 
 pub fn power(lab: &Lab) -> Result<()> {
     quiet_and_busy(|load| {
-        let many = if load == "quiet" { 45 } else { 30 };
-        let rows = [
-            (2.0, many, "--threshold 1 --seconds 2"),
-            (0.5, many, "--threshold 0 --seconds 1"),
-            (1.0, 9, "--threshold 0 --seconds 1"),
-            (5.0, 9, ""),
-        ];
-        for (percent, count, flags) in rows {
-            let runs = trials(lab, count, |kernel| {
+        let quiet_rows = [(2.0, "--threshold 1 --seconds 2"), (0.5, "--threshold 0 --seconds 1")];
+        let rows =
+            [(5.0, "")].into_iter().chain(quiet_rows.into_iter().filter(|_| load == "quiet"));
+        for (percent, flags) in rows {
+            let runs = trials(lab, 60, |kernel| {
                 lab.compare(kernel, kernel.with_more_work(percent), flags)
             })?;
             report_hits(&format!("{percent}% more work found, {load} [{flags}]"), &runs, is_alarm);

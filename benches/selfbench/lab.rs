@@ -15,7 +15,8 @@ const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/selfbench/ker
 
 pub struct Lab {
     folder: tempfile::TempDir,
-    is_quick: bool,
+    /// Of the usual number of trials.
+    share: f64,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -56,6 +57,14 @@ impl Run {
         self.record["cases"][0]["comparisons"][0][field].as_f64().unwrap_or(f64::NAN)
     }
 
+    /// How many comparisons have this verdict.
+    pub fn count(&self, verdict: &str) -> usize {
+        let cases = self.record["cases"].as_array().into_iter().flatten();
+        let comparisons =
+            cases.flat_map(|case| case["comparisons"].as_array().into_iter().flatten());
+        comparisons.filter(|comparison| comparison["verdict"] == verdict).count()
+    }
+
     pub fn variants(&self) -> impl Iterator<Item = &Value> {
         let cases = self.record["cases"].as_array().into_iter().flatten();
         cases.flat_map(|case| case["variants"].as_array().into_iter().flatten())
@@ -63,12 +72,12 @@ impl Run {
 }
 
 impl Lab {
-    pub fn new(is_quick: bool) -> Result<Self> {
-        Ok(Self { folder: tempfile::tempdir()?, is_quick })
+    pub fn new(share: f64) -> Result<Self> {
+        Ok(Self { folder: tempfile::tempdir()?, share })
     }
 
     pub fn trials(&self, full: usize) -> usize {
-        if self.is_quick { full.div_ceil(10).max(KINDS.len()) } else { full }
+        ((full as f64 * self.share).ceil() as usize).max(KINDS.len())
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -131,7 +140,15 @@ impl Lab {
 
     pub fn compare(&self, base: Kernel, head: Kernel, flags: &str) -> Result<Run> {
         let head = self.copy(&self.module(head, false)?, "head")?;
-        self.wasmbench(&format!("compare {} {head} {flags}", self.module(base, false)?))
+        self.wasmbench(&format!(
+            "compare {} {head} --always-measure {flags}",
+            self.module(base, false)?
+        ))
+    }
+
+    pub fn repeat(&self, trials: usize, arguments: &str) -> Result<Vec<Run>> {
+        let trials = (trials as f64 * self.share).ceil() as usize;
+        (0..trials).map(|_| self.wasmbench(arguments)).collect()
     }
 
     /// Fails unless every case ran.

@@ -1,13 +1,16 @@
 //! Measures wasmbench itself, against kernels whose true ratios are known. `docs/accuracy.md` has
 //! the method and the current figures.
 //!
-//! `cargo bench -- [--quick] [SECTION…]`; `--quick` makes a tenth of the trials.
+//! `cargo bench -- [--quick | --share=FRACTION] [SECTION…]` makes a tenth of the trials, or that
+//! share of them. The section `gate` stands for all that concern verdicts on time.
 
 mod gate;
 mod history;
 mod lab;
 mod neighbour;
+mod patterns;
 mod peers;
+mod programs;
 mod sizes;
 mod targets;
 mod tools;
@@ -17,17 +20,22 @@ use lab::Lab;
 
 type Section = fn(&Lab) -> Result<()>;
 
-const SECTIONS: [(&str, Section); 17] = [
+const SECTIONS: [(&str, Section); 22] = [
     ("call", targets::empty_call),
     ("memory", targets::memory),
     ("command", targets::command),
-    ("builtin", targets::builtin),
     ("scale", targets::scale),
     ("sizes", sizes::tenfold),
     ("build", tools::build),
     ("leak", tools::leak),
     ("profile", tools::profile),
     ("history", history::history),
+    ("builtin", targets::builtin),
+    ("c-cases", programs::c_cases),
+    ("commands", programs::commands),
+    ("rare-work", patterns::rare_work),
+    ("slow-instances", patterns::slow_instances),
+    ("growing", patterns::growing),
     ("identical", gate::identical),
     ("suite", gate::identical_suite),
     ("relinked", gate::relinked),
@@ -45,13 +53,19 @@ fn main() -> Result<()> {
         Some(peers::CRITERION_ROLE) => return peers::run_as_criterion(&args[1..]),
         _ => {}
     }
-    let wanted: Vec<&str> =
+    let mut wanted: Vec<&str> =
         args.iter().map(String::as_str).filter(|arg| !arg.starts_with("--")).collect();
     let names = SECTIONS.map(|(name, _)| name);
+    if let Some(place) = wanted.iter().position(|name| *name == "gate") {
+        wanted.splice(place..=place, names.into_iter().skip_while(|name| *name != "builtin"));
+    }
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(name)) {
         bail!("no section is named {unknown}; there are {}", names.join(", "));
     }
-    let lab = Lab::new(args.iter().any(|arg| arg == "--quick"))?;
+    let share = args
+        .iter()
+        .find_map(|arg| if arg == "--quick" { Some("0.1") } else { arg.strip_prefix("--share=") });
+    let lab = Lab::new(share.unwrap_or("1").parse()?)?;
     for (name, section) in
         SECTIONS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(name))
     {

@@ -31,9 +31,11 @@ struct Finding {
 }
 
 pub fn against_wasmbench(lab: &Lab) -> Result<()> {
+    for (name, tool) in TOOLS {
+        time_to_one_percent(lab, name, tool)?;
+    }
     quiet_and_busy(|load| {
         for (name, tool) in TOOLS {
-            time_to_one_percent(lab, &format!("{name}, {load}"), tool)?;
             let alarms = |percent| -> Result<String> {
                 let pair = |trial| {
                     [Kernel::of_trial(trial), Kernel::of_trial(trial).with_more_work(percent)]
@@ -60,10 +62,11 @@ pub fn against_wasmbench(lab: &Lab) -> Result<()> {
 /// Doubles the time until 20 ratios of 21 are within 1% of a true 1.05.
 fn time_to_one_percent(lab: &Lab, label: &str, tool: Tool) -> Result<()> {
     let mut seconds = Vec::new();
-    for budget in [0.125, 0.25, 0.5, 1.0, 2.0, 4.0] {
+    for budget in [0.25, 0.5, 1.0, 2.0, 4.0] {
         let mut misses = 0;
         seconds.clear();
-        for kernel in (0..lab.trials(21)).map(Kernel::of_trial) {
+        // Fewer would be passed by luck.
+        for kernel in (0..21).map(Kernel::of_trial) {
             let finding = tool(lab, [kernel, kernel.with_more_work(5.0)], budget)?;
             seconds.push(finding.seconds);
             misses += usize::from((finding.ratio / 1.05 - 1.0).abs() > 0.01);
@@ -81,8 +84,8 @@ fn time_to_one_percent(lab: &Lab, label: &str, tool: Tool) -> Result<()> {
 }
 
 fn wasmbench(lab: &Lab, [base, head]: [Kernel; 2], seconds: f64) -> Result<Finding> {
-    // Its --seconds counts measured time only.
-    let run = lab.compare(base, head, &format!("--threshold 1 --seconds {}", seconds / 2.0))?;
+    // Its --seconds counts measured time only, which is about a third.
+    let run = lab.compare(base, head, &format!("--threshold 1 --seconds {}", seconds / 3.0))?;
     Ok(Finding { ratio: run.comparison("ratio"), is_alarm: run.code == 3, seconds: run.seconds })
 }
 

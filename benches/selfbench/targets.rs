@@ -127,6 +127,15 @@ pub fn builtin(lab: &Lab) -> Result<()> {
         "the built-in suite runs in {:.1} s and checks in {:.2} s",
         run.seconds, check.seconds
     );
+    let warnings = run.variants().filter_map(|own| own["warnings"].as_array()).flatten().count();
+    let comparisons =
+        run.record["cases"].as_array().into_iter().flatten().map(|case| &case["comparisons"][0]);
+    let widths = comparisons
+        .filter_map(|own| Some((own["high"].as_f64()? / own["low"].as_f64()?).sqrt() - 1.0));
+    println!(
+        "it gives {warnings} warnings, and its median ratio is within ±{:.1}%",
+        median(widths) * 100.0
+    );
     println!(
         "share of that run's wall time in the code under test: {:.0}%",
         share_under_test(&run) * 100.0

@@ -125,7 +125,7 @@ mod tests {
     /// Stacks such as `run;sort`, where the baseline takes 100 ns and the subject 200.
     fn lined_up(stacks: [&[(&str, u64)]; 2], interval: (f64, f64)) -> Difference {
         let record: Record =
-            serde_json::from_str(include_str!("../../../tests/fixtures/record-v1.json")).unwrap();
+            serde_json::from_str(include_str!("../../tests/fixtures/record-v1.json")).unwrap();
         let model = record.cases.iter().find(|case| !case.comparisons.is_empty()).unwrap();
         let frame = |name: &str| Frame {
             name: name.into(),

@@ -1,6 +1,6 @@
 //! Which sources under a path are cases.
 
-use super::cargo;
+use super::cargo::{self, CARGO_MANIFEST};
 use crate::files;
 use crate::files::{has_extension, is_ignored, is_module};
 use anyhow::{Context, Result, bail, ensure};
@@ -13,7 +13,6 @@ use walkdir::WalkDir;
 pub const CPP_EXTENSIONS: [&str; 4] = ["cpp", "cc", "cxx", "c++"];
 pub const HOOKS: [&str; 4] =
     ["benchmarkSetupOnce", "benchmarkSetupEach", "benchmarkTeardownEach", "wasmbench_setup"];
-pub const CARGO_MANIFEST: &str = "Cargo.toml";
 
 pub enum Unit {
     /// A C or C++ file with an entry point, from the sources' folder.

@@ -4,8 +4,8 @@
 //! a manifest of its own, but follows links.
 
 use super::c::HEADER;
+use super::cargo::CARGO_MANIFEST;
 use super::cargo::workspace_root;
-use super::find::CARGO_MANIFEST;
 use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -14,6 +14,8 @@ use std::time::{Duration, Instant};
 pub const USUAL_OPS: u64 = 100;
 /// A long run doubles its count until it has burnt this much, which takes about a second.
 const LONG_RUN_FUEL: u64 = 1 << 31;
+/// It goes on to so many operations, if those burn no more than four times that.
+const WORTHWHILE_OPS: u64 = 1 << 15;
 /// A call from the host takes a microsecond, however little fuel it burns.
 const MOST_CALLS: u64 = 1 << 17;
 const MOST_LOOP_TURNS: u64 = 1 << 22;
@@ -168,7 +170,9 @@ fn doubling(
         let total = reach(count / 2, count)?;
         curve.push((count, total.fuel as f64 / count as f64));
         let burnt = total.fuel.max(total.total_fuel).max(1);
-        if count >= least.min(MOST_OPS / 2) && (burnt >= LONG_RUN_FUEL || count >= most) {
+        let gets_there = burnt.saturating_mul(WORTHWHILE_OPS / count) <= 4 * LONG_RUN_FUEL;
+        let is_spent = burnt >= LONG_RUN_FUEL && !(count < WORTHWHILE_OPS && gets_there);
+        if count >= least.min(MOST_OPS / 2) && (is_spent || count >= most) {
             return Ok(Some(curve));
         }
         let times_as_many = (LONG_RUN_FUEL / burnt).min(most / count).max(1);

@@ -1,14 +1,13 @@
 //! For a terminal: the tables, then what went wrong and what built the code.
 
 use super::Style;
-use super::view::{self, Cell, Grid, Tone, detail, notes};
+use super::view::{self, Cell, Grid, Tone, WIDTH, detail, notes};
 use crate::record::Record;
 use crate::text;
 use comfy_table::{
     Attribute, CellAlignment, Color, ColumnConstraint, ContentArrangement, Table, Width, presets,
 };
 
-pub const WIDTH: usize = 100;
 /// A name up to this long is never folded, even if the table then gets too wide.
 const WHOLE_NAME: u16 = 40;
 

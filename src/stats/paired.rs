@@ -64,8 +64,8 @@ fn levelled(series: Vec<f64>) -> (Vec<f64>, f64) {
 /// The mean of the middle three fifths, with Yuen's interval. Now and then a whole process is slow.
 fn trimmed_mean(logs: &[f64], fitted: f64, confidence: f64) -> Estimate {
     let (sorted, count) = (sorted(logs), logs.len());
-    // Of a few, none can be spared.
-    let cut = if count < 2 * MIN_ROUNDS { 0 } else { count / 5 };
+    // With few, each one that is cut widens the interval by much.
+    let cut = (count / 5).min(count.saturating_sub(2 * MIN_ROUNDS) / 2);
     let middle = &sorted[cut..count - cut];
     let margin = (count >= MIN_ROUNDS).then(|| {
         let (kept, freedom) = (middle.len() as f64, middle.len() as f64 - fitted);

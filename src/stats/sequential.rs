@@ -12,8 +12,7 @@ const LAST_LOOK_SHARE: f64 = 0.5;
 /// Each early look spends this part of the error that is left for early looks.
 const EARLY_LOOK_SPEND: f64 = 0.4;
 /// `same` is a claim about one case, so it needs no allowance for how many others there are.
-/// A change can lie beyond only one end of the interval, so 1% of those at the threshold pass.
-const SAME_CONFIDENCE: f64 = 0.98;
+const SAME_CONFIDENCE: f64 = 0.95;
 /// For `same`, the totals must lie within the threshold too, with this confidence.
 const SAME_TOTALS_CONFIDENCE: f64 = 0.8;
 

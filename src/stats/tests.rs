@@ -186,11 +186,11 @@ fn what_medians_drop_still_counts() {
 
 #[test]
 fn same_pays_nothing_for_other_cases() {
-    let blocks: Vec<Paired> = (0..12).map(|i| block([0.985, 1.015][i % 2])).collect();
+    let blocks: Vec<Paired> = (0..12).map(|i| block([0.985, 1.015][i / 2 % 2])).collect();
     let mut gate = Gate::new(0.999_99, 0.02, None);
     gate.close(&blocks);
     let finding = gate.settled().unwrap();
-    assert_eq!((finding.ratio.standing(0.02), finding.confidence), (Standing::Within, 0.98));
+    assert_eq!((finding.ratio.standing(0.02), finding.confidence), (Standing::Within, 0.95));
 }
 
 #[test]

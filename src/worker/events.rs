@@ -4,7 +4,7 @@
 //! left out, and a restart discards what the call has reported so far.
 
 use super::protocol::{Purpose, SpanTally, Tally};
-use super::watchers::Tick;
+use super::tick::Tick;
 use crate::os;
 use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock, PoisonError};

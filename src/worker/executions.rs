@@ -1,6 +1,6 @@
 //! Collects the counts of a module that `inspect::instrument` has made count its instructions.
 
-use super::watchers::Tick;
+use super::tick::Tick;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use wasmtime::SharedMemory;

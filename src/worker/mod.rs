@@ -10,7 +10,9 @@ mod native;
 mod output;
 pub mod protocol;
 mod sampler;
+mod scatter;
 mod tally;
+mod tick;
 mod timer;
 mod timing;
 mod valgrind;
@@ -25,8 +27,8 @@ use anyhow::{Result, anyhow};
 use batch::Caller;
 use output::Outputs;
 use protocol::{Answer, Code, Fault, Job, PADDING_VARIABLE, Purpose, Reply, Request, Timing};
+use scatter::Scatter;
 use std::fs::File;
-use std::hint::black_box;
 use std::io::{BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -90,8 +92,7 @@ pub fn main() -> Result<()> {
         // SAFETY: no other thread reads the environment yet.
         unsafe { std::env::remove_var(variable) };
     }
-    let _shifted_heap = black_box(Vec::<u8>::with_capacity(padding * 16));
-    with_shifted_stack(padding % 128, &mut serve)
+    serve(Scatter::by(padding))
 }
 
 /// The hidden command [`protocol::LIST_COMMAND`].
@@ -103,19 +104,18 @@ pub fn list_cases(twin: &std::path::Path) -> Result<()> {
     })
 }
 
-#[inline(never)]
-fn with_shifted_stack(frames: usize, run: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-    let result = if frames == 0 { run() } else { with_shifted_stack(frames - 1, run) };
-    black_box(result)
-}
-
-fn serve() -> Result<()> {
+fn serve(mut scatter: Scatter) -> Result<()> {
     // The copy is closed on exec, so a twin's children cannot keep the socket open.
     let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     let outputs = Outputs::new()?;
     let mut caller = None;
     for line in BufReader::new(&socket).lines() {
-        let reply = handle(serde_json::from_str(&line?)?, &mut caller, &outputs);
+        let request = serde_json::from_str(&line?)?;
+        let ends_instance = matches!(request, Request::Replace { .. });
+        let reply = scatter.run(|| handle(request, &mut caller, &outputs));
+        if ends_instance {
+            scatter.renew();
+        }
         if reply.is_err() {
             outputs.publish()?;
         }

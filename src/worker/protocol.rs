@@ -45,7 +45,7 @@ pub enum Request {
     /// Sample the stack during the calls that follow, or with 0, stop that. An external engine is not asked.
     SampleEvery { interval_ns: u64 },
     // Only wasmtime is asked what follows.
-    /// Load another compiled copy of the module from now on, at other addresses.
+    /// Drop the instance, and from now on load this compiled copy of the module, at other addresses.
     Replace { module: WirePath },
     /// Seed the random numbers of later instances with this, while fuel is counted.
     Seed { seed: u64 },

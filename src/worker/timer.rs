@@ -3,8 +3,8 @@
 //! It is global because native code reaches it through plain C functions.
 
 use super::protocol::{Fault, Span, Timing};
-use super::watchers::{self, Tick};
-use super::{events, sampler};
+use super::tick::Tick;
+use super::{events, sampler, watchers};
 use crate::inspect::Drive;
 use crate::os::{self, ThreadProbe, Usage};
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -2,7 +2,7 @@
 //! those of its client requests.
 
 use super::protocol::VALGRIND_FOLDER_VARIABLE;
-use super::watchers::Tick;
+use super::tick::Tick;
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::sync::LazyLock;

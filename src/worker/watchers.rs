@@ -1,24 +1,9 @@
 //! Tells whatever counts or samples in this worker what the timer does.
 
 use super::protocol::Purpose;
+use super::tick::Tick;
 use super::{events, executions, sampler, valgrind};
 use std::sync::OnceLock;
-
-/// What the timer has just done.
-#[derive(Clone, Copy)]
-pub enum Tick {
-    CallBegan,
-    Started,
-    Stopped,
-    Restarted,
-    CallEnded,
-}
-
-impl Tick {
-    pub fn leaves_timer_running(self) -> bool {
-        matches!(self, Self::Started | Self::Restarted)
-    }
-}
 
 static WATCHER: OnceLock<fn(Tick)> = OnceLock::new();
 

@@ -11,22 +11,22 @@ fn sides(base: &str, head: &str) -> Folder {
 }
 
 #[test]
-fn a_gross_slowdown_is_worse_and_stops_early() {
+fn a_gross_slowdown_is_worse() {
     let folder = Folder::new();
     folder.case("old", spinning(10_000), "int 1").case("new", spinning(300_000), "int 1");
-    let record = folder.record("compare old.wat new.wat --seconds 5", 3);
+    let record = folder.record("compare old.wat new.wat --seconds 0.5", 3);
     let comparison = &record.case("new")["comparisons"][0];
     assert_eq!(
         [&comparison["verdict"], &comparison["subject"]["side"], &comparison["baseline"]["side"]],
         ["worse", "head", "base"]
     );
     assert!(number(&comparison["low"]) > 1.0 + number(&comparison["threshold"]));
+    let batches = items(&record.variant("new", "head")["time"]["rounds"]).iter().flat_map(items);
+    assert!(batches.map(|batch| number(&batch["ns"])).sum::<f64>() < 4.8e9, "it spent its budget");
     assert_eq!(
-        items(&record.variant("new", "head")["time"]["rounds"]).len(),
-        12,
-        "a look, and four rounds to confirm it"
+        folder.record("compare new.wat old.wat --seconds 0.5", 0).verdicts("old"),
+        ["better"]
     );
-    assert_eq!(folder.record("compare new.wat old.wat --seconds 5", 0).verdicts("old"), ["better"]);
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn failures_win_except_on_the_base_side() {
 
 #[test]
 fn inconclusive_is_a_warning_and_fails_only_when_strict() {
-    let folder = sides(&spinning(1000), &spinning(1000));
+    let folder = sides(&spinning(1000), &spinning(1001));
     let ran = folder.run("compare base head --iterations 2");
     assert_eq!(ran.code, 0);
     assert_mentions(&ran.stderr, &["time is inconclusive", "raise --iterations"]);
@@ -150,7 +150,7 @@ fn confidence_counts_the_cases_of_all_shards_and_twins_need_naming() {
             folder.case(&format!("{side}/{name}"), returning(1), "int 1");
         }
     }
-    let flags = "--iterations 4 --threshold 1e6 --shard 1/4";
+    let flags = "--iterations 4 --always-measure --threshold 1e6 --shard 1/4";
     let record = folder.record(&format!("compare base head {flags}"), 0);
     assert_eq!(
         (record.verdicts("a").len(), number(&record.case("a")["comparisons"][0]["confidence"])),
@@ -254,15 +254,4 @@ fn neither_a_filter_nor_shards_hide_a_broken_module() {
     assert_eq!(ran.code, 0);
     assert_mentions(&ran.stderr, &["cannot be chosen: m."]);
     assert!(!folder.run("check bad").stderr.contains("cannot be chosen"));
-}
-
-#[test]
-fn doubt_about_identical_modules_says_that_they_are() {
-    let folder = Folder::new();
-    let record =
-        folder.case("a", spinning(1000), "1").record("compare a.wat a.wat --iterations 2", 0);
-    assert_mentions(
-        record.case("a")["comparisons"][0]["message"].as_str().unwrap(),
-        &["the same file"],
-    );
 }

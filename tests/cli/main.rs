@@ -11,6 +11,7 @@ mod components;
 mod counts;
 mod engines;
 mod faults;
+mod gate;
 mod git;
 mod history;
 mod layers;

@@ -27,7 +27,7 @@ fn a_run_records_rounds_spread_ratio_and_memory() {
         let ops: f64 = rounds.iter().flat_map(items).map(|batch| number(&batch["ops"])).sum();
         assert_eq!(
             (ops, number(&time["ops"]), number(&time["warmup_ops"])),
-            (123.0, 123.0, 3.0 * rounds.len() as f64)
+            (123.0, 123.0, 3.0 * number(&time["instances"]))
         );
         assert!(["low", "ns_per_op", "high"].map(|field| number(&time[field])).is_sorted());
         assert!(
@@ -200,7 +200,7 @@ fn a_slow_call_gets_four_rounds_and_its_sleep_counts() {
         (&record.variant("a", "wasmtime")["time"], &record.variant("a", "wasmtime")["memory"]);
     assert_eq!(
         (items(&time["rounds"]).len(), number(&time["ops"]), items(&memory["iterations"]).len()),
-        (4, 4.0, 4)
+        (4, 4.0, 2)
     );
     assert!(number(&time["ns_per_op"]) > 249e6 && time.get("warmup_ns").is_none());
 }
@@ -220,6 +220,20 @@ fn a_twin_with_threads_is_marked() {
 }
 
 #[test]
+fn a_twin_with_an_idle_helper_thread_is_not_marked() {
+    let folder = Folder::new();
+    folder.case("a", returning(1), "int 1").native(
+        "native/a.so",
+        "void *wake(void *p) { for (;;) usleep(200); }
+         void benchmarkSetupOnce(void) { pthread_t t; pthread_create(&t, 0, wake, 0); }
+         int benchmarkRun(void) { for (volatile int i = 0; i < 999999; i++); return 1; }",
+    );
+    let record = folder.record("run . --iterations 4", 0);
+    assert!(record.variant("a", "native")["time"].get("threaded").is_none());
+    assert!(!record.warnings("a", "native").contains("threads"));
+}
+
+#[test]
 fn a_case_that_keeps_slowing_has_no_steady_state() {
     let folder = Folder::new();
     let grow =
@@ -234,7 +248,8 @@ fn precision_stops_early_or_says_what_it_reached() {
     let folder = Folder::new();
     folder.case("a", spinning(10_000), "int 1");
     let record = folder.record("run . --precision 10000 --seconds 5", 0);
-    assert_eq!(items(&record.variant("a", "wasmtime")["time"]["rounds"]).len(), 8);
+    let time = &record.variant("a", "wasmtime")["time"];
+    assert!(number(&time["ns_per_op"]) * number(&time["ops"]) < 4e9, "it spent its budget");
     let record = folder.record(&format!("run . --precision 0.000001 {BRIEF}"), 0);
     assert_mentions(&record.warnings("a", "wasmtime"), &["reached ±", "--seconds"]);
 }
@@ -268,6 +283,9 @@ fn a_pause_is_found_and_one_instance_sees_a_thousand_calls() {
     let folder = Folder::new();
     folder.case("a", sometimes_slower(100_000, EVERY_HUNDREDTH, 30_000_000), "int 1");
     let record = folder.record("run . --iterations 1000", 0);
-    assert_mentions(&record.warnings("a", "wasmtime"), &["pauses about every 100 operations"]);
-    assert!(number(&record.variant("a", "wasmtime")["time"]["pilot_ops"]) >= 1000.0);
+    assert_mentions(&record.warnings("a", "wasmtime"), &["pauses about every"]);
+    let details = items(&record.variant("a", "wasmtime")["warning_details"]);
+    let pauses = details.iter().find(|detail| detail["kind"] == "pauses").unwrap();
+    assert!((95.0..=100.0).contains(&number(&pauses["figures"]["period_ops"])), "{pauses}");
+    assert!(number(&record.variant("a", "wasmtime")["time"]["longest_life_ops"]) >= 1000.0);
 }

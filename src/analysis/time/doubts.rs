@@ -39,9 +39,8 @@ pub fn of_variant(samples: &Samples, spread: &[f64]) -> Vec<Warning> {
     let warnings = [
         behaviour.pause_period_ops.map(|period_ops| Warning::Pauses { period_ops }),
         growth.map(|(ratio, ops)| Warning::NoSteadyState { ratio, ops }),
-        // Two placements are two modes by design.
         stats::two_modes(spread)
-            .filter(|_| samples.conditions.placements == 1)
+            .filter(|_| !samples.conditions.is_for_ratio)
             .map(|(fast_ns, slow_ns)| Warning::TwoModes { fast_ns, slow_ns }),
         inflated(samples),
         near_floor(samples),
@@ -55,7 +54,7 @@ pub fn of_variant(samples: &Samples, spread: &[f64]) -> Vec<Warning> {
 fn inflated(samples: &Samples) -> Option<Warning> {
     let (conditions, best_ns) = (&samples.conditions, samples.calibrated_ns);
     let is_comparable =
-        samples.fixed_ns == 0.0 && conditions.span_ops.is_none() && !conditions.shares_core;
+        samples.fixed_ns == 0.0 && conditions.span_ops.is_none() && !conditions.is_for_ratio;
     (is_comparable && stats::median(&samples.batch_ns) > 2.0 * best_ns)
         .then_some(Warning::InflatedTime { best_ns })
 }

@@ -44,10 +44,44 @@ pub struct Block {
     pub typical: f64,
 }
 
+impl Block {
+    /// Takes the batches, per placement, of one variant and of the first. In a case with a pattern,
+    /// no batch is typical.
+    pub fn of(own: &[Vec<Batch>], first: &[Vec<Batch>], has_pattern: bool) -> Self {
+        let mean_of = |placed: &[Vec<Batch>]| Batch::ns_per_op(&placed.concat());
+        let used = own.iter().zip(first).filter(|(own, _)| !own.is_empty());
+        let typical = match has_pattern {
+            true => mean_of(own) / mean_of(first),
+            false => stats::geometric_mean(
+                &used.map(|(own, first)| median_ratio(own, first)).collect::<Vec<_>>(),
+            ),
+        };
+        Self { mean_ns: mean_of(own), typical }
+    }
+}
+
+/// Each batch is held against several of the other variant's. Against only its neighbour, a timer
+/// interrupt that keeps step with the turns would count against one side for a whole round.
+fn median_ratio(own: &[Batch], other: &[Batch]) -> f64 {
+    const PASSES_APART: usize = 4;
+    let logs = |batches: &[Batch]| -> Vec<f64> {
+        batches.iter().map(|own| Batch::ns_per_op(&[*own]).ln()).collect()
+    };
+    let (own, other) = (logs(own), logs(other));
+    let against_neighbours = |(pass, own): (usize, f64)| {
+        let near = pass.saturating_sub(PASSES_APART)..other.len().min(pass + PASSES_APART + 1);
+        other[near].iter().map(move |other| own - other)
+    };
+    stats::median(&own.into_iter().enumerate().flat_map(against_neighbours).collect::<Vec<_>>())
+        .exp()
+}
+
 /// How all variants of a case were timed.
 #[derive(Debug, Clone, Default)]
 pub struct Conditions {
     pub method: &'static str,
+    /// Only the ratio is asked for, so the times themselves may be off.
+    pub is_for_ratio: bool,
     pub placements: usize,
     pub is_aligned: bool,
     pub shares_core: bool,

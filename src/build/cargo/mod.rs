@@ -17,6 +17,8 @@ use std::time::Duration;
 use targets::Kind;
 use walkdir::WalkDir;
 
+pub const CARGO_MANIFEST: &str = "Cargo.toml";
+
 const WASM_TARGETS: [&str; 2] = ["wasm32-wasip1", "wasm32-unknown-unknown"];
 
 /// One of the messages that Cargo prints as JSON.

@@ -1,6 +1,6 @@
 //! The targets of a Cargo package that can be cases.
 
-use crate::build::find::CARGO_MANIFEST;
+use super::CARGO_MANIFEST;
 use crate::files;
 use anyhow::{Context, Result};
 use serde::Deserialize;

@@ -6,7 +6,7 @@ use super::group::Group;
 use super::workers::{Calls, Workers};
 use crate::analysis::time::{Life, Pattern};
 use crate::record::Batch;
-use crate::stats::{self, MIN_ROUNDS};
+use crate::stats::MIN_ROUNDS;
 use crate::worker::protocol::Timing;
 
 #[derive(Debug, Default)]
@@ -118,40 +118,40 @@ impl Calibration {
         let has_loop = group.subjects().any(|subject| subject.calls == Calls::OneLoop);
         let batch_ns = LIFE_BATCH_NS.max(BATCH_PER_REQUEST * self.request_ns);
         let batch_ops = self.mean_cost().ops_for(batch_ns, life_ns / 32.0);
-        let short_batches_ns = if has_loop { life_ns / 4.0 } else { life_ns };
+        let is_due = |(ops, factor): &(u64, f64)| self.pass_ns(*ops) <= factor * life_ns;
+        let (least_ops, factor) = LIFE_EXTENSIONS.into_iter().find(is_due).unwrap_or((0, 1.0));
+        let long_call_ns = if has_loop { life_ns.max(self.pass_ns(least_ops)) } else { 0.0 };
         let model = self.lives.first();
         let model_passes = model.and_then(|life| life.batches.iter().map(Vec::len).max());
+        let goes_on = |passes: usize, spent_ns: f64| {
+            let ops = passes as u64 * batch_ops;
+            match model_passes {
+                Some(all) => passes < all,
+                None if has_loop => passes == 0 || spent_ns < life_ns / 8.0,
+                None if ops < budget.iterations.unwrap_or(1) => true,
+                None if ops < least_ops => spent_ns < factor * life_ns,
+                None => spent_ns < life_ns && ops < MOST_LIFE_OPS,
+            }
+        };
 
         new_instances(group);
         let mut life = Life { batches: vec![Vec::new(); self.costs.len()], long_calls: Vec::new() };
-        let (mut passes, started_ns) = (0, group.workers.now_ns());
-        let goes_on = |passes: usize, spent_ns: f64| {
-            let ops = passes as u64 * batch_ops;
-            let has_time = spent_ns < short_batches_ns
-                || spent_ns < 2.0 * short_batches_ns
-                    && self.pass_ns(LEAST_LIFE_OPS) < 2.0 * life_ns
-                    && ops < LEAST_LIFE_OPS;
-            model_passes.map_or(
-                has_time && ops < MOST_LIFE_OPS || ops < budget.iterations.unwrap_or(1),
-                |all| passes < all,
-            )
-        };
-        while goes_on(passes, group.workers.now_ns() - started_ns)
-            && group.subjects().next().is_some()
-        {
+        // Not by the wall clock, or a busy machine would see fewer calls.
+        let (mut passes, mut spent_ns) = (0, 0.0);
+        while goes_on(passes, spent_ns) && group.subjects().next().is_some() {
             let timings = group.pass(|_, member| member.batch(batch_ops, false));
             for (batches, timing) in life.batches.iter_mut().zip(timings) {
                 match &timing {
                     Some(timing) => batches.push(timing.batch()),
                     None => batches.clear(),
                 }
+                spent_ns += timing.map_or(0.0, |timing| timing.total_ns as f64 + self.request_ns);
             }
             passes += 1;
         }
         if has_loop {
             let known = model.and_then(|life| Some(life.long_calls.iter().flatten().next()?.ops));
-            let ops = known
-                .unwrap_or_else(|| size_long_call(group, batch_ops, life_ns - short_batches_ns));
+            let ops = known.unwrap_or_else(|| size_long_call(group, batch_ops, long_call_ns));
             let timings = match goal == Goal::Change && !group.is_threaded() {
                 true => group.pass_on_shared_core(ops),
                 false => group.pass(|_, member| member.batch(ops, false)),
@@ -162,26 +162,33 @@ impl Calibration {
         life
     }
 
-    /// Has each variant make three batches a turn, and counts those that are slower than the last.
+    /// Has each variant make several batches a turn, and counts those that are always slower than
+    /// the last. A large working set takes several calls to win the last-level cache back.
     fn count_cold_batches(&self, group: &mut Group<impl Workers>, batch_ns: f64) -> u64 {
-        const TURNS: usize = 5;
-        const SLOWER: [f64; 2] = [1.02, 1.1];
-        let mut penalties = vec![[Vec::new(), Vec::new()]; self.costs.len()];
+        const TURNS: usize = 3;
+        const SLOWER: f64 = 1.03;
+        let mut cold = vec![MOST_COLD_BATCHES as usize; self.costs.len()];
         new_instances(group);
         for _ in 0..TURNS {
             group.turns.pass(|variant, member| {
                 let ops = self.costs[variant].map_or(1, |cost| cost.ops_for(batch_ns, 0.0));
-                let mut batch = || member.batch(ops, false).map(|timing| timing.ns_per_op());
-                let (first, second, last) = (batch()?, batch()?, batch()?);
-                penalties[variant][0].push(first / last);
-                penalties[variant][1].push(second / last);
+                let batch = |_| member.batch(ops, false).map(|timing| timing.ns_per_op());
+                let times = (0..=MOST_COLD_BATCHES).map(batch).collect::<Result<Vec<_>, _>>()?;
+                let slow = times.iter().take_while(|ns| **ns > SLOWER * times[times.len() - 1]);
+                cold[variant] = cold[variant].min(slow.count());
                 Ok(())
             });
+            if cold.iter().zip(&self.costs).all(|(cold, cost)| *cold == 0 || cost.is_none()) {
+                return 0;
+            }
         }
-        let cold = |own: &[Vec<f64>; 2]| {
-            own.iter().zip(SLOWER).take_while(|(own, slower)| stats::median(own) > *slower).count()
-        };
-        penalties.iter().map(cold).max().unwrap_or(0) as u64
+        group
+            .turns
+            .pass(|variant, _| Ok(cold[variant] as u64))
+            .into_iter()
+            .flatten()
+            .max()
+            .unwrap_or(0)
     }
 
     /// The operations of each variant's long lives.

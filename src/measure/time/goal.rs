@@ -26,16 +26,18 @@ pub const SINGLE_CALL_NS: f64 = 1e4;
 pub const ALWAYS_SINGLY_NS: f64 = 1e5;
 /// So many instances show one in sixty that is slow, 99 times in 100.
 pub const ENOUGH_INSTANCES: u64 = 300;
-/// With fewer instances, no verdict comes before this share of the budget is spent.
-pub const FIRST_LOOK_SHARE: f64 = 0.75;
+/// With fewer, a verdict waits until the share of the budget beside their number is spent.
+pub const FEWER_INSTANCES: [(u64, f64); 2] = [(64, 0.75), (0, 2.5)];
 /// A call this long is too dear to repeat just to find its cost, and dwarfs all else.
 pub const DEAR_CALL_NS: f64 = 2e7;
 /// The batches of a long life are short enough for a pause to stand out in one.
 pub const LIFE_BATCH_NS: f64 = 2e5;
-/// A long life may take twice its time to make so many operations.
-pub const LEAST_LIFE_OPS: u64 = 128;
+/// A long life goes on to so many operations, if those take no more than so many times its time.
+pub const LIFE_EXTENSIONS: [(u64, f64); 2] = [(21_000, 3.0), (128, 1.5)];
 /// Beyond this, a case that never frees anything would run out of memory.
 pub const MOST_LIFE_OPS: u64 = 1 << 21;
+/// If so many batches do not refill the caches after another variant's turn, a warning says so.
+pub const MOST_COLD_BATCHES: u64 = 6;
 /// A pattern counts once so many lives in a row have shown it.
 pub const LIVES_TO_CONFIRM: usize = 3;
 
@@ -61,16 +63,16 @@ impl Goal {
 
     pub fn batch_ns(self) -> f64 {
         match self {
-            Self::Times => knob("TB", 1e6),
-            Self::Change | Self::Glance => knob("CB", 1e5),
+            Self::Times => 1e6,
+            Self::Change | Self::Glance => 1e5,
         }
     }
 
     /// Over all variants.
     pub fn least_round_ns(self) -> f64 {
         match self {
-            Self::Times => knob("TR", 2e7),
-            Self::Change | Self::Glance => knob("CR", 2e6),
+            Self::Times => 2e7,
+            Self::Change | Self::Glance => 2e6,
         }
     }
 
@@ -78,7 +80,7 @@ impl Goal {
     pub fn life_share(self) -> f64 {
         match self {
             Self::Times => 0.15,
-            Self::Change => 0.5,
+            Self::Change => 0.45,
             Self::Glance => 0.0,
         }
     }
@@ -123,6 +125,3 @@ impl Budget {
         self.ns / BLOCKS_PER_BUDGET
     }
 }
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-} // TEMP

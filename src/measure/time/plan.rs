@@ -62,15 +62,20 @@ impl Plan {
         let slowest_ns = costs.iter().flatten().map(|cost| cost.total.at(1)).fold(0.0, f64::max);
         let batch_ns = goal
             .batch_ns()
-            .max(knob("BR", BATCH_PER_REQUEST) * found.request_ns)
+            .max(BATCH_PER_REQUEST * found.request_ns)
             .max(slowest_ns)
             .min(longest_ns);
+        // A lead-in would swallow some of a pattern. Where there is one, batches are as long as it.
+        let has_lead_in =
+            found.cold_batches > 0 && span_ops.is_none() && budget.warmup_ops != Some(0);
         let batch_of = |cost: &Cost| match span_ops {
             Some(ops) if has(Calls::OneLoop) => ops,
+            _ if has_lead_in => found.cold_batches * cost.ops_for(batch_ns, longest_ns),
             _ => cost.ops_for(batch_ns, longest_ns),
         };
         let each = |figure: &dyn Fn(&Cost) -> f64| costs.iter().flatten().map(figure).sum::<f64>();
         let pass_ns = each(&|cost| cost.total.at(batch_of(cost)) + found.request_ns);
+        let pass_ns = if has_lead_in { 2.0 * pass_ns } else { pass_ns };
         let is_long = each(&|cost| cost.timed.at(batch_of(cost))) >= variants * LONG_BATCH_NS;
         let shares_core =
             is_long && goal == Goal::Change && !group.is_threaded() && !has(Calls::OneProcess);
@@ -79,45 +84,41 @@ impl Plan {
         let cold_ops = found.pattern.cold_ops;
         let warmup_ops = budget.warmup_ops.unwrap_or(cold_ops);
         let renewal_ns = found.renewal_ns + each(&|cost| cost.total.per_op_ns * warmup_ops as f64);
-        let round_ns = (knob("RR", ROUND_PER_RENEWAL) * renewal_ns).max(goal.least_round_ns());
+        let round_ns = (ROUND_PER_RENEWAL * renewal_ns).max(goal.least_round_ns());
         let least_batch = costs.iter().flatten().map(batch_of).min().unwrap_or(1);
         let passes = match span_ops {
             Some(ops) => ops.div_ceil(least_batch),
             None => ((round_ns / pass_ns) as u64)
-                .max(LEAST_PASSES)
+                .max(if has_lead_in { 1 } else { LEAST_PASSES })
                 .min((budget.longest_block_ns() / pass_ns) as u64)
                 .max(1),
         };
         let round_ns = renewal_ns + passes as f64 * pass_ns;
         let placements = group.workers.placements();
-        let block_ns =
-            (knob("BS", BLOCK_PER_START) * found.start_ns).min(budget.longest_block_ns());
-        let cycles = match group.renews_workers() || shares_core {
-            true => 1,
-            false => ((block_ns / round_ns / placements as f64).round() as usize).max(1),
+        let block_ns = (BLOCK_PER_START * found.start_ns).min(budget.longest_block_ns());
+        let rounds_per_block = match placements {
+            // Then the placements alternate between blocks, as the order does.
+            _ if round_ns * placements as f64 > budget.longest_block_ns() => 1,
+            _ if group.renews_workers() || shares_core => placements,
+            _ => ((block_ns / round_ns / placements as f64).round() as usize).max(1) * placements,
         };
 
         let engine_warmup_ns = group.subjects().map(|own| own.engine_warmup_ns).fold(0.0, f64::max);
         let skips_warmup = is_slow || is_long && has(Calls::InstanceEach);
         let sizes_of = |cost: &Cost| {
             let batch = batch_of(cost);
-            let settling = if span_ops.is_some() {
-                0
-            } else {
-                (knob("WS", WARMUP_SHARE) * passes as f64) as u64 * batch
-            };
+            let settling =
+                if span_ops.is_some() { 0 } else { (WARMUP_SHARE * passes as f64) as u64 * batch };
             let warmup = budget.warmup_ops.unwrap_or(if skips_warmup {
                 0
             } else {
                 1 + cold_ops.max(settling)
             });
-            // A lead-in would swallow some of a pattern.
-            let has_lead_in = found.cold_batches > 0 && span_ops.is_none() && warmup > 0;
             Sizes {
                 batch,
                 warmup,
                 engine_warmup: (engine_warmup_ns / cost.total.per_op_ns) as u64,
-                lead_in: if has_lead_in { found.cold_batches * batch } else { 0 },
+                lead_in: if has_lead_in { batch } else { 0 },
                 is_timed_singly: cost.timed.per_op_ns >= ALWAYS_SINGLY_NS && !has(Calls::OneLoop),
             }
         };
@@ -142,7 +143,7 @@ impl Plan {
                 .map(|cost| cost.as_ref().map(sizes_of).unwrap_or_default())
                 .collect(),
             passes,
-            rounds_per_block: (cycles * placements).min(most_per_block),
+            rounds_per_block: rounds_per_block.min(most_per_block),
             fixed,
             shares_core,
             span_ops,

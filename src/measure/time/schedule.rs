@@ -5,15 +5,18 @@
 //! lasts only a block, so blocks are the unit of every interval.
 
 use super::calibration::{self, Calibration};
-use super::goal::{Budget, ENOUGH_INSTANCES, Goal, SINGLE_CALL_NS};
+use super::goal::{
+    Budget, ENOUGH_INSTANCES, FEWER_INSTANCES, Goal, MOST_COLD_BATCHES, SINGLE_CALL_NS,
+};
 use super::group::Group;
 use super::plan::{Plan, even_part};
 use super::workers::{Calls, Workers};
 use crate::analysis::time::{Block, Conditions, Life, Samples};
 use crate::record::Batch;
-use crate::stats::{self, MIN_ROUNDS};
+use crate::stats::MIN_ROUNDS;
 use crate::stop::Stop;
 use crate::worker::protocol::Timing;
+use anyhow::anyhow;
 
 pub struct Schedule<W: Workers> {
     group: Group<W>,
@@ -30,21 +33,8 @@ impl<W: Workers> Schedule<W> {
     /// Calibrates and plans.
     pub fn new(workers: W, goal: Goal, budget: Budget) -> Self {
         let mut group = Group::new(workers);
-        let started_ns = group.workers.now_ns(); // TEMP
         let found = calibration::calibrate(&mut group, goal, budget);
         let plan = Plan::new(&group, &found, goal, budget);
-        if std::env::var_os("WB_DEBUG").is_some() {
-            eprintln!(
-                "DBG start {:.2}ms renew {:.2}ms req {:.0}us lives {} cold {} cb {} cal {:.0}ms {plan:?}",
-                found.start_ns / 1e6,
-                found.renewal_ns / 1e6,
-                found.request_ns / 1e3,
-                found.lives.len(),
-                found.pattern.cold_ops,
-                found.cold_batches,
-                (group.workers.now_ns() - started_ns) / 1e6
-            );
-        } // TEMP
         let keeps_state = group.subjects().any(|subject| subject.calls.keep_state());
         let conditions = Conditions {
             method: goal.method(),
@@ -52,7 +42,8 @@ impl<W: Workers> Schedule<W> {
             shares_core: plan.shares_core,
             is_threaded: group.is_threaded(),
             lacks_warmup: plan.is_slow && keeps_state && budget.warmup_ops.is_none(),
-            has_cold_caches: found.cold_batches > 1,
+            has_cold_caches: found.cold_batches >= MOST_COLD_BATCHES,
+            is_for_ratio: goal != Goal::Times,
             span_ops: plan.span_ops,
             ..Conditions::default()
         };
@@ -72,8 +63,8 @@ impl<W: Workers> Schedule<W> {
         let started_ns = self.group.workers.now_ns();
         let placements = self.group.workers.placements();
         let left = self.plan.fixed.map_or(usize::MAX, |fixed| fixed.rounds - self.rounds);
-        // Per placement and variant.
-        let mut batches = vec![vec![Vec::new(); self.samples.len()]; placements];
+        // Per variant and placement.
+        let mut batches = vec![vec![Vec::new(); placements]; self.samples.len()];
         for round in 0..self.plan.rounds_per_block.min(left) {
             let placement = self.rounds % placements;
             if self.group.renews_workers() {
@@ -81,27 +72,14 @@ impl<W: Workers> Schedule<W> {
             }
             self.group.turns.order_for(self.blocks + round);
             self.warm_up(placement);
-            for (all, more) in batches[placement].iter_mut().zip(self.measure()) {
-                all.extend(more);
+            for (all, more) in batches.iter_mut().zip(self.measure()) {
+                all[placement].extend(more);
             }
             self.rounds += 1;
         }
         self.add_single_calls();
         self.group.end_workers();
         self.add_block(&batches);
-        if std::env::var_os("WB_DUMP").is_some() {
-            eprintln!(
-                "DUMP {} {:?}",
-                (self.group.workers.now_ns() - started_ns) as u64,
-                batches
-                    .iter()
-                    .map(|p| p
-                        .iter()
-                        .map(|v| v.iter().map(|b| b.ns).collect::<Vec<_>>())
-                        .collect::<Vec<_>>())
-                    .collect::<Vec<_>>()
-            );
-        } // TEMP
         self.blocks += 1;
         self.wall_ns += self.group.workers.now_ns() - started_ns;
     }
@@ -213,30 +191,16 @@ impl<W: Workers> Schedule<W> {
         });
     }
 
-    /// Takes the block's batches per placement and variant.
+    /// Takes the block's batches per variant and placement.
     fn add_block(&mut self, batches: &[Vec<Vec<Batch>>]) {
         let Some(first) = self.group.turns.workers().iter().position(Result::is_ok) else { return };
-        let used = || batches.iter().filter(|placed| !placed[first].is_empty());
-        let mean_ns =
-            |variant: usize| Batch::ns_per_op(&[Batch::sum(used().flat_map(|own| &own[variant]))]);
         self.group.turns.pass(|variant, member| {
-            if used().flat_map(|placed| &placed[variant]).all(|batch| batch.ns == 0) {
-                let cause =
-                    anyhow::anyhow!("its calls are too quick for its clock; do more work in each");
+            if batches[variant].iter().flatten().all(|batch| batch.ns == 0) {
+                let cause = anyhow!("its calls are too quick for its clock; do more work in each");
                 return Err(Stop::error(&member.subject.shown, cause));
             }
-            let ratio = |(own, other): (&Batch, &Batch)| {
-                Batch::ns_per_op(&[*own]) / Batch::ns_per_op(&[*other])
-            };
-            let median_ratio = |placed: &Vec<Vec<Batch>>| {
-                let logs = placed[variant].iter().zip(&placed[first]).map(ratio).map(f64::ln);
-                stats::median(&logs.collect::<Vec<_>>()).exp()
-            };
-            let typical = match self.plan.span_ops {
-                Some(_) => mean_ns(variant) / mean_ns(first),
-                None => stats::geometric_mean(&used().map(median_ratio).collect::<Vec<_>>()),
-            };
-            self.samples[variant].blocks.push(Block { mean_ns: mean_ns(variant), typical });
+            let block = Block::of(&batches[variant], &batches[first], self.plan.span_ops.is_some());
+            self.samples[variant].blocks.push(block);
             Ok(())
         });
     }
@@ -274,9 +238,13 @@ impl<W: Workers> Schedule<W> {
         self.plan.is_slow
     }
 
-    /// Whether enough instances have run to show a slow one now and then.
+    /// Any verdict could be overturned by a slow instance that has not come up yet.
     pub fn has_enough_instances(&self) -> bool {
-        self.samples().into_iter().flatten().all(|samples| samples.instances >= ENOUGH_INSTANCES)
+        let instances = self.samples().into_iter().flatten().map(|own| own.instances).min();
+        let is_enough = |(least, share): (u64, f64)| {
+            instances >= Some(least) && self.spent_ns() >= share * self.budget.ns
+        };
+        is_enough((ENOUGH_INSTANCES, 0.0)) || FEWER_INSTANCES.into_iter().any(is_enough)
     }
 
     /// Whether the blocks so far are all that was asked for, if they may take `budget_ns`.

@@ -84,7 +84,10 @@ pub fn flipped_ratio(variant: &Variant, first: &[Timing], budget_ns: f64) -> Opt
     let (compiled, time) = (prepared.compiled.get()?, variant.record.time.as_ref()?);
     // Four blocks of a first call and three more, on two sides.
     let least_ns = compiled.took.as_nanos() as f64 + 32.0 * first.last()?.total_ns as f64;
-    if least_ns > 2.0 * SHARE * budget_ns || time.span_ops.is_some() {
+    if least_ns > 2.0 * SHARE * budget_ns
+        || time.span_ops.is_some()
+        || time.lead_in_ops > time.ops / 2
+    {
         return None;
     }
     compile::with_fillers(prepared, Placement::Flipped, compiled).ok()?;

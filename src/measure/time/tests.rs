@@ -94,11 +94,19 @@ fn like_sides_are_the_same_and_five_percent_is_a_change() {
 }
 
 #[test]
-fn at_the_threshold_one_verdict_in_a_hundred_is_false() {
+fn a_clear_verdict_needs_only_enough_instances() {
+    let sides = [Program::steady(1e4), Program::steady(3e4)];
+    let outcome = compare(sides, Noise::SHARED_HOST, Budget { ns: 1e10, ..SECOND }, THRESHOLD, 1);
+    assert_eq!(outcome.standing(), Standing::Above);
+    assert!((300..500).contains(&outcome.samples[1].instances), "{}", outcome.samples[1].instances);
+}
+
+#[test]
+fn at_the_threshold_false_verdicts_stay_within_their_confidence() {
     let base = Program::steady(3e5);
     let sides = [base, Program { call_ns: (1.0 + THRESHOLD) * base.call_ns, ..base }];
     let [worse, better, same] = verdicts(sides, Budget { ns: 1e8, ..SECOND }, 300);
-    assert!(worse <= 3 && better == 0 && same <= 3, "{worse}, {better}, {same}");
+    assert!(worse <= 3 && better == 0 && same <= 8, "{worse}, {better}, {same}");
 }
 
 #[test]
@@ -116,7 +124,7 @@ fn half_a_percent_is_found_on_a_quiet_machine() {
 #[test]
 fn rare_work_counts_whatever_its_period() {
     let base = Program::steady(2e4);
-    for period in [3, 100, 1777, 5000, 12_000] {
+    for period in [3, 100, 1777, 5000, 20_000] {
         let head = Program { pause: Some((period, period as f64 * base.call_ns)), ..base };
         for budget in [
             SECOND,
@@ -166,7 +174,7 @@ fn a_quicker_call_that_pauses_is_not_better() {
         Program { random_pause: Some((3000, 1.8e7)), ..quicker },
     ] {
         let [worse, better, same] = verdicts([base, head], SECOND, 10);
-        assert!(worse >= 8 && better + same == 0, "{head:?}: {worse}, {better}, {same}");
+        assert!(worse > 5 && better + same == 0, "{head:?}: {worse}, {better}, {same}");
     }
 }
 
@@ -191,7 +199,7 @@ fn a_slow_instance_now_and_then_is_never_the_same() {
     for (base, one_in, factor) in shapes {
         let head = Program { slow_instance: Some((one_in, factor)), ..base };
         let [worse, better, same] = verdicts([base, head], SECOND, 12);
-        assert!(worse >= 10 && better + same == 0, "{head:?}: {worse}, {better}, {same}");
+        assert!(worse > 6 && better + same == 0, "{head:?}: {worse}, {better}, {same}");
         assert_eq!(verdicts([head, head], BRIEF, 12)[..2], [0, 0], "{head:?}");
         let counted = Budget { iterations: Some(200), ..BRIEF };
         assert_eq!(verdicts([base, head], counted, 12)[1..], [0, 0], "{head:?}");

@@ -1,6 +1,5 @@
 //! When to stop: once a ratio is precise enough, once it has a verdict, or once the time is spent.
 
-use super::goal::FIRST_LOOK_SHARE;
 use super::schedule::Schedule;
 use super::workers::Workers;
 use crate::analysis::time::CONFIDENCE;
@@ -69,10 +68,8 @@ impl<W: Workers> Judging<W> {
         let may_stop_early = self.schedule.budget.iterations.is_none();
         while !self.schedule.is_complete(budget_ns) && (self.is_doubtful() || !may_stop_early) {
             self.schedule.run_block();
-            // Any verdict could be overturned by a slow instance that has not come up yet.
-            let has_seen_enough = self.schedule.has_enough_instances()
-                || self.schedule.spent_ns() >= FIRST_LOOK_SHARE * self.schedule.budget.ns;
-            if let Some(blocks) = self.blocks().filter(|_| may_stop_early && has_seen_enough) {
+            let may_look = may_stop_early && self.schedule.has_enough_instances();
+            if let Some(blocks) = self.blocks().filter(|_| may_look) {
                 self.gate.observe(&blocks);
             }
         }

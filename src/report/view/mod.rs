@@ -13,6 +13,9 @@ pub use memory::{growth, sparkline};
 
 use crate::record::{Case, Command, Record};
 
+/// The columns that text may take.
+pub const WIDTH: usize = 100;
+
 pub fn grids(record: &Record, verbose: bool) -> Vec<Grid> {
     let overview = match record.tool.command {
         _ if record.has_sides() => vec![rows::compare(record)],

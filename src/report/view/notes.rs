@@ -1,11 +1,10 @@
 //! What is said in words: the headline, messages, warnings and what built the code.
 
-use super::rows;
+use super::{WIDTH, rows};
 use crate::record::{
     Case, Command, Comparison, IDENTICAL_SIDES, NO_RESULT_DRIVE, Record, Side, Status, Variant,
     Verdict,
 };
-use crate::report::table::WIDTH;
 use crate::text;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -34,7 +34,7 @@ pub fn compare(
     starting: &dyn Fn(&str),
     finished: &mut dyn FnMut(record::Case),
 ) {
-    let (mut doubtful, mut spare) = (Vec::new(), SpareTime::default());
+    let (mut doubtful, mut spare) = (Vec::new(), SpareTime::new());
     for pair in pairs {
         let record = match (&pair.base, &pair.head) {
             (Some(base), Some(head)) => {

@@ -163,6 +163,13 @@ impl Sides {
                 finding.map(|own| if self.are_identical { 1.0 } else { own.ratio.value });
             timing.schedule.record(&mut variants, &[head_ratio.map(|_| 1.0), head_ratio]);
         }
+        if self.are_identical {
+            // No verdict rests on these times, so doubts about them would only distract.
+            for (side, before) in variants.iter_mut().zip(&self.variants) {
+                side.record.warnings.clone_from(&before.record.warnings);
+                side.record.warning_details.clone_from(&before.record.warning_details);
+            }
+        }
         let [baseline, subject] = variants.each_ref().map(|side| &side.record);
         let is_newly_skipped = baseline.status == Status::Ok && subject.status == Status::Skipped;
         if !is_newly_skipped && variants.iter().any(|side| side.prepared.is_none()) {

@@ -126,8 +126,8 @@ fn on_tick(at: Registers) {
     });
 }
 
-pub fn follow(tick: super::watchers::Tick) {
-    use super::watchers::Tick;
+pub fn follow(tick: super::tick::Tick) {
+    use super::tick::Tick;
     IS_TIMED.store(false, Relaxed);
     if let Some(log) = lock(&LOG).as_mut() {
         match tick {

@@ -154,6 +154,7 @@ impl Program for ComponentProgram {
     fn answer(&mut self, request: &Request) -> Reply {
         match request {
             Request::Replace { module } => {
+                self.live = None;
                 self.replaced.keep(self.linked.take());
                 self.wasm.module = module.clone();
                 Ok(Answer::default())

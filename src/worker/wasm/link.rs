@@ -101,6 +101,7 @@ impl Core {
     ) -> Reply {
         match request {
             Request::Replace { module } => {
+                *live = None;
                 self.replaced.keep(self.module.take());
                 self.wasm.module = module.clone();
                 Ok(Answer::default())
