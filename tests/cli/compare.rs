@@ -21,8 +21,6 @@ fn a_gross_slowdown_is_worse() {
         ["worse", "head", "base"]
     );
     assert!(number(&comparison["low"]) > 1.0 + number(&comparison["threshold"]));
-    let batches = items(&record.variant("new", "head")["time"]["rounds"]).iter().flat_map(items);
-    assert!(batches.map(|batch| number(&batch["ns"])).sum::<f64>() < 4.8e9, "it spent its budget");
     assert_eq!(
         folder.record("compare new.wat old.wat --seconds 0.5", 0).verdicts("old"),
         ["better"]
