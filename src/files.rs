@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use std::ffi::OsStr;
 use std::fs::Permissions;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use tempfile::NamedTempFile;
 
@@ -49,6 +49,32 @@ pub fn replacement_for(path: &Path) -> io::Result<NamedTempFile> {
         path.metadata().map_or(Permissions::from_mode(0o666), |metadata| metadata.permissions());
     let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
     tempfile::Builder::new().prefix(".wasmbench-").permissions(permissions).tempfile_in(folder)
+}
+
+/// Gives a private file a second name, or else copies it.
+pub fn link(file: &Path, name: &Path) -> io::Result<()> {
+    // Copying over an earlier link to the same file would empty both.
+    let _ = std::fs::remove_file(name);
+    std::fs::hard_link(file, name).or_else(|_| std::fs::copy(file, name).map(drop))
+}
+
+/// What changes when a file is written or replaced.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Stamp {
+    inode: u64,
+    length: u64,
+    modified: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> io::Result<Self> {
+        let own = path.metadata()?;
+        Ok(Self { inode: own.ino(), length: own.len(), modified: (own.mtime(), own.mtime_nsec()) })
+    }
+
+    pub fn holds_for(self, path: &Path) -> bool {
+        Self::of(path).is_ok_and(|now| now == self)
+    }
 }
 
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {

@@ -67,8 +67,7 @@ pub fn parse(text: &str) -> Result<(Limit, u64), String> {
 
 impl Limit {
     pub fn get(self) -> u64 {
-        let changed = CHANGED.get().into_iter().flatten().rfind(|(limit, _)| *limit == self);
-        changed.map(|(_, value)| *value).unwrap_or(match self {
+        self.changed().unwrap_or(match self {
             Self::File | Self::Record | Self::Output => GIB,
             Self::Unpacked => 2 * GIB,
             Self::Entries => 200_000,
@@ -78,6 +77,12 @@ impl Limit {
             Self::Compile => 600,
             Self::Request => 64 << 20,
         })
+    }
+
+    /// What the user set it to.
+    pub fn changed(self) -> Option<u64> {
+        let mut all = CHANGED.get().into_iter().flatten();
+        all.rfind(|(limit, _)| *limit == self).map(|(_, value)| *value)
     }
 
     fn name(self) -> String {

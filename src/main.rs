@@ -38,6 +38,10 @@ fn main() -> ExitCode {
     let result = match args.as_slice() {
         [command] if command == COMMAND => worker::main(),
         [command, twin] if command == LIST_COMMAND => worker::list_cases(twin.as_ref()),
+        [command] if command == os::groups::HELPER_COMMAND => {
+            os::groups::be_helper();
+            Ok(())
+        }
         _ => return cli::main(),
     };
     cli::exit_code(result.map(|()| cli::Outcome::Fine))

@@ -1,17 +1,27 @@
 //! Why nothing more is done with a variant.
 
 use crate::record::Status;
+use std::path::PathBuf;
 
 /// The status is `Ok` where stopping is no failure, as after an expected trap.
 #[derive(Debug, Clone)]
 pub struct Stop {
     pub status: Status,
     pub message: String,
+    pub wrong_output: Option<Box<WrongOutput>>,
+}
+
+/// An output that lacks the expected hash.
+#[derive(Debug, Clone)]
+pub struct WrongOutput {
+    /// The file that the guest wrote, or else its standard output.
+    pub name: Option<String>,
+    pub kept: PathBuf,
 }
 
 impl Stop {
     pub fn new(status: Status, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self { status, message: message.into(), wrong_output: None }
     }
 
     pub fn skipped(reason: impl Into<String>) -> Self {

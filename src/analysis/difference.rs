@@ -1,5 +1,7 @@
 //! Lines two profiles up by name. No I/O.
 
+use super::inlining::Inlining;
+use super::known_causes;
 use crate::record::{self, Comparison, Difference, Frame, Kind, Part, UNNAMED};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -31,15 +33,16 @@ pub fn between(subject: Side, baseline: Side, comparison: &Comparison) -> Option
     let is_matched = |frame: &&Frame| {
         !is_unnamed(frame) && subject.1.contains(&frame.name) && baseline.1.contains(&frame.name)
     };
+    let inlining = Inlining::of(profiles, times, &is_matched);
     let mut rows: BTreeMap<(Kind, &str), Row> = BTreeMap::new();
     let (mut unnamed, mut folded) = ([0.0; 2], [0.0; 2]);
     for (side, stack) in
         (0..2).flat_map(|side| profiles[side].stacks.iter().map(move |stack| (side, stack)))
     {
         let (leaf, share) = (stack.frames.last()?, stack.samples as f64 / samples[side]);
-        // A function that only one side has is inside its caller on the other.
+        let owner = inlining.owner(side, stack.frames.iter().filter(is_matched));
         let (name, named) = match leaf.kind {
-            Kind::Own => (&*stack.frames.iter().rfind(is_matched).unwrap_or(leaf).name, leaf),
+            Kind::Own => (owner.unwrap_or(&leaf.name), leaf),
             Kind::Libc => (
                 "(libc)",
                 stack.frames.iter().rev().take_while(|own| own.kind == Kind::Libc).last()?,
@@ -52,7 +55,8 @@ pub fn between(subject: Side, baseline: Side, comparison: &Comparison) -> Option
             *row.includes.entry((&named.name, side)).or_default() += share;
         }
         unnamed[side] += if is_unnamed(leaf) { share } else { 0.0 };
-        folded[side] += if leaf.kind == Kind::Own && !is_unnamed(leaf) && !is_matched(&leaf) {
+        folded[side] += if leaf.kind == Kind::Own && !is_unnamed(leaf) && owner != Some(&leaf.name)
+        {
             share
         } else {
             0.0
@@ -94,6 +98,9 @@ pub fn between(subject: Side, baseline: Side, comparison: &Comparison) -> Option
         .collect();
     for side in 0..2 {
         let (label, percent) = (&labels[side], |share: f64| format!("{:.0}%", share * 100.0));
+        if !sides[side].is_twin() {
+            notes.extend(known_causes::notes(profiles[side], label));
+        }
         notes.extend((unnamed[side] > 0.1).then(|| {
             format!(
                 "{} of the time on {label} is in functions whose names were stripped, so they \
@@ -146,6 +153,7 @@ mod tests {
                 .collect();
             let mut variant = record::Variant {
                 profile: Some(Profile { stacks, ..Profile::default() }),
+                engine: "wasmtime".into(),
                 ..model.variants[0].clone()
             };
             variant.time.as_mut().unwrap().ns_per_op = 100.0;
@@ -158,6 +166,28 @@ mod tests {
             ..model.comparisons[0].clone()
         };
         between((&sides[0].0, &sides[0].1), (&sides[1].0, &sides[1].1), &comparison).unwrap()
+    }
+
+    #[test]
+    fn a_function_that_keeps_its_name_can_still_be_inlined() {
+        let parts = |subject: &[(&str, u64)], baseline: &[(&str, u64)]| {
+            let parts = lined_up([subject, baseline], (1.9, 2.1)).parts;
+            let share = |part: &Part| format!("{} {:.0}%", part.name, part.share.unwrap() * 100.0);
+            parts.iter().map(share).collect::<Vec<_>>()
+        };
+        let baseline = [("run", 1000), ("run;mix", 0)];
+        assert_eq!(parts(&[("run", 50), ("run;mix", 950)], &baseline)[0], "run 100%");
+        assert_eq!(parts(&[("run", 500), ("run;mix", 500)], &baseline)[0], "mix 100%", "new work");
+    }
+
+    #[test]
+    fn a_well_known_cause_comes_with_its_remedy() {
+        let subject =
+            [("run", 500), ("run;__multi3", 300), ("run;__addtf3", 100), ("run;memset", 100)];
+        let notes = lined_up([&subject, &[("run", 1000)]], (1.9, 2.1)).notes.join("\n");
+        for words in ["30% of the time", "wide-arithmetic", "`long double`", "-mbulk-memory"] {
+            assert!(notes.contains(words), "{notes}");
+        }
     }
 
     #[test]

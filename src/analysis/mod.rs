@@ -3,8 +3,11 @@
 
 pub mod difference;
 mod fuel;
+mod inlining;
+mod known_causes;
 pub mod merge;
 pub mod ratio;
+pub mod sides;
 pub mod stored;
 pub mod time;
 pub mod warning;

@@ -1,6 +1,7 @@
 //! `compare` on two records, which were not measured together.
 
 use super::ratio::{self, Pairing};
+use super::sides::{self, Presence};
 use super::warning::Warning;
 use crate::record::{self, Command, Metric, Record, Side, Status, Verdict};
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,22 +22,34 @@ pub fn compare(
     policy: &Policy,
     confidence: f64,
 ) -> record::Case {
-    let [base, head] = [(cases[0], Side::Base), (cases[1], Side::Head)].map(|(case, side)| {
-        let judged = case.into_iter().flat_map(|case| judged_variants(case, policy));
-        judged
-            .map(|variant| record::Variant { side: Some(side), ..variant.clone() })
-            .collect::<Vec<_>>()
-    });
-    let mut comparisons = Vec::new();
-    for subject in head.iter().filter(|variant| variant.status == Status::Ok) {
-        let Some(baseline) =
-            base.iter().find(|base| base.engine == subject.engine && base.status == Status::Ok)
-        else {
-            continue;
+    let in_either = cases.iter().flatten().flat_map(|case| judged_variants(case, policy));
+    let mut engines: Vec<&String> = Vec::new();
+    for engine in in_either.map(|own| &own.engine).chain(policy.engines.iter().flatten()) {
+        engines.extend(Some(engine).filter(|engine| !engines.contains(engine)));
+    }
+    let [base, mut head] = [(cases[0], Side::Base), (cases[1], Side::Head)].map(|(case, side)| {
+        let on = |engine: &&String| {
+            let found = judged_variants(case?, policy).find(|own| own.engine == **engine);
+            Some(record::Variant {
+                side: Some(side),
+                ..found.cloned().unwrap_or_else(|| absent(engine))
+            })
         };
+        engines.iter().filter_map(on).collect::<Vec<_>>()
+    });
+    for (baseline, subject) in base.iter().zip(&mut head) {
+        sides::other_differences(baseline, subject).iter().for_each(|own| subject.warn(own));
+    }
+    let mut comparisons = Vec::new();
+    for (baseline, subject) in base.iter().zip(&head) {
         for &metric in &policy.metrics {
             let pairing = Pairing { metric, subject, baseline, threshold: policy.threshold };
-            let mut comparison = match obstacle(records, pairing) {
+            let obstacle = match sides::presence(baseline, subject) {
+                Presence::BothRan => obstacle(records, pairing),
+                Presence::Lost(why) => Some(why.to_owned()),
+                Presence::Lacking => continue,
+            };
+            let mut comparison = match obstacle {
                 Some(why) => pairing.unjudged(&why),
                 None => pairing.unpaired(confidence).unwrap_or_else(|| {
                     let name = metric.name();
@@ -45,6 +58,12 @@ pub fn compare(
                     pairing.unjudged(&format!("a record has no {name}; make both with `{command}`"))
                 }),
             };
+            if let Some(why) =
+                engine_difference(records, pairing).filter(|_| comparison.verdict.is_some())
+            {
+                // The ratio stands, for whoever wants to compare the engines.
+                (comparison.verdict, comparison.message) = (None, Some(why));
+            }
             if comparison.verdict == Some(Verdict::Inconclusive) {
                 let spent_ns = head
                     .iter()
@@ -68,6 +87,16 @@ pub fn compare(
         variants: base.into_iter().chain(head).collect(),
         comparisons,
         ..model
+    }
+}
+
+fn absent(engine: &str) -> record::Variant {
+    let message = Some(format!("its record lacks this engine; make it with --engine {engine}"));
+    record::Variant {
+        engine: engine.into(),
+        status: Status::Skipped,
+        message,
+        ..Default::default()
     }
 }
 
@@ -144,6 +173,15 @@ fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
                 describe(machines[1])
             ))
         }
+        Metric::Fuel | Metric::FirstCall
+            if wraps_exports(pairing.subject) != wraps_exports(pairing.baseline) =>
+        {
+            Some(
+                "one side was built to run its constructors in every call, and the other was not; \
+                 measure both with this version of wasmbench"
+                    .into(),
+            )
+        }
         Metric::Time => {
             time_obstacle(pairing.baseline.time.as_ref()?, pairing.subject.time.as_ref()?)
         }
@@ -175,6 +213,37 @@ fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
         ),
         _ => None,
     }
+}
+
+/// Whether wasmbench built it for WASI from Rust, and did not keep the linker from wrapping exports.
+fn wraps_exports(variant: &record::Variant) -> bool {
+    variant.built_by.as_ref().is_some_and(|flags| {
+        flags.contains("--target wasm32-wasi") && !flags.contains("__wasm_call_ctors")
+    })
+}
+
+/// How the engine of one name differs between the records, where that can move the metric.
+fn engine_difference(records: [&Record; 2], pairing: Pairing) -> Option<String> {
+    let describe = |(record, own): (&Record, &record::Variant)| {
+        let embedded = format!("wasmtime {}", record.tool.wasmtime);
+        let version =
+            own.engine_version.as_ref().map(|version| format!("{} {version}", own.engine));
+        let flags = own.engine_flags.as_ref().map(|flags| format!(" with the flags `{flags}`"));
+        version.unwrap_or(embedded) + &flags.unwrap_or_default()
+    };
+    let [base, head] =
+        [(records[0], pairing.baseline), (records[1], pairing.subject)].map(describe);
+    // Older records do not name the version of another engine.
+    let is_known =
+        pairing.baseline.engine_version.is_some() == pairing.subject.engine_version.is_some();
+    let matters = !pairing.subject.is_twin()
+        && !matches!(pairing.metric, Metric::Size | Metric::LinearMemory);
+    (matters && is_known && base != head).then(|| {
+        format!(
+            "the base ran on {base}, and the head on {head}; to judge the code, measure the base \
+             again like the head"
+        )
+    })
 }
 
 fn time_obstacle(base: &record::Time, head: &record::Time) -> Option<String> {

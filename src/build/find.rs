@@ -77,7 +77,9 @@ impl Sources {
             .filter(|file| file.ends_with(CARGO_MANIFEST))
             .filter_map(|f| f.parent())
             .collect();
-        let (mut units, mut others) = (Vec::new(), Vec::new());
+        let (mut units, mut others, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
+        let stems: HashSet<_> = module_stems.iter().filter_map(|own| own.file_name()).collect();
+        let has_namesake = |file: &Path| file.file_stem().is_some_and(|stem| stems.contains(stem));
         for file in files.iter().filter(|file| is_source(file)) {
             if file.ends_with(CARGO_MANIFEST) {
                 // Somebody else's broken manifest must not keep the modules beside it from running.
@@ -88,6 +90,9 @@ impl Sources {
                     })?;
                 let ours =
                     |own: &cargo::Target| takes_all || own.uses_guest && !has_module(&own.home);
+                if targets.iter().any(|own| !ours(own) && !has_namesake(&own.home)) {
+                    left_out.push(folder.join(file).display().to_string());
+                }
                 units.extend(targets.into_iter().filter(ours).map(Unit::Cargo));
             } else if let Ok(code) = code_of(&folder.join(file)) {
                 // C files in a Cargo package are that package's business.
@@ -102,6 +107,8 @@ impl Sources {
                     units.push(Unit::C(file.clone()));
                 } else if is_ours {
                     others.push(file.clone());
+                } else if !takes_all && !has_namesake(file) && has_entry(&code) {
+                    left_out.push(source.display().to_string());
                 } else if code.contains("wasmbench.h") && modified(&source) > modified(&module) {
                     warn(&format!(
                         "{} is used, but {} is newer; remove the module to have it built",
@@ -110,6 +117,14 @@ impl Sources {
                     ));
                 }
             }
+        }
+        if !left_out.is_empty() {
+            warn(&format!(
+                "{} holds modules, so these sources are left out: {}. To measure one, give it as \
+                 a PATH too",
+                folder.display(),
+                crate::text::some_of(&left_out)
+            ));
         }
         let mut homes = BTreeMap::new();
         for (home, file) in units.iter().map(Unit::home_and_file) {

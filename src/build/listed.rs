@@ -14,7 +14,8 @@ const LONGEST_SET_UP: Duration = Duration::from_secs(300);
 
 pub fn add_list(module: &mut Vec<u8>, twin: &Path, folder: &Path) -> Result<(), Failure> {
     let mut command = Command::new(crate::os::own_program()?);
-    command.arg(LIST_COMMAND).arg(twin).current_dir(folder);
+    let writable = tempfile::tempdir()?;
+    command.arg(LIST_COMMAND).arg(twin).current_dir(folder).env("TMPDIR", writable.path());
     let ran = tool::run_watched(&mut command, |elapsed| elapsed < LONGEST_SET_UP)?;
     let lines: Vec<&str> =
         ran.stdout.lines().filter_map(|line| line.strip_prefix("wasmbench-case ")).collect();

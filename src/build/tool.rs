@@ -1,6 +1,6 @@
 //! Runs compilers and build commands.
 
-use crate::os::interrupt;
+use crate::os::{groups, interrupt};
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use std::fs::File;
@@ -46,6 +46,7 @@ pub fn status(
     let spawned = command.process_group(0).spawn();
     let mut child =
         spawned.with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    let _guard = groups::Guard::of(&child);
     let (group, started) = (Pid::from_child(&child), Instant::now());
     let mut asked_to_end: Option<Instant> = None;
     // A signal fails only if they are gone already.

@@ -145,7 +145,7 @@ pub struct Shared {
 
     /// What compare judges; in run, fuel asks for that count [default: time]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', help_heading = "Verdicts")]
-    metric: Option<Vec<Metric>>,
+    pub metric: Option<Vec<Metric>>,
     /// The change in percent that matters, for all cases or one (repeatable) [default: 2]
     #[arg(
         long,
@@ -155,7 +155,7 @@ pub struct Shared {
     )]
     threshold: Vec<(Option<String>, f64)>,
 
-    /// In run and memory, fail a case whose peak is higher
+    /// Fail a case whose peak memory is higher
     #[arg(long, value_name = "SIZE", value_parser = units::parse_bytes, help_heading = "Verdicts")]
     max_memory: Option<u64>,
 

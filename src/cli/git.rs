@@ -1,4 +1,4 @@
-//! What we ask of git: the commit for the record, and a base to compare with.
+//! What we ask of git: the commit for the record, and which one is the base.
 
 use super::console;
 use crate::files::has_extension;
@@ -6,13 +6,13 @@ use crate::record::Commit;
 use anyhow::{Context, Result, bail, ensure};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 /// A git hook that calls us sets these, which would point the base's commands at the user's index.
 pub const REPOSITORY_VARIABLES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
 
-fn git_bytes<S: AsRef<OsStr>>(args: impl IntoIterator<Item = S>) -> Result<Vec<u8>> {
+pub fn git_bytes<S: AsRef<OsStr>>(args: impl IntoIterator<Item = S>) -> Result<Vec<u8>> {
     let mut command = Command::new("git");
     command.args([
         "--no-optional-locks",
@@ -129,55 +129,6 @@ pub fn ignores_modules_in(path: &Path) -> bool {
     files
         .split(|byte| *byte == 0)
         .any(|file| has_extension(OsStr::from_bytes(file).as_ref(), &["wasm", "wat", "zip", "jar"]))
-}
-
-/// The merge-base, checked out beside the user's own files until this is dropped.
-pub struct Worktree {
-    pub commit: String,
-    root: PathBuf,
-    own_root: PathBuf,
-}
-
-impl Worktree {
-    pub fn of_merge_base(revision: &str, root: PathBuf) -> Result<Self> {
-        let own_root =
-            git_bytes(["rev-parse", "--show-toplevel"]).context("--git needs a git checkout")?;
-        let commit = merge_base(revision)?;
-        let worktree = Self { commit, root, own_root: OsStr::from_bytes(&own_root).into() };
-        let add = ["worktree", "add", "--quiet", "--detach"].map(OsStr::new);
-        git_bytes(add.into_iter().chain([worktree.root.as_os_str(), worktree.commit.as_ref()]))
-            .context("cannot check out the base")?;
-        if worktree.root.join(".gitmodules").exists() {
-            let update = ["submodule", "update", "--init", "--recursive"].map(OsStr::new);
-            git_bytes(["-C".as_ref(), worktree.root.as_os_str()].into_iter().chain(update))
-                .context("cannot check out the base's submodules")?;
-        }
-        Ok(worktree)
-    }
-
-    /// The base's counterpart of a path in the user's checkout.
-    pub fn counterpart(&self, path: &Path) -> Result<PathBuf> {
-        let absolute = std::path::absolute(Path::new(".").join(path))?;
-        // It may not exist before the build, but some folder above it does.
-        let existing = absolute.ancestors().find(|above| above.is_dir()).unwrap_or(&absolute);
-        let real = existing.canonicalize()?.join(absolute.strip_prefix(existing)?);
-        let below = real.strip_prefix(&self.own_root);
-        Ok(self.root.join(below.with_context(|| {
-            format!("{} is outside this git checkout, so it has no base", path.display())
-        })?))
-    }
-}
-
-impl Drop for Worktree {
-    fn drop(&mut self) {
-        // If this fails, the files still go with the private folder, and git prunes the rest.
-        let _ = git_bytes(
-            ["worktree", "remove", "--force", "--force"]
-                .map(OsStr::new)
-                .into_iter()
-                .chain([self.root.as_os_str()]),
-        );
-    }
 }
 
 pub fn merge_base(revision: &str) -> Result<String> {

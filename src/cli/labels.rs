@@ -1,4 +1,4 @@
-//! The flags that say what a record is of, and where it is stored.
+//! What a record is of and from when, and where it is stored.
 
 use clap::Args;
 
@@ -56,6 +56,11 @@ pub struct Labels {
     /// A link to the pull request
     #[arg(long, value_name = "URL")]
     pub pr_url: Option<String>,
+}
+
+/// The present, as a record writes it.
+pub fn now() -> String {
+    humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string()
 }
 
 fn parse_product(text: &str) -> Result<(String, String), &'static str> {

@@ -1,6 +1,7 @@
 //! Arguments in, exit code out.
 
 mod args;
+mod autosave;
 mod cases;
 mod commands;
 mod compare;
@@ -16,6 +17,7 @@ mod recorder;
 mod report;
 mod scratch;
 mod sources;
+mod unheeded;
 
 use crate::limits;
 use crate::os::{self, interrupt};
@@ -24,7 +26,7 @@ use crate::suite::{Profiling, Settings};
 use anyhow::{Context, Result, ensure};
 use args::Shared;
 use cases::Task;
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches};
 use commands::{Cli, Command, SuiteCommand};
 use scratch::Scratch;
 use std::path::Path;
@@ -49,7 +51,13 @@ impl Outcome {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let matches = Cli::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if let Command::OnSuite(command) = &cli.command
+        && let Some(warning) = unheeded::flags(command, &matches)
+    {
+        console::warning(&warning.to_string());
+    }
     limits::set(cli.limits());
     exit_code(dispatch(cli.command))
 }
@@ -88,7 +96,9 @@ fn dispatch(command: Command) -> Result<Outcome> {
         }
         Command::OnSuite(command) => {
             let scratch = Scratch::new()?;
+            os::groups::start_helper();
             let outcome = on_suite(command, scratch.path());
+            os::groups::end_helper();
             os::end_orphans();
             outcome
         }
@@ -99,9 +109,12 @@ fn on_suite(command: SuiteCommand, scratch: &Path) -> Result<Outcome> {
     let none = Settings::default();
     match command {
         SuiteCommand::Run(shared) => cases::each(Task::Run, &shared, none, scratch),
-        SuiteCommand::Check { bless, shared } => {
-            cases::each(Task::Check { bless }, &shared, none, scratch)
-        }
+        SuiteCommand::Check { bless, shared } => cases::each(
+            Task::Check { bless },
+            &shared,
+            Settings { is_blessing: bless, ..none },
+            scratch,
+        ),
         SuiteCommand::Memory { result_iterations, scope, instances, list, shared } => {
             let settings = Settings { result_iterations, scope, instances, ..none };
             cases::each(Task::Memory { only_names: list }, &shared, settings, scratch)

@@ -116,6 +116,13 @@ impl Project {
             }
             *location = Location::Built { path: path.clone(), products };
         }
+        let has_built = self.locations.iter().any(|own| matches!(own, Location::Built { .. }));
+        if !has_built && compiling.options != build::Options::default() {
+            console::warning(
+                "no source was built, so the flags for building change nothing; give the sources \
+                 as PATH, or put the flags in your own build",
+            );
+        }
         Ok(())
     }
 

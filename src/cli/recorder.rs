@@ -1,7 +1,8 @@
 //! Collects finished cases into a record, and keeps the output files up to date with it.
 
 use super::args::{Reporting, Shared};
-use super::labels::{Labels, Saving};
+use super::autosave::Autosave;
+use super::labels::{Labels, Saving, now};
 use super::{console, git, publish};
 use crate::analysis::ratio;
 use crate::analysis::warning::Warning;
@@ -10,14 +11,13 @@ use crate::report::{self, Format};
 use crate::text::web_address;
 use crate::{os, text};
 use anyhow::{Result, ensure};
-use std::time::{Duration, Instant, SystemTime};
 
 pub struct Recorder {
     pub record: Record,
     reporting: Reporting,
     saving: Option<Saving>,
     expected_cases: usize,
-    next_save: Instant,
+    autosave: Option<Autosave>,
 }
 
 impl Recorder {
@@ -37,7 +37,7 @@ impl Recorder {
             reporting: shared.reporting.clone(),
             saving,
             expected_cases: 0,
-            next_save: Instant::now(),
+            autosave: None,
         })
     }
 
@@ -45,7 +45,13 @@ impl Recorder {
     pub fn inner(&self, command: Command) -> Self {
         let tool = Tool { command, ..self.record.tool.clone() };
         let reporting = Reporting { format: Format::Table, output: Vec::new(), verbose: false };
-        Self { record: Record { tool, ..self.record.clone() }, reporting, saving: None, ..*self }
+        Self {
+            record: Record { tool, ..self.record.clone() },
+            reporting,
+            saving: None,
+            autosave: None,
+            ..*self
+        }
     }
 
     pub fn into_record(mut self) -> Record {
@@ -65,28 +71,21 @@ impl Recorder {
 
     pub fn begin(&mut self, cases: usize) {
         self.expected_cases = cases;
+        let Reporting { output, verbose, .. } = &self.reporting;
+        self.autosave = Some(Autosave::start(&self.record, output, *verbose));
         console::begin_progress(cases);
     }
 
     pub fn add(&mut self, case: record::Case) {
         self.tell_of(&case);
+        // The last case goes straight into the finished record.
+        if let Some(autosave) = &self.autosave
+            && self.record.cases.len() + 1 < self.expected_cases
+        {
+            autosave.add(&case);
+        }
         self.record.cases.push(case);
         console::advance();
-        if Instant::now() >= self.next_save
-            && self.record.cases.len() < self.expected_cases
-            && !self.reporting.output.is_empty()
-        {
-            // This guards against being killed outright. A failure here will show again at the end.
-            let started = Instant::now();
-            self.complete_record();
-            self.reporting
-                .output
-                .iter()
-                .filter(|output| output.is_replaceable())
-                .for_each(|output| drop(output.write(&self.record, self.reporting.verbose)));
-            self.next_save =
-                Instant::now() + Duration::from_millis(100).max(20 * started.elapsed());
-        }
     }
 
     pub fn finish(mut self) -> Result<Record> {
@@ -111,6 +110,7 @@ impl Recorder {
     }
 
     fn complete_record(&mut self) {
+        self.autosave = None;
         let record = &mut self.record;
         record.cases.sort_by(|a, b| a.name.cmp(&b.name));
         record.incomplete = record.cases.len() < self.expected_cases;
@@ -173,10 +173,6 @@ pub fn labelled(command: Command, labels: &Labels) -> Record {
         cases: Vec::new(),
         geomeans: Vec::new(),
     }
-}
-
-fn now() -> String {
-    humantime::format_rfc3339_millis(SystemTime::now()).to_string()
 }
 
 fn this_machine(name: Option<String>) -> Machine {

@@ -24,6 +24,7 @@ pub struct Abilities {
     pub is_reference: bool,
 
     pub counts_fuel: bool,
+    pub can_speed_up_clock: bool,
     pub counts_instructions: bool,
     /// The guest's counting imports that reach wasmbench.
     pub reports: Vec<&'static str>,

@@ -3,7 +3,7 @@
 use super::abilities::{Abilities, Compilation, Renewal};
 use super::interface::Engine;
 use super::staging::{Contents, Refusal, Staged, Staging};
-use crate::inspect::{self, Drive};
+use crate::inspect::Drive;
 use crate::suite::Case;
 use crate::worker::external::External;
 use crate::worker::protocol::{Code, WirePath};
@@ -59,10 +59,9 @@ impl Engine for Runtime {
             command.push(WirePath::new(script));
             return staging.harness(command, Contents::default());
         }
-        let binary = staging.binary()?;
-        let (wasm, contents) = staging.module(&binary)?;
+        let (wasm, contents) = staging.module()?;
         // A runtime may have one error for what is invalid and what it merely lacks, as V8 does.
-        inspect::validate(&binary).map_err(Refusal::Invalid)?;
+        staging.input.module()?.validate().map_err(Refusal::Invalid)?;
         if let Some(lack) = (description.lacks)(&wasm, staging.drive) {
             return Err(Refusal::Lacks(lack));
         }

@@ -5,6 +5,7 @@
 mod abilities;
 mod catalogue;
 mod external;
+mod input;
 mod interface;
 mod staging;
 mod twin;
@@ -12,5 +13,6 @@ mod wasmtime;
 
 pub use abilities::{Abilities, Compilation, Renewal, Valgrind};
 pub use catalogue::Engines;
+pub use input::Input;
 pub use interface::{Engine, Setting};
 pub use staging::{Refusal, Staged, Staging};

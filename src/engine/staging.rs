@@ -1,21 +1,21 @@
 //! What an engine is given to get a case ready, and what it hands back.
 
 use super::abilities::Abilities;
-use crate::inspect::{self, Drive, Shape, Stub, driver, rewrite, toolchain};
+use super::input::Input;
+use crate::files;
+use crate::inspect::{Drive, Stub, driver};
 use crate::suite::Case;
 use crate::value::Rule;
 use crate::worker::protocol::{Code, Wasm, WirePath};
 use anyhow::{Context, Result};
-use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 pub struct Staging<'a> {
     pub case: &'a Case,
     pub drive: &'a Drive,
-    /// The module, twin or script that is to run, and its contents.
-    pub file: &'a Path,
-    pub bytes: &'a [u8],
+    /// The module, twin or script that is to run.
+    pub input: &'a Input,
     /// What every call's results are held to.
     pub rules: &'a [Rule],
     /// The variant's private folder, where no build can change a file.
@@ -39,6 +39,8 @@ pub struct Contents {
     pub built_by: Option<String>,
     /// The benchmarking framework whose whole harness a command holds.
     pub harness: Option<&'static str>,
+    /// The linker has each call run the module's constructors or destructors.
+    pub wraps_exports: bool,
 }
 
 pub enum Refusal {
@@ -62,33 +64,36 @@ impl Staging<'_> {
         Ok(WirePath::new(&path))
     }
 
-    pub(super) fn binary(&self) -> Result<Cow<'_, [u8]>> {
-        inspect::to_binary(self.file, self.bytes)
+    /// Gives the variant its own name for a copy that it shares with others.
+    pub(super) fn link(&self, copy: &Path, name: impl AsRef<Path>) -> Result<WirePath> {
+        let path = self.folder.join(name);
+        files::link(copy, &path).context("cannot write to the temporary folder")?;
+        Ok(WirePath::new(&path))
     }
 
-    /// Writes the module, with its memories exported, and the driver that calls it in a loop.
-    pub(super) fn module(&self, binary: &[u8]) -> Result<(Wasm, Contents)> {
-        let shape = Shape::of(binary)?;
-        let (rewritten, memories) = rewrite::export_memories(binary, &shape)?;
+    /// Places the module, and writes the driver that calls it in a loop.
+    pub(super) fn module(&self) -> Result<(Wasm, Contents)> {
+        let module = self.input.module()?;
         let driver = match self.drive.export() {
             Some(export) => driver::generate(export, self.rules)?,
             None => None,
         };
         let only_loads = matches!(self.drive, Drive::Load);
         let wasm = Wasm {
-            module: self.write("module.wasm", rewritten.as_deref().unwrap_or(binary))?,
+            module: self.link(&module.copy, "module.wasm")?,
             driver: driver.map(|driver| self.write("driver.wasm", &driver)).transpose()?,
-            is_component: shape.is_component,
-            memories,
-            imported: shape.imports,
+            is_component: module.shape.is_component,
+            memories: module.memories.clone(),
+            imported: module.shape.imports.clone(),
             stub: self.case.settings.stub_imports.or(only_loads.then_some(Stub::Zero)),
         };
         let contents = Contents {
             module: Some(wasm.module.path()),
             twin: None,
-            size_bytes: Some(binary.len() as u64),
-            built_by: toolchain::of_module(binary),
-            harness: self.drive.is_command().then(|| toolchain::harness(binary)).flatten(),
+            size_bytes: Some(module.size_bytes),
+            built_by: module.built_by.clone(),
+            harness: module.harness.filter(|_| self.drive.is_command()),
+            wraps_exports: module.shape.wraps_exports && self.drive.export().is_some(),
         };
         Ok((wasm, contents))
     }

@@ -1,6 +1,7 @@
 //! A case's native twin: a shared library, an executable, or a program that times itself.
 
 use super::abilities::{Abilities, Renewal, Valgrind};
+use super::input::Input;
 use super::interface::Engine;
 use super::staging::{Contents, Refusal, Staged, Staging};
 use crate::files::has_extension;
@@ -9,6 +10,7 @@ use crate::worker::protocol::{Code, WirePath};
 use crate::{record, text};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libengine.so"));
 
@@ -24,25 +26,18 @@ impl Engine for Twin {
     }
 
     fn stage(&self, staging: &Staging) -> Result<Staged, Refusal> {
-        let file = staging.file;
-        let contents = |path: &WirePath| Contents {
+        let (Input { file, bytes, .. }, path) = (staging.input, place(staging)?);
+        let contents = Contents {
             twin: Some(path.path()),
-            size_bytes: Some(staging.bytes.len() as u64),
-            built_by: toolchain::of_native(staging.bytes),
+            size_bytes: Some(bytes.len() as u64),
+            built_by: toolchain::of_native(bytes),
             ..Contents::default()
         };
-        let mut path = WirePath::new(file);
-        if has_extension(file, &["so", "dylib"]) || file.to_string_lossy().contains(".so.") {
-            let (contents, shim) = (contents(&path), staging.write("libengine.so", SHIM)?);
-            let abilities = library_abilities(staging);
+        if is_library(file) {
+            let (shim, abilities) =
+                (staging.write("libengine.so", SHIM)?, library_abilities(staging));
             return Ok(Staged { code: Code::Library { path, shim }, abilities, contents });
         }
-        // Archivers often lose the run bit.
-        if file.metadata()?.permissions().mode() & 0o100 == 0 {
-            path = staging.write("twin", staging.bytes)?;
-            fs::set_permissions(path.path(), fs::Permissions::from_mode(0o700))?;
-        }
-        let contents = contents(&path);
         if staging.drive.is_benchmark_run() {
             return staging.harness(vec![path], contents);
         }
@@ -56,10 +51,31 @@ impl Engine for Twin {
     }
 }
 
+fn is_library(file: &Path) -> bool {
+    let has_version = file.file_name().is_some_and(|name| name.to_string_lossy().contains(".so."));
+    has_extension(file, &["so", "dylib"]) || has_version
+}
+
+/// A private copy, which no build can change, unless the twin may look for files beside itself.
+fn place(staging: &Staging) -> anyhow::Result<WirePath> {
+    let Input { file, bytes, .. } = staging.input;
+    let looks_around = bytes.starts_with(b"#!")
+        || ["$ORIGIN", "${ORIGIN}", "@loader_path"].iter().any(|mark| text::holds(bytes, mark));
+    // Archivers often lose the run bit.
+    let can_run = is_library(file) || file.metadata()?.permissions().mode() & 0o100 != 0;
+    if looks_around && can_run {
+        return Ok(WirePath::new(file));
+    }
+    fs::create_dir(staging.folder.join("twin"))?;
+    staging
+        .link(staging.input.copy()?, Path::new("twin").join(file.file_name().unwrap_or_default()))
+}
+
 /// A library's export runs in the worker. As a command, it runs in a fork of the worker.
 fn library_abilities(staging: &Staging) -> Abilities {
     let is_export = staging.drive.export().is_some();
-    let is_imported = |name: &&str| text::holds(staging.bytes, &format!("wasmbench_{name}\0"));
+    let is_imported =
+        |name: &&str| text::holds(&staging.input.bytes, &format!("wasmbench_{name}\0"));
     Abilities {
         // Unloading a library frees nothing that it allocated.
         renewal: if is_export { Renewal::Worker } else { Renewal::Instance },

@@ -44,7 +44,7 @@ impl Engine for Wasmtime {
     }
 
     fn stage(&self, staging: &Staging) -> Result<Staged, Refusal> {
-        let (wasm, contents) = staging.module(&staging.binary()?)?;
+        let (wasm, contents) = staging.module()?;
         // Winch leaves only its trampolines to Cranelift.
         let uses_cranelift = !self.flags.contains("winch");
         let abilities = Abilities {
@@ -60,6 +60,7 @@ impl Engine for Wasmtime {
             can_exit_worker: false,
             is_reference: self.flags.is_empty(),
             counts_fuel: true,
+            can_speed_up_clock: true,
             // The counts lie in a shared memory, which Pulley lacks.
             counts_instructions: !self.interprets(),
             reports: staging.case.reports.clone(),
@@ -71,7 +72,9 @@ impl Engine for Wasmtime {
                 .interprets()
                 .then_some("an interpreter's stack shows no wasm functions"),
             valgrind: Valgrind::Worker,
-            stack_advice: Some("Recurse less, or define an engine with `-W max-wasm-stack=BYTES`"),
+            stack_advice: Some(
+                "Recurse less, or define an engine with a larger `-W max-wasm-stack=BYTES`",
+            ),
             needs: None,
         };
         // Its workers read the imports from the module itself.

@@ -9,6 +9,8 @@ use ureq::tls::{RootCerts, TlsConfig};
 
 const ATTEMPTS: u32 = 6;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// A server that refuses a longer body would close the connection before we could read why.
+const MOST_UNANNOUNCED_BYTES: usize = 64 << 10;
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn upload(
@@ -45,7 +47,11 @@ pub fn upload(
     let agent = config.timeout_global(Some(TIMEOUT)).build().new_agent();
     let mut attempt = 1;
     loop {
-        let request = agent.post(url.as_str()).header("Authorization", format!("Bearer {token}"));
+        let mut request =
+            agent.post(url.as_str()).header("Authorization", format!("Bearer {token}"));
+        if source.len() > MOST_UNANNOUNCED_BYTES {
+            request = request.header("Expect", "100-continue");
+        }
         let cause = match request.content_type("application/json").send(source) {
             Ok(mut response) => {
                 let (status, body) =

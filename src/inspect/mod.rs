@@ -10,6 +10,7 @@ pub mod native;
 pub mod rewrite;
 mod shape;
 pub mod toolchain;
+mod wrappers;
 
 pub use drive::{COMPONENT_RUN_PREFIX, Drive, Export, Hook};
 pub use imports::Stub;

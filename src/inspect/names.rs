@@ -13,6 +13,9 @@ pub fn readable(symbol: &str) -> String {
     if let Ok(name) = rustc_demangle::try_demangle(&symbol) {
         return format!("{name:#}");
     }
+    if let Some(name) = of_go(&symbol) {
+        return name;
+    }
     let cpp =
         symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(&*symbol).ok()?.demangle().ok());
     // wasm-ld has usually demangled C++ already, in its own spelling.
@@ -23,6 +26,19 @@ pub fn readable(symbol: &str) -> String {
         "__main_argc_argv" | "__original_main" => "main".into(),
         name => name.into(),
     }
+}
+
+/// Go's linker for wasm writes `_` for all but letters, digits and dots, so a twin's names have to
+/// lose as much. Only a method's receiver can be restored.
+fn of_go(symbol: &str) -> Option<String> {
+    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+        [r"^[\w/%-]+\.[\w(/]", r"[^A-Za-z0-9_.]", r"\.__(\w+)_\."]
+            .map(|pattern| Regex::new(pattern).expect("it is valid"))
+    });
+    let [package, lost, receiver] = &*PATTERNS;
+    let symbol = symbol.strip_suffix(".abi0").unwrap_or(symbol);
+    (package.is_match(symbol) && !symbol.starts_with("_Z") && !symbol.contains(['#', '<']))
+        .then(|| receiver.replace(&lost.replace_all(symbol, "_"), ".(*$1).").into_owned())
 }
 
 /// Parameters and return types differ between the sides, as `size_t` does.
@@ -55,9 +71,12 @@ pub fn is_libc(name: &str) -> bool {
             r"v?(f|s|sn|d|i|fi)?(printf|scanf)|f?(puts|putc|getc|gets)|(put|get)char|getline",
             r"f(open|close|read|write|flush|seek|tell)|open|close|read|write|exit|clock_gettime",
             r"(a?(sin|cos|tan)h?|atan2|exp2?|expm1|log(2|10|1p)?|pow|fmod|cbrt|hypot|round|fma)f?",
-            r"__[a-z]+[sdt][if]\d?|__wasi\w+",
+            r"__[a-z]+[sdt][if]\d?|__wasi\w+|__(stdio_\w+|fwritex|towrite|toread|u?flow|overflow)",
+            r"printf_core|fmt_fp|pop_arg|__(float|int)scan|__shgetc|__rem_pio2\w*|__math_\w+",
+            r"_?emscripten_(mem\w+|resize_heap)|mi_\w+|compiler_rt\..*|heap\.WasmAllocator\..*",
         ];
-        Regex::new(&format!("^(?:{})$", patterns.join("|"))).expect("it is valid")
+        Regex::new(&format!("^(?:__|__libc_|emscripten_builtin_|c\\.)?(?:{})$", patterns.join("|")))
+            .expect("it is valid")
     });
     NAMES.is_match(name)
 }
@@ -81,6 +100,8 @@ mod tests {
             (["_Z3maxIiET_S0_S0_", "int max<int>(int, int)"], "max<int>"),
             (["_ZN3AddclEi", "Add::operator()(int)"], "Add::operator()"),
             (["_ZlsR3Logi", "operator<<(Log&, int)"], "operator<<"),
+            (["main.(*T).Spin", "main.__T_.Spin"], "main.(*T).Spin"),
+            (["go/token.(*File).Line.abi0", "go_token.__File_.Line"], "go_token.(*File).Line"),
             (["sort.part.0.isra.0", "sort.2"], "sort"),
         ] {
             assert_eq!(spellings.map(readable), [name; 2]);

@@ -1,5 +1,6 @@
 //! A module's imports and exports, which decide how it is driven.
 
+use super::wrappers;
 use crate::value::Type;
 use crate::{files, text};
 use anyhow::{Context, Result, bail};
@@ -67,6 +68,8 @@ pub struct Shape {
     pub memory_exports: Vec<(String, u32)>,
     /// The key and name of each case that is reached through `wasmbench_case`.
     pub listed_cases: Vec<(u64, String)>,
+    /// Each exported function only puts a call between the constructors and the destructors.
+    pub wraps_exports: bool,
 }
 
 /// A custom section with a line `KEY NAME` per case.
@@ -90,7 +93,7 @@ impl Shape {
         let mut shape = Self::default();
         let mut types: Vec<Option<FuncType>> = Vec::new();
         let (mut function_types, mut empty_bodies, mut exports) = (vec![], vec![], vec![]);
-        let mut depth = 0;
+        let (mut depth, mut only_calls) = (0, Vec::new());
         for payload in Parser::new(0).parse_all(binary) {
             match payload? {
                 Payload::Version { encoding, .. } => {
@@ -137,6 +140,7 @@ impl Shape {
                     exports = section.into_iter().collect::<Result<_, _>>()?;
                 }
                 Payload::CodeSectionEntry(body) => {
+                    only_calls.push(wrappers::calls_of(&body));
                     let mut operators = body.get_operators_reader()?.into_iter();
                     empty_bodies.push(operators.all(|operator| {
                         matches!(operator, Ok(Operator::Nop | Operator::Return | Operator::End))
@@ -170,6 +174,13 @@ impl Shape {
                 _ => {}
             }
         }
+        let imported = shape.imported_functions().count();
+        let exported = exports.iter().filter(|export| export.kind == ExternalKind::Func);
+        let calls = exported.map(|export| {
+            only_calls.get((export.index as usize).checked_sub(imported)?)?.as_deref()
+        });
+        shape.wraps_exports =
+            calls.collect::<Option<Vec<_>>>().is_some_and(|all| wrappers::are_wrappers(&all));
         for export in exports {
             shape.export_names.insert(export.name.into());
             let index = export.index as usize;
@@ -202,6 +213,12 @@ impl Shape {
         let draws =
             |own: &Import| own.name == "random_get" || own.module.starts_with("wasi:random");
         self.imports.iter().any(draws)
+    }
+
+    pub fn reads_clock(&self) -> bool {
+        let reads =
+            |own: &Import| own.name == "clock_time_get" || own.module.starts_with("wasi:clocks");
+        self.imports.iter().any(reads)
     }
 
     pub fn opens_files(&self) -> bool {

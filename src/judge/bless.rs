@@ -26,12 +26,13 @@ pub fn old_ending(case: &Case) -> Option<Expected> {
     Some(case.companions.expectation().ok()??.ending)
 }
 
-/// `prepared` is the variant that made the call.
+/// `prepared` is the variant that made the call. Standard error is written only if it is stable.
 pub fn write_files(
     prepared: &Prepared,
     captured: &Captured,
     ending: &Ending,
     case: &Case,
+    has_stable_stderr: bool,
 ) -> Result<Blessed> {
     let mut blessed = Blessed { case: case.clone(), files: Vec::new() };
     let mut write = |path: &Path, mut content: &mut dyn Read| {
@@ -47,7 +48,18 @@ pub fn write_files(
     };
     let old = &case.companions;
     let stem = case.module.file_stem().unwrap_or_default();
+    let is_command = prepared.job.drive.is_command() && !prepared.abilities.times_itself;
+    let old_result =
+        old.result.as_ref().and_then(|path| Expectation::parse(&files::read_file(path).ok()?).ok());
+    let Expectation { stdout, number_tolerance, .. } = old_result.unwrap_or_default();
     let mut new = old.clone();
+    // A hash has no numbers to tolerate, so the text is kept, however long it is.
+    if number_tolerance.is_some() && is_command {
+        new.stdout.get_or_insert_default();
+    }
+    if is_command && has_stable_stderr && captured.stderr()?.metadata()?.len() > 0 {
+        new.stderr.get_or_insert_default();
+    }
     for (path, output, name) in [
         (&mut new.stdout, captured.stdout()?, "stdout"),
         (&mut new.stderr, captured.stderr()?, "stderr"),
@@ -62,12 +74,10 @@ pub fn write_files(
             write(path, &mut { output })?;
         }
     }
-    let had_stdout =
-        old.result.as_ref().and_then(|path| Expectation::parse(&files::read_file(path).ok()?).ok());
-    let is_command = prepared.job.drive.is_command() && !prepared.abilities.times_itself;
     let with_stdout =
-        old.stdout.is_none() && (is_command || had_stdout.is_some_and(|old| old.stdout.is_some()));
-    let content = result_text(prepared, captured, ending, old_ending(case), with_stdout)?;
+        new.stdout.is_none() && (is_command || stdout.is_some() || number_tolerance.is_some());
+    let content = number_tolerance.map(|own| format!("numbers ± {own}\n")).unwrap_or_default()
+        + &result_text(prepared, captured, ending, old_ending(case), with_stdout)?;
     if old.result.is_some() || old.stdout.is_none() || content != "exit 0\n" {
         write(&old.own_result, &mut content.as_bytes())?;
         new.result = Some(old.own_result.clone());

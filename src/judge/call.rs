@@ -1,12 +1,15 @@
 //! Holds what a call did against its expectation, and gives the variant its status.
 
 use super::captured::Captured;
-use super::difference::{difference, holds, output_difference};
+use super::difference::{difference, holds};
+use super::kept::keep;
+use super::output::output_difference;
+use super::remedy;
 use crate::limits::Limit;
 use crate::prepare::Prepared;
 use crate::record::Status;
-use crate::stop::Stop;
-use crate::suite::expectation::{Expectation, Expected};
+use crate::stop::{Stop, WrongOutput};
+use crate::suite::expectation::{Expectation, Expected, Output};
 use crate::suite::fault_kinds::{TRAP_KINDS, same_kind};
 use crate::worker::protocol::Ending;
 use crate::{os, text};
@@ -76,75 +79,61 @@ impl Call<'_> {
 
     fn judge_output(&self) -> Result<(), Stop> {
         let Some(expectation) = &self.prepared.expectation else { return Ok(()) };
-        let compare = || {
-            let streams = [
-                ("stdout", &expectation.stdout, self.captured.stdout()?),
-                ("stderr", &expectation.stderr, self.captured.stderr()?),
-            ];
-            for (name, expected, actual) in streams {
-                if let Some(difference) = expected
-                    .as_ref()
-                    .map(|expected| output_difference(expected, actual))
-                    .transpose()?
-                    .flatten()
-                {
-                    return Ok(Some(format!("{name} {difference}")));
-                }
-            }
-            self.file_difference(expectation)
-        };
-        compare()
-            .map_err(|error| self.prepared.error(error))?
-            .map_or(Ok(()), |difference| Err(self.wrong(&difference)))
+        let wrong = self.wrong_output(expectation).map_err(|error| self.prepared.error(error))?;
+        wrong.map_or(Ok(()), Err)
     }
 
-    fn file_difference(&self, expectation: &Expectation) -> io::Result<Option<String>> {
+    fn wrong_output(&self, expectation: &Expectation) -> io::Result<Option<Stop>> {
+        let wrong = |difference: String, name: Option<&String>, hashed: Option<&File>| {
+            let kept = hashed.and_then(keep);
+            let wrong_output = kept.map(|kept| Box::new(WrongOutput { name: name.cloned(), kept }));
+            Ok(Some(Stop { wrong_output, ..self.wrong(&difference) }))
+        };
+        let streams = [
+            ("stdout", &expectation.stdout, self.captured.stdout()?),
+            ("stderr", &expectation.stderr, self.captured.stderr()?),
+        ];
+        for (name, expected, actual) in streams {
+            let Some(expected) = expected else { continue };
+            let tolerance = expectation.number_tolerance.as_deref();
+            if let Some(difference) = output_difference(expected, actual, tolerance)? {
+                let hashed = matches!(expected, Output::Sha256(_)).then_some(actual);
+                return wrong(format!("{name} {difference}"), None, hashed);
+            }
+        }
         let Some(workspace) = &self.prepared.workspace else { return Ok(None) };
-        let root = workspace.root.canonicalize()?;
         for (name, expected) in &expectation.files {
-            // A link that the guest made must not lead us to other files.
-            let path = workspace
-                .host_path(name)
-                .canonicalize()
-                .ok()
-                .filter(|path| path.starts_with(&root) && path.is_file());
-            let Some(path) = path else {
-                return Ok(Some(format!("expected it to write {name}, which it did not")));
+            let Some(path) = workspace.written_file(name) else {
+                return wrong(format!("expected it to write {name}, which it did not"), None, None);
             };
-            let actual = text::sha256(File::open(path)?)?;
+            let file = File::open(path)?;
+            let actual = text::sha256(&file)?;
             if actual != *expected {
-                return Ok(Some(format!("{name}: expected sha256 {expected}, got {actual}")));
+                let difference = format!("{name}: expected sha256 {expected}, got {actual}");
+                return wrong(difference, Some(name), Some(&file));
             }
         }
         Ok(None)
     }
 
     pub fn wrong(&self, difference: &str) -> Stop {
-        let case = &self.prepared.case;
-        let next = match case.companions.expectation_file() {
-            Some(path) => format!(
-                "Fix it, or if {} is out of date, run `wasmbench check --bless`",
-                case.shown(path)
-            ),
-            None => "Check its arguments and input, or write the expected result in a .result file"
-                .into(),
+        let expected = self.prepared.expectation.as_ref().map(|own| &own.ending);
+        let new_failure = match (self.ending, expected) {
+            (_, Some(Expected::Exit(1..))) => None,
+            (Ending::Exited(code @ 1..), _) => Some(*code),
+            _ => None,
         };
-        self.failure(Status::Wrong, difference, &next)
+        self.failure(
+            Status::Wrong,
+            difference,
+            &remedy::for_wrong_result(self.prepared, new_failure),
+        )
     }
 
     fn trapped(&self, cause: &str) -> Stop {
         let (headline, backtrace) = cause.split_once('\n').unwrap_or((cause, ""));
-        let stack_advice = self.prepared.abilities.stack_advice;
-        let next = if let Some(advice) = stack_advice.filter(|_| headline.contains("stack")) {
-            advice
-        } else if headline.contains("GC heap out of memory") {
-            &format!("A GC heap holds up to 4 GiB, within {}", Limit::Memory.advice())
-        } else if headline.contains("--limit") {
-            "Check that it should need so much"
-        } else {
-            "Fix the fault, or expect it with `exception` in the .result file"
-        };
-        let mut stop = self.failure(Status::Trapped, headline, next);
+        let mut stop =
+            self.failure(Status::Trapped, headline, &remedy::for_trap(self.prepared, headline));
         stop.message.extend(backtrace.lines().map(|frame| format!("\n  {frame}")));
         stop
     }
@@ -176,6 +165,9 @@ impl Call<'_> {
         let mut message = format!("{cause} ({})\nIn {}. {next}.", self.when, self.prepared.shown);
         if status != Status::Wrong || matches!(self.ending, Ending::Exited(1..)) {
             let tail = self.captured.stderr().and_then(last_lines).unwrap_or_default();
+            let gave_up = matches!(self.ending, Ending::Exited(1..)) || !tail.is_empty();
+            let advice = remedy::for_refused_file(self.prepared, &tail).filter(|_| gave_up);
+            message.extend(advice.map(|advice| format!(" {advice}")));
             message.extend(tail.iter().map(|line| format!("\n  stderr: {line}")));
         }
         Stop::new(status, message)

@@ -1,11 +1,9 @@
-//! Whether a result or an output is the expected one, and how it differs.
+//! Whether a result is the expected one, and how it differs.
 
-use crate::suite::expectation::{Expected, Literal, Output};
+use crate::os;
+use crate::suite::expectation::{Expected, Literal};
 use crate::value::{Number, Type, Value};
 use crate::worker::protocol::Ending;
-use crate::{os, text};
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
 
 pub fn holds(expected: &Expected, ending: &Ending) -> bool {
     let matches = |literals: &[Literal], values: &[Value]| {
@@ -98,88 +96,9 @@ pub fn describe(ending: &Ending) -> String {
     }
 }
 
-pub fn output_difference(expected: &Output, mut actual: &File) -> io::Result<Option<String>> {
-    match expected {
-        Output::Sha256(expected) => {
-            let actual = text::sha256(actual)?;
-            Ok((actual != *expected)
-                .then(|| format!("differs: expected sha256 {expected}, got {actual}")))
-        }
-        // What looks like a byte-order mark may be the output's own first bytes, or an editor's.
-        Output::Text(bytes) => match first_differing_line(bytes, actual)? {
-            None => Ok(None),
-            Some(_) => {
-                actual.rewind()?;
-                first_differing_line(&text::decode(bytes), actual)
-            }
-        },
-    }
-}
-
-/// Line endings, a final newline and blank lines that end the expectation do not matter.
-fn first_differing_line(expected: &[u8], actual: impl Read) -> io::Result<Option<String>> {
-    fn content(line: &[u8]) -> &[u8] {
-        let line = line.strip_suffix(b"\n").unwrap_or(line);
-        line.strip_suffix(b"\r").unwrap_or(line)
-    }
-    let mut actual = BufReader::new(actual);
-    let mut wanted_lines = expected.split_inclusive(|byte| *byte == b'\n').map(content);
-    let mut line = Vec::new();
-    for number in 1.. {
-        let wanted = wanted_lines.next();
-        line.clear();
-        // Enough to show a difference, however long the line is.
-        actual
-            .by_ref()
-            .take(wanted.map_or(0, <[u8]>::len) as u64 + 200)
-            .read_until(b'\n', &mut line)?;
-        let got = (!line.is_empty()).then(|| content(&line));
-        let is_blank_end = got.is_none() && wanted.is_some_and(|line| line.trim_ascii().is_empty());
-        if wanted != got && !is_blank_end {
-            let common = wanted
-                .zip(got)
-                .map_or(0, |(a, b)| a.iter().zip(b).take_while(|(a, b)| a == b).count());
-            let start = if common > 60 { common - 20 } else { 0 };
-            let show = |line: Option<&[u8]>| {
-                line.map_or("the end".to_owned(), |line| text::excerpt(&line[start..]))
-            };
-            let column =
-                if start > 0 { format!(", from byte {}", start + 1) } else { String::new() };
-            // An editor may have added or removed them, but so may a change in the code.
-            let hint = match wanted.map(<[u8]>::trim_ascii_end) == got.map(<[u8]>::trim_ascii_end) {
-                true => "; only the spaces at its end differ, and they count",
-                false => "",
-            };
-            return Ok(Some(format!(
-                "line {number}{column}: expected {}, got {}{hint}",
-                show(wanted),
-                show(got)
-            )));
-        } else if wanted.is_none() {
-            break;
-        }
-    }
-    Ok(None)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_line_endings_and_the_last_newlines_are_forgiven() {
-        let differs = |expected: &str, actual: &str| {
-            first_differing_line(expected.as_bytes(), actual.as_bytes()).unwrap()
-        };
-        assert_eq!(differs("a\r\nb", "a\nb\n"), None);
-        assert_eq!(differs("a\n\r\n\n", "a\n"), None);
-        assert_eq!(
-            differs("a\nb\n", "a\nb \n").unwrap(),
-            r#"line 2: expected "b", got "b "; only the spaces at its end differ, and they count"#
-        );
-        assert_eq!(differs("a\n", "a\n\n").unwrap(), r#"line 2: expected the end, got """#);
-        assert_eq!(differs("a\nb", "a").unwrap(), r#"line 2: expected "b", got the end"#);
-    }
 
     #[test]
     fn wave_layout_is_ignored_outside_strings() {

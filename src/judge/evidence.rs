@@ -42,7 +42,11 @@ impl Evidence {
             }
             (a, b) => a == b,
         };
-        same_ending && self.stdout == other.stdout
+        same_ending && !self.has_other_output_than(other)
+    }
+
+    pub fn has_other_output_than(&self, other: &Self) -> bool {
+        self.stdout != other.stdout
     }
 
     pub fn integer(&self) -> Option<i64> {

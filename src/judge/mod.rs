@@ -5,8 +5,13 @@ mod call;
 mod captured;
 mod difference;
 mod evidence;
+mod kept;
+mod output;
+mod remedy;
 
 pub use call::Call;
 pub use captured::Captured;
 pub use difference::describe;
 pub use evidence::Evidence;
+pub use kept::keep;
+pub use output::first_differing_line;

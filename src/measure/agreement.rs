@@ -1,11 +1,12 @@
 //! Without an expectation, the engines of a case must at least agree with each other.
 
+use super::differing_output::{self, kept_output};
 use super::variant::Variant;
 use crate::analysis::warning::Warning;
 use crate::judge::Evidence;
 use crate::record::Status;
 use crate::session::{Build, Session};
-use crate::stop::Stop;
+use crate::stop::{Stop, WrongOutput};
 use crate::worker::protocol::Purpose;
 
 /// Takes each variant's first call, if it made one. Stops the unchecked variants that differ from
@@ -39,9 +40,13 @@ pub fn require(variants: &mut [Variant], evidence: &[Option<Evidence>]) {
                 reference.describe(),
                 prepared.shown
             );
-            Err::<(), _>(Stop::new(Status::Wrong, message))
+            let kept = own.has_other_output_than(reference).then(|| kept_output(prepared, None));
+            let wrong_output =
+                kept.flatten().map(|kept| Box::new(WrongOutput { name: None, kept }));
+            Err::<(), _>(Stop { wrong_output, ..Stop::new(Status::Wrong, message) })
         });
     }
+    differing_output::explain(variants);
 }
 
 fn note_missing_result(variant: &mut Variant) {

@@ -50,6 +50,24 @@ pub fn count(variants: &mut [Variant]) {
     add_rates(variants);
 }
 
+/// Only the bytes and items of an operation, of code that declares them.
+pub fn count_declared_work(variants: &mut [Variant]) {
+    for Variant { record, prepared, .. } in variants {
+        let declares = |own: &&Arc<Prepared>| {
+            ["bytes", "items"].iter().any(|name| own.abilities.reports.contains(name))
+        };
+        let tally = prepared.as_ref().filter(declares).and_then(|prepared| {
+            let mut session =
+                Session::loaded(prepared, Purpose::Events, Build::cheapest(prepared)).ok()?;
+            session.call().ok()?.timing.tally
+        });
+        if let Some(Tally { bytes_per_op, items_per_op, .. }) = tally {
+            let counts = record.counts.get_or_insert_default();
+            (counts.bytes_per_op, counts.items_per_op) = (bytes_per_op, items_per_op);
+        }
+    }
+}
+
 /// Whether the code names the imports of this pass. If not, its counts would be false zeroes.
 fn reports(prepared: &Prepared, purpose: Purpose) -> bool {
     let names: &[&str] = match purpose {

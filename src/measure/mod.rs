@@ -2,6 +2,8 @@
 
 pub mod agreement;
 pub mod counts;
+pub mod deadline;
+mod differing_output;
 pub mod first_calls;
 pub mod fuel;
 pub mod memory;

@@ -2,7 +2,7 @@
 
 use crate::prepare::Prepared;
 use crate::record::{self, Status};
-use crate::stop::Stop;
+use crate::stop::{Stop, WrongOutput};
 use crate::text;
 use std::sync::Arc;
 
@@ -11,6 +11,8 @@ pub struct Variant {
     pub record: record::Variant,
     /// `None` once it has stopped.
     pub prepared: Option<Arc<Prepared>>,
+    /// What it stopped for, until that has been held against a right one.
+    pub wrong_output: Option<Box<WrongOutput>>,
 }
 
 impl Variant {
@@ -23,8 +25,8 @@ impl Variant {
         result.map_err(|stop| self.stop(stop)).ok()
     }
 
-    pub fn stop(&mut self, Stop { status, message }: Stop) {
-        self.prepared = None;
+    pub fn stop(&mut self, Stop { status, message, wrong_output }: Stop) {
+        (self.prepared, self.wrong_output) = (None, wrong_output);
         let record = &mut self.record;
         (record.status, record.message) = (status, Some(text::clipped(&message)));
         record.checked &= matches!(status, Status::Ok | Status::Wrong);

@@ -2,6 +2,9 @@
 
 #[cfg(target_os = "linux")]
 mod cgroup;
+#[cfg(target_os = "linux")]
+mod confine;
+pub mod groups;
 pub mod interrupt;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -19,7 +22,7 @@ mod trace;
 #[cfg(not(target_os = "linux"))]
 pub use portable::*;
 #[cfg(target_os = "linux")]
-pub use {linux::*, maps::*, orphans::*, sampling::Ticker, trace::run_observed};
+pub use {confine::*, linux::*, maps::*, orphans::*, sampling::Ticker, trace::run_observed};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};

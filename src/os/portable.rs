@@ -81,6 +81,12 @@ pub fn die_with_parent() {
     });
 }
 
+pub fn can_confine_writes() -> bool {
+    false
+}
+
+pub fn confine_writes(_folder: &Path) {}
+
 pub fn adopt_orphans() {}
 
 pub fn end_orphans() {}

@@ -1,6 +1,8 @@
-//! Compiled code that the cases of one module share.
+//! What the cases of one module share: its files as they were read, and its compiled code.
 
+use crate::engine::Input;
 use std::collections::{HashMap, VecDeque};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use tempfile::TempDir;
@@ -17,17 +19,33 @@ pub struct Compiled {
     pub took: Duration,
 }
 
-/// The code of the latest modules, by name, so that one with many cases is compiled only once.
+/// Of the latest modules, so that one with many cases is read and compiled only once.
 #[derive(Default)]
-pub struct Cache(Mutex<VecDeque<(String, HashMap<String, Slot>)>>);
+pub struct Cache {
+    inputs: Mutex<VecDeque<Arc<Input>>>,
+    /// By the module's name.
+    code: Mutex<VecDeque<(String, HashMap<String, Slot>)>>,
+}
 
 /// Whoever finds it empty holds the lock while compiling, so that the others wait for that.
 type Slot = Arc<Mutex<Option<(Compiled, TempDir)>>>;
 
 impl Cache {
+    pub fn input(&self, file: &Path, scratch: &Path) -> anyhow::Result<Arc<Input>> {
+        let mut inputs = self.inputs.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = inputs.iter().find(|own| own.file == file && own.stamp.holds_for(file))
+        {
+            return Ok(Arc::clone(known));
+        }
+        inputs.push_front(Arc::new(Input::read(file, scratch)?));
+        // Each has a twin, or another side.
+        inputs.truncate(2 * KEPT_MODULES);
+        Ok(Arc::clone(&inputs[0]))
+    }
+
     /// `recipe` stands for all that decides the code: the module, the engine and its settings.
     pub fn slot(&self, module_name: &str, recipe: String) -> Slot {
-        let mut modules = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut modules = self.code.lock().unwrap_or_else(PoisonError::into_inner);
         let index = modules.iter().position(|(name, _)| name == module_name).unwrap_or_else(|| {
             modules.push_front((module_name.to_owned(), HashMap::new()));
             modules.truncate(KEPT_MODULES);

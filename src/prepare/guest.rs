@@ -5,7 +5,9 @@ use crate::suite::expectation::Expectation;
 use crate::suite::{Case, Grant};
 use crate::worker::protocol::{Guest, Preopen, WirePath};
 use anyhow::Result;
+use regex::Regex;
 use std::path::Path;
+use std::sync::LazyLock;
 
 /// `folder` is the variant's own, and `scratch` holds those of all variants.
 pub fn guest(
@@ -38,13 +40,8 @@ pub fn guest(
             });
         }
         // A twin would take an absolute guest path for the real one, and write there.
-        let is_granted = |text: &str| {
-            text.starts_with('/') && grants.iter().any(|g| Path::new(text).starts_with(&g.guest))
-        };
-        for text in
-            args.iter_mut().chain(env.values_mut()).filter(|text| !is_sandboxed && is_granted(text))
-        {
-            *text = workspace.host_path(text).to_string_lossy().into_owned();
+        for text in args.iter_mut().chain(env.values_mut()).filter(|_| !is_sandboxed) {
+            *text = below_root(text, &grants, &workspace.root.to_string_lossy());
         }
     }
     if workspace
@@ -64,4 +61,42 @@ pub fn guest(
         );
     }
     Ok((Guest { args, env, stdin: settings.stdin.as_deref().map(WirePath::new), dirs }, workspace))
+}
+
+/// Puts `root` before each absolute path of a grant, also in `--out=/a`, `-o/a` and `/a:/b`.
+fn below_root(text: &str, grants: &[Grant], root: &str) -> String {
+    static START: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?:^|^-[A-Za-z]|[=:,@])/").expect("it is valid"));
+    let is_granted = |rest: &str| {
+        let holds = |path: &str| grants.iter().any(|own| Path::new(path).starts_with(&own.guest));
+        // Two slashes start the host of a URL.
+        !rest.starts_with("//") && (holds(rest) || rest.split([':', ',']).next().is_some_and(holds))
+    };
+    let starts: Vec<usize> = START.find_iter(text).map(|found| found.end() - 1).collect();
+    let mut moved = text.to_owned();
+    for start in starts.into_iter().rev().filter(|start| is_granted(&text[*start..])) {
+        moved.insert_str(start, root);
+    }
+    moved
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_granted_paths_move_wherever_they_stand() {
+        let moved = |text, grant: &str| below_root(text, &[grant.parse().unwrap()], "/R");
+        for (text, wanted) in [
+            ("/my data/x", "/R/my data/x"),
+            ("--out=/my data/x", "--out=/R/my data/x"),
+            ("-o/my data", "-o/R/my data"),
+            ("/my data:/lib:/my data/b", "/R/my data:/lib:/R/my data/b"),
+            ("/my database", "/my database"),
+            ("old/my data/x", "old/my data/x"),
+        ] {
+            assert_eq!(moved(text, "here::/my data"), wanted);
+        }
+        assert_eq!(moved("http://a/b", "here::/"), "http://a/b");
+    }
 }

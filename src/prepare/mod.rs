@@ -10,16 +10,17 @@ pub use cache::{Cache, Compiled};
 pub use expectation::invalid;
 pub use prepared::{Placement, Prepared};
 
+use crate::analysis::sides::LEFT_OUT;
 use crate::analysis::warning::Warning;
 use crate::build::{BUILT_BY_EXTENSION, Failure};
-use crate::engine::{Engine, Refusal, Staged, Staging};
+use crate::engine::{Engine, Input, Refusal, Staged, Staging};
+use crate::files;
 use crate::inspect::Drive;
 use crate::record::{self, Size};
 use crate::stop::Stop;
 use crate::suite::expectation::{Expectation, Expected};
 use crate::suite::{Case, Problem};
-use crate::worker::protocol::{Job, Purpose};
-use crate::{files, text};
+use crate::worker::protocol::{Job, Purpose, WirePath};
 use anyhow::{Context, anyhow};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -63,8 +64,12 @@ pub fn prepare(
         return Err(Stop::skipped(reason));
     }
     let failed = |cause: anyhow::Error| Stop::error(&shown, cause);
-    let bytes = files::read_file(file).context("cannot read it").map_err(failed)?;
-    record.sha256 = text::sha256(&bytes[..]).ok();
+    let input = match case.name == case.module_name {
+        true => Input::read(file, &site.scratch).map(Arc::new),
+        false => site.cache.input(file, &site.scratch),
+    };
+    let input = input.context("cannot read it").map_err(failed)?;
+    record.sha256 = Some(input.sha256.clone());
 
     let folder = tempfile::tempdir_in(&site.scratch)
         .context("cannot write to the temporary folder")
@@ -73,8 +78,7 @@ pub fn prepare(
     let staging = Staging {
         case,
         drive: &drive,
-        file,
-        bytes: &bytes,
+        input: &input,
         rules: rules.as_deref().unwrap_or_default(),
         folder: folder.path(),
     };
@@ -92,6 +96,15 @@ pub fn prepare(
     if let Some(framework) = contents.harness {
         record.warn(&Warning::TimesHarness { framework });
     }
+    if contents.wraps_exports {
+        record.warn(&Warning::WrappedExports);
+    }
+    let is_empty = |own: &Expectation| own.ending == Expected::Success && own.checks_no_output();
+    if drive.is_command() && expectation.as_ref().is_some_and(is_empty) {
+        record.warn(&Warning::ChecksNothing);
+    }
+    let is_copied =
+        contents.module.is_some() || contents.twin.as_ref().is_some_and(|own| own != file);
 
     let (guest, workspace) = guest::guest(
         case,
@@ -113,7 +126,17 @@ pub fn prepare(
         shown,
         module: contents.module,
         twin: contents.twin,
-        job: Job { code, drive, rules, watched, guest, purpose: Purpose::Time },
+        sha256: input.sha256.clone(),
+        in_place: (!is_copied).then(|| (file.clone(), input.stamp)),
+        job: Job {
+            code,
+            drive,
+            rules,
+            watched,
+            guest,
+            purpose: Purpose::Time,
+            folder: WirePath::new(folder.path()),
+        },
         workspace,
         folder,
         compiled: OnceLock::new(),
@@ -139,9 +162,9 @@ fn reason_to_skip(site: &Site, case: &Case, engine: &dyn Engine) -> Option<Strin
         list.as_ref().is_some_and(|list| list.iter().any(|own| own == name))
     };
     if lists(&case.settings.skip_machines, &site.machine_name) {
-        Some(format!("wasmbench.toml leaves it out on the machine {}", site.machine_name))
+        Some(format!("{LEFT_OUT} on the machine {}", site.machine_name))
     } else if lists(&case.settings.skip_engines, engine.name()) {
-        Some("wasmbench.toml leaves it out on this engine".into())
+        Some(format!("{LEFT_OUT} on this engine"))
     } else if engine.runs_twins() && case.twin().is_none() {
         let stem = case.module.file_stem().unwrap_or_default().display();
         Some(format!(

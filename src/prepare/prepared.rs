@@ -3,6 +3,7 @@
 use super::cache::{Cache, Compiled};
 use super::workspace::Workspace;
 use crate::engine::{Abilities, Engine};
+use crate::files::Stamp;
 use crate::inspect::Drive;
 use crate::record::Scope;
 use crate::stop::Stop;
@@ -24,6 +25,9 @@ pub struct Prepared {
     pub module: Option<PathBuf>,
     /// The native code that runs, if this variant is a twin.
     pub twin: Option<PathBuf>,
+    pub sha256: String,
+    /// The user's own file, where that runs instead of a private copy.
+    pub in_place: Option<(PathBuf, Stamp)>,
     pub job: Job,
     pub workspace: Option<Workspace>,
     pub folder: TempDir,

@@ -133,6 +133,12 @@ impl Workspace {
         self.root.components().chain(parts).collect()
     }
 
+    /// A link that the guest made must not lead us to other files.
+    pub fn written_file(&self, guest_path: &str) -> Option<PathBuf> {
+        let path = self.host_path(guest_path).canonicalize().ok()?;
+        (path.starts_with(self.root.canonicalize().ok()?) && path.is_file()).then_some(path)
+    }
+
     /// What is new or differs from its source, each folder after its contents.
     fn changes(&self) -> Result<Vec<(PathBuf, Metadata)>> {
         let mut changes = Vec::new();

@@ -98,6 +98,9 @@ pub struct Leak {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Instances {
     pub count: u64,
+    /// The operations that an instance had made when it was measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calls: Option<u64>,
     /// With the pages that all instances share.
     pub first_bytes: u64,
     /// One more: the sum of the next two.

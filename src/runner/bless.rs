@@ -5,10 +5,11 @@ use crate::judge::bless::{Blessed, old_ending, write_files};
 use crate::measure::Variant;
 use crate::prepare::Prepared;
 use crate::record::Status;
-use crate::session::{Build, Session};
+use crate::session::{Build, Session, require_room};
 use crate::stop::Stop;
 use crate::suite::Case;
 use crate::suite::expectation::Expected;
+use crate::text;
 use crate::worker::protocol::{Ending, Purpose};
 use anyhow::anyhow;
 use std::sync::Arc;
@@ -45,6 +46,9 @@ pub fn bless(
 fn write_from(source: &Arc<Prepared>, case: &Case) -> Result<Option<Blessed>, Stop> {
     let mut session = Session::loaded(source, Purpose::Time, Build::Source)?;
     let first = session.bare_call()?;
+    require_room(source)?;
+    let stderr = |session: &Session| session.worker.captured.stderr().and_then(text::sha256).ok();
+    let first_stderr = stderr(&session);
     let Some(evidence) = session.evidence(&first) else { return Ok(None) };
     let ending = match first.ending {
         Some(ending @ Ending::Returned(_)) => ending,
@@ -58,6 +62,7 @@ fn write_from(source: &Arc<Prepared>, case: &Case) -> Result<Option<Blessed>, St
         _ => return Ok(None),
     };
     let again = session.bare_call()?;
+    require_room(source)?;
     if let Some(other) = session.evidence(&again).filter(|other| !other.agrees_with(&evidence)) {
         let (one, other) = (evidence.describe(), other.describe());
         return Err(source.error(anyhow!(
@@ -66,7 +71,7 @@ fn write_from(source: &Arc<Prepared>, case: &Case) -> Result<Option<Blessed>, St
             case.shown(&case.companions.own_result)
         )));
     }
-    write_files(source, &session.worker.captured, &ending, case)
+    write_files(source, &session.worker.captured, &ending, case, stderr(&session) == first_stderr)
         .map(Some)
         .map_err(|error| source.error(error))
 }

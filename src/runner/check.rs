@@ -2,13 +2,16 @@
 
 use super::bless;
 use super::context::{Runner, case_record};
+use crate::analysis::warning::Warning;
 use crate::inspect::Drive;
 use crate::judge::Evidence;
-use crate::measure::{Variant, agreement};
+use crate::limits::Limit;
+use crate::measure::{Variant, agreement, memory};
 use crate::record::{self, Status};
 use crate::session::{Build, Session, compile};
 use crate::stop::Stop;
 use crate::suite::Case;
+use crate::suite::expectation::Expected;
 use crate::worker::protocol::Purpose;
 
 /// A call that takes longer is not repeated unless `--iterations` asks for it.
@@ -18,13 +21,20 @@ pub fn check(runner: &Runner, case: &Case, may_bless: bool) -> record::Case {
     let mut variants = runner.variants(case, None, true);
     let evidence = check_variants(&mut variants);
     if case.drive.as_ref().is_ok_and(Drive::is_listed) {
+        memory::hold_to_budget(&mut variants, &case.settings);
         return case_record(case, variants);
     }
     if may_bless {
         match bless::bless(runner, case, &variants) {
             Ok(None) => {}
             Ok(Some(blessed)) => {
-                let record = check(runner, &blessed.case, false);
+                let mut record = check(runner, &blessed.case, false);
+                let expectation = blessed.case.companions.expectation().ok().flatten();
+                if expectation
+                    .is_some_and(|own| own.ending == Expected::Any && own.checks_no_output())
+                {
+                    record.variants.iter_mut().for_each(|own| own.warn(&Warning::ChecksNothing));
+                }
                 return record::Case { blessed: blessed.files, ..record };
             }
             Err((index, stop)) => variants[index].stop(stop),
@@ -35,13 +45,13 @@ pub fn check(runner: &Runner, case: &Case, may_bless: bool) -> record::Case {
             && prepared.expectation.is_none()
         {
             let (result, path) = (evidence.describe(), case.shown(&case.companions.own_result));
-            let message = format!(
-                "{}; it gave {result}\nWrite {path}, or run `wasmbench check --bless`.",
-                record::Variant::NO_EXPECTATION
-            );
+            let or_bless = if may_bless { "" } else { ", or run `wasmbench check --bless`" };
+            let headline = record::Variant::NO_EXPECTATION;
+            let message = format!("{headline}; it gave {result}\nWrite {path}{or_bless}.");
             variant.stop(Stop::new(Status::Error, message));
         }
     }
+    memory::hold_to_budget(&mut variants, &case.settings);
     case_record(case, variants)
 }
 
@@ -53,7 +63,8 @@ pub(super) fn check_variants(variants: &mut [Variant]) -> Vec<Option<Evidence>> 
             if matches!(prepared.job.drive, Drive::Load) && prepared.expectation.is_none() {
                 return Ok(None);
             }
-            if compile::is_shared(prepared) {
+            // Otherwise the worker compiles as it loads, which is quicker, but has one deadline.
+            if compile::is_shared(prepared) || Limit::Compile.changed().is_some() {
                 compile::module(prepared, record)?;
             }
             let mut session = Session::loaded(prepared, Purpose::Time, Build::cheapest(prepared))?;

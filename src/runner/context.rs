@@ -46,7 +46,7 @@ impl Runner {
     ) -> Variant {
         let record =
             record::Variant { engine: engine.name().into(), side, ..record::Variant::default() };
-        let mut variant = Variant { record, prepared: None };
+        let mut variant = Variant { record, prepared: None, wrong_output: None };
         match prepare::prepare(&self.site, case, engine, &mut variant.record) {
             Ok(prepared) => variant.prepared = Some(Arc::new(prepared)),
             Err(stop) => variant.stop(stop),
@@ -83,6 +83,7 @@ impl Runner {
     pub fn phases(&self, case: &Case) -> record::Case {
         let mut variants = self.variants(case, None, false);
         phases::each(&mut variants, &case.settings, &self.modules);
+        memory::hold_to_budget(&mut variants, &case.settings);
         case_record(case, variants)
     }
 }

@@ -6,8 +6,9 @@ use crate::analysis::time::CONFIDENCE;
 use crate::analysis::warning::Warning;
 use crate::measure::profile::audit;
 use crate::measure::time::{Budget, start, until_precise};
-use crate::measure::{Variant, counts, fuel, memory};
+use crate::measure::{Variant, counts, deadline, fuel, memory};
 use crate::record::{self, Comparison, Metric, Status};
+use crate::session::Build;
 use crate::stats::Estimate;
 use crate::suite::{Case, Settings};
 
@@ -76,6 +77,9 @@ pub(super) fn time(runner: &Runner, case: &Case) -> Timed {
             }
         }
     }
+    for (variant, calls) in variants.iter_mut().zip(&first.calls) {
+        deadline::look_for(variant, calls, Build::COMPILED);
+    }
     counts::count(&mut variants);
     Timed { variants, comparisons, has_time_to_spare }
 }
@@ -91,7 +95,7 @@ fn warn_if_imprecise(record: &mut record::Variant, estimate: Estimate, settings:
 }
 
 /// Fuel is an extra here, so a pass that fails leaves the times standing.
-fn add_fuel(Variant { record, prepared }: &mut Variant, with_long_run: bool) {
+fn add_fuel(Variant { record, prepared, .. }: &mut Variant, with_long_run: bool) {
     let Some(prepared) = prepared else { return };
     let counted = fuel::count(prepared, record, None).and_then(|()| match with_long_run {
         true => fuel::count_long_run(prepared, record, 0),

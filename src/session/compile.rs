@@ -2,11 +2,12 @@
 
 use super::{Build, Session};
 use crate::engine::Compilation;
+use crate::files::link;
 use crate::inspect::{Shape, rewrite};
 use crate::prepare::{Compiled, Placement, Prepared};
+use crate::record;
 use crate::stop::Stop;
 use crate::worker::protocol::{Purpose, WirePath, compiled_path};
-use crate::{record, text};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError};
@@ -104,8 +105,9 @@ impl Recipe {
 
     fn through_cache(self, prepared: &Arc<Prepared>, module: PathBuf) -> Result<Compiled, Stop> {
         let failed = |error: std::io::Error| prepared.error(error);
-        let hash = fs::File::open(&module).and_then(text::sha256).map_err(failed)?;
-        let recipe = format!("{hash} {:?} {self:?}", prepared.engine.flags());
+        // Each of a variant's files follows from its module, in the way that its name says.
+        let (flags, name) = (prepared.engine.flags(), module.file_name());
+        let recipe = format!("{} {name:?} {flags:?} {self:?}", prepared.sha256);
         let slot = prepared.cache.slot(&prepared.case.module_name, recipe);
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
         let own_code = compiled_path(&module, self.purpose);
@@ -141,10 +143,4 @@ impl Recipe {
             took: started.elapsed(),
         })
     }
-}
-
-fn link(file: &Path, name: &Path) -> std::io::Result<()> {
-    // Copying over an earlier link to the same file would empty both.
-    let _ = fs::remove_file(name);
-    fs::hard_link(file, name).or_else(|_| fs::copy(file, name).map(drop))
 }

@@ -2,15 +2,17 @@
 
 pub mod compile;
 mod process;
+mod surroundings;
 
 pub use process::Wrapper;
+pub use surroundings::require_room;
 
 use crate::engine::{Compilation, Valgrind};
 use crate::judge::{Call, Evidence, describe};
 use crate::limits::Limit;
 use crate::os;
 use crate::prepare::{self, Placement, Prepared};
-use crate::record::Status;
+use crate::record::{Status, TWIN_ENGINE};
 use crate::stop::Stop;
 use crate::suite::expectation::Expected;
 use crate::worker::protocol::{
@@ -20,6 +22,7 @@ use process::{Silence, Worker};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
+use surroundings::UserFiles;
 
 /// The most that a batch's deadline grows by for its further calls.
 const LONGEST_BATCH: Duration = Duration::from_secs(600);
@@ -38,6 +41,8 @@ pub struct Session {
     holds_one_guest: bool,
     /// What the timeout is multiplied by.
     slowdown: u32,
+    /// As they were before the worker, until its first call has shown that it leaves them so.
+    user_files: Option<UserFiles>,
     calls: u64,
     /// The slowest that an operation has been, for the deadline of a batch.
     op_cost: Duration,
@@ -79,6 +84,7 @@ impl Session {
             compiles_on_load: false,
             holds_one_guest: false,
             slowdown: 1,
+            user_files: UserFiles::at_risk_from(prepared),
             calls: 0,
             op_cost: Duration::ZERO,
         })
@@ -219,14 +225,20 @@ impl Session {
         if self.prepared.job.drive.is_command() {
             self.restore_files()?;
         }
-        self.ask(&Request::Call, self.timeout(Duration::ZERO), 1)
+        let answer = self.ask(&Request::Call, self.timeout(Duration::ZERO), 1);
+        if let Some(files) = self.user_files.take() {
+            files.require_unchanged(&self.prepared)?;
+        }
+        answer
     }
 
     /// One operation, judged in full. A worker's first must be made this way.
     pub fn call(&mut self) -> Result<Answer, Stop> {
         let answer = self.bare_call()?;
         if let Some(ending) = &answer.ending {
-            self.ended(ending, &format!("call {}", self.calls)).judge()?;
+            self.ended(ending, &format!("call {}", self.calls))
+                .judge()
+                .map_err(|stop| self.or_full_disk(stop))?;
         }
         self.op_cost = Duration::from_nanos(answer.timing.total_ns);
         Ok(answer)
@@ -308,19 +320,15 @@ impl Session {
             Limit::Memory.check(held.saturating_sub(RUNTIME_BYTES), "its memory")?;
             prepared.workspace.iter().try_for_each(|workspace| workspace.check_size())
         };
-        Err(match self.worker.ask(request, timeout, watch) {
+        let reply = self.worker.ask(request, timeout, watch);
+        surroundings::require_same_code(&prepared)?;
+        let stop = match reply {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(Fault::Deviated { ending, call })) => self.deviation(&ending, &when(Some(call))),
             Ok(Err(Fault::Invalid(cause))) => {
                 prepare::invalid(&prepared.shown, prepared.expectation.as_ref(), &cause)
             }
-            Ok(Err(Fault::Unsupported(cause))) if prepared.abilities.is_reference => prepared
-                .error(anyhow::anyhow!(
-                    "wasmtime cannot run it: {cause}. Rebuild it without that feature"
-                )),
-            Ok(Err(Fault::Unsupported(cause))) => {
-                Stop::new(Status::Skipped, format!("this engine cannot run it: {cause}"))
-            }
+            Ok(Err(Fault::Unsupported(cause))) => unsupported(&prepared, &cause),
             Ok(Err(Fault::Error(cause))) => prepared.error(anyhow::anyhow!(cause)),
             Err(Silence::Died(status)) => match Ending::from(status) {
                 Ending::Exited(code) if !prepared.abilities.can_exit_worker => {
@@ -343,7 +351,12 @@ impl Session {
             Err(Silence::Io(error)) => {
                 prepared.error(anyhow::Error::from(error).context("lost touch with its worker"))
             }
-        })
+        };
+        Err(self.or_full_disk(stop))
+    }
+
+    fn or_full_disk(&self, stop: Stop) -> Stop {
+        require_room(&self.prepared).err().unwrap_or(stop)
     }
 
     fn deviation(&self, ending: &Ending, when: &str) -> Stop {
@@ -365,5 +378,22 @@ impl Session {
             Err(stop) if stop.status != Status::Ok || self.op_cost.is_zero() => stop,
             _ => changed(),
         }
+    }
+}
+
+fn unsupported(prepared: &Prepared, cause: &str) -> Stop {
+    if !prepared.abilities.is_reference {
+        return Stop::skipped(format!("this engine cannot run it: {cause}"));
+    }
+    let message = format!(
+        "wasmtime cannot run it: {cause}. Try `--define-engine 'all=-W all-proposals=y' --engine \
+         all`, or rebuild it without that feature"
+    );
+    // With no other engine to run it, a skipped module would pass unchecked.
+    match &prepared.case.settings.engine {
+        Some(named) if named.iter().filter(|name| *name != TWIN_ENGINE).count() > 1 => {
+            Stop::skipped(message)
+        }
+        _ => prepared.error(anyhow::anyhow!(message)),
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::judge::Captured;
 use crate::limits::{self, Limit};
-use crate::os::{self, interrupt};
+use crate::os::{self, groups, interrupt};
 use crate::worker::protocol::{self, Reply, Request};
 use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpgid};
@@ -25,6 +25,7 @@ pub struct Worker {
     child: Child,
     socket: BufReader<UnixStream>,
     pub captured: Captured,
+    _guard: groups::Guard,
 }
 
 /// valgrind, to run a worker or an executable twin under.
@@ -95,7 +96,8 @@ impl Worker {
             // A group of its own keeps Ctrl-C from it, and lets us kill whatever it forks.
             .process_group(0)
             .spawn()?;
-        Ok(Self { child, socket: BufReader::new(ours), captured: Captured(outputs) })
+        let (socket, _guard) = (BufReader::new(ours), groups::Guard::of(&child));
+        Ok(Self { child, socket, captured: Captured(outputs), _guard })
     }
 
     pub fn pid(&self) -> u32 {

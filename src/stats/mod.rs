@@ -15,5 +15,5 @@ pub use interval::{Estimate, MIN_ROUNDS, Standing, drifting_mean, geometric_mean
 pub use modes::two_modes;
 pub use paired::{Paired, paired_ratio};
 pub use sequential::{Finding, Gate, Look, Looks};
-pub use spread::{Spread, mean, median, noise, percentile, slope, sorted};
+pub use spread::{Spread, mean, median, noise, percentile, sorted, steady_slope};
 pub use steps::{Step, steps};

@@ -50,7 +50,7 @@ pub fn noise(series: &[f64]) -> f64 {
 }
 
 /// The least-squares change per step, given at least two samples.
-pub fn slope(series: &[f64]) -> Option<f64> {
+fn slope(series: &[f64]) -> Option<f64> {
     let middle = (series.len() as f64 - 1.0) / 2.0;
     let level = mean(series);
     let (rise, run) = series.iter().enumerate().fold((0.0, 0.0), |(rise, run), (i, y)| {
@@ -58,6 +58,18 @@ pub fn slope(series: &[f64]) -> Option<f64> {
         (rise + x * (y - level), run + x * x)
     });
     (series.len() > 1).then(|| rise / run)
+}
+
+/// Like [`slope`], but without a single step that makes up most of the change.
+pub fn steady_slope(series: &[f64]) -> Option<f64> {
+    let steps: Vec<f64> = series.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    let largest = steps.iter().copied().max_by(|a, b| a.abs().total_cmp(&b.abs()))?;
+    let is_single =
+        steps.len() > 2 && 2.0 * largest.abs() > steps.iter().map(|own| own.abs()).sum();
+    match is_single {
+        true => Some((steps.iter().sum::<f64>() - largest) / (steps.len() - 1) as f64),
+        false => slope(series),
+    }
 }
 
 pub(super) fn variance(samples: &[f64]) -> f64 {

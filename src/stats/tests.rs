@@ -287,6 +287,6 @@ prop_assert!(low / 1.0101 < totals && totals < high * 1.0101);
     #[test]
     fn a_line_gives_its_slope(start in -1e6f64..1e6, step in -1e3f64..1e3, n in 2usize..50) {
         let line: Vec<f64> = (0..n).map(|i| start + step * i as f64).collect();
-        prop_assert!((slope(&line).unwrap() - step).abs() < 1e-6);
+        prop_assert!((steady_slope(&line).unwrap() - step).abs() < 1e-6);
     }
 }

@@ -24,6 +24,7 @@ pub struct Case {
     pub opens_files: bool,
     pub calls_host: bool,
     pub draws_random_numbers: bool,
+    pub reads_clock: bool,
     /// Its imports that call for a counting pass.
     pub reports: Vec<&'static str>,
     pub drive: Result<Drive, Problem>,

@@ -48,6 +48,13 @@ impl Companions {
                 *output = Some(Output::Text(read(path)?));
             }
         }
+        if let (Some(path), Some(_), None, None) =
+            (&self.result, &expectation.number_tolerance, &expectation.stdout, &expectation.stderr)
+        {
+            let cause =
+                "it has `numbers` but no text; add `stdout`, or run `wasmbench check --bless`";
+            return Err((path, cause.into()));
+        }
         Ok(Some(expectation))
     }
 }

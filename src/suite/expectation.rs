@@ -10,6 +10,8 @@ pub struct Expectation {
     pub stderr: Option<Output>,
     /// Files that the guest writes, each with its SHA-256.
     pub files: Vec<(String, String)>,
+    /// How far a number in the expected text may be off, as in `1e-9` or `2%`.
+    pub number_tolerance: Option<String>,
 }
 
 /// How a call should end.
@@ -42,7 +44,13 @@ pub struct Literal {
 
 impl Default for Expectation {
     fn default() -> Self {
-        Self { ending: Expected::Any, stdout: None, stderr: None, files: Vec::new() }
+        Self {
+            ending: Expected::Any,
+            stdout: None,
+            stderr: None,
+            files: Vec::new(),
+            number_tolerance: None,
+        }
     }
 }
 
@@ -69,7 +77,7 @@ impl Literal {
     }
 }
 
-const WORDS: [&str; 12] = [
+const WORDS: [&str; 13] = [
     "int",
     "long",
     "float",
@@ -82,6 +90,7 @@ const WORDS: [&str; 12] = [
     "sha256",
     "any",
     "wave",
+    "numbers",
 ];
 
 impl Expectation {
@@ -98,6 +107,13 @@ impl Expectation {
                 }
                 "sha256" => {
                     expectation.add_hash(&words.rest_of_line())?;
+                    continue;
+                }
+                "numbers" => {
+                    let missing = "`numbers` needs a tolerance, as in `numbers ± 1e-9`";
+                    let tolerance =
+                        words.with_tolerance(None, "1.0".into()).ok().and_then(|own| own.tolerance);
+                    expectation.number_tolerance = Some(tolerance.ok_or(missing)?);
                     continue;
                 }
                 "any" => Expected::Any,
@@ -123,12 +139,24 @@ impl Expectation {
                 );
             }
         }
+        if expectation.number_tolerance.is_some()
+            && matches!(expectation.stdout, Some(Output::Sha256(_)))
+        {
+            return Err("a hash has no numbers; keep `numbers` alone, and bless the text".into());
+        }
         match ending {
             Some(ending) => expectation.ending = ending,
             None if expectation == Self::default() => return Err("it holds no expectation".into()),
             None => expectation.ending = Expected::Success,
         }
         Ok(expectation)
+    }
+
+    /// Whether a program that prints and writes nothing would meet it.
+    pub fn checks_no_output(&self) -> bool {
+        let is_empty =
+            |own: &Output| matches!(own, Output::Text(text) if text.trim_ascii().is_empty());
+        self.files.is_empty() && self.stdout.iter().chain(&self.stderr).all(is_empty)
     }
 
     fn set_stdout(&mut self, output: Output) -> Result<(), String> {
@@ -307,6 +335,7 @@ mod tests {
             ("double 1,5", "decimal point"),
             ("double 1.5 ± -1", "tolerance"),
             ("multi-value 1 2", "needs pairs"),
+            ("numbers 2%", "needs a tolerance"),
             ("sha256 abc", "64 hexadecimal"),
         ] {
             let error = parse(text).unwrap_err();

@@ -45,6 +45,9 @@ pub struct Settings {
     /// Sides with the same module and inputs are measured like any others. Only a flag asks for it.
     #[serde(skip)]
     pub always_measure: bool,
+    /// So that no advice is to do just that.
+    #[serde(skip)]
+    pub is_blessing: bool,
 }
 
 #[derive(Debug, Clone, Default, clap::Args)]

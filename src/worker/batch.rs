@@ -4,6 +4,7 @@ use super::output::Outputs;
 use super::protocol::{Answer, Ending, Fault, Job, Reply, Request, Timing};
 use super::{Pace, Program, timer};
 use crate::inspect::Export;
+use crate::os;
 use crate::value::{Rule, Value};
 
 pub struct Caller {
@@ -31,7 +32,7 @@ impl Caller {
         self.outputs.clear()?;
         let answer = self.program.call(1)?;
         self.judged = (answer.ending.clone(), self.outputs.hashes(self.job.watched)?);
-        self.outputs.publish()?;
+        os::flush_c_streams();
         Ok(answer)
     }
 

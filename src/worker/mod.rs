@@ -98,6 +98,7 @@ pub fn main() -> Result<()> {
 /// The hidden command [`protocol::LIST_COMMAND`].
 pub fn list_cases(twin: &std::path::Path) -> Result<()> {
     os::die_with_parent();
+    os::confine_writes(&std::env::temp_dir());
     native::list_cases(twin).map_err(|fault| match fault {
         Fault::Error(cause) => anyhow!(cause),
         other => anyhow!("{other:?}"),
@@ -117,7 +118,7 @@ fn serve(mut scatter: Scatter) -> Result<()> {
             scatter.renew();
         }
         if reply.is_err() {
-            outputs.publish()?;
+            os::flush_c_streams();
         }
         let mut message = serde_json::to_vec(&reply)?;
         message.push(b'\n');
@@ -133,6 +134,7 @@ fn handle(request: Request, caller: &mut Option<Caller>, outputs: &Outputs) -> R
         }
         (Request::Start(job), caller) => {
             os::limit_files(largest_file(&job));
+            os::confine_writes(&job.folder.path());
             watchers::install(job.purpose);
             let program = program(&job, outputs)?;
             rustix::stdio::dup2_stdin(open_stdin(&job)?)?;

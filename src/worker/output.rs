@@ -1,61 +1,30 @@
-//! Captured output. Native code writes straight to the worker's two files; a wasm guest writes to
-//! a small buffer that spills into them, so memory stays bounded however much is printed.
+//! Captured output. A wasm guest and native code alike write straight to the worker's two files,
+//! so both pay for a system call.
 
 use crate::{os, text};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-const BUFFER_BYTES: usize = 64 * 1024;
+use std::sync::Arc;
 
 #[derive(Clone)]
-pub struct Capture(Arc<Mutex<Stream>>);
-
-struct Stream {
-    file: File,
-    buffer: Vec<u8>,
-}
+pub struct Capture(Arc<File>);
 
 impl Capture {
     fn of(stream: impl AsFd) -> io::Result<Self> {
-        // Touched now, so that its pages belong to the memory baseline.
-        let mut buffer = std::hint::black_box(vec![1; BUFFER_BYTES]);
-        buffer.clear();
-        let file = File::from(stream.as_fd().try_clone_to_owned()?);
-        Ok(Self(Arc::new(Mutex::new(Stream { file, buffer }))))
-    }
-
-    fn stream(&self) -> MutexGuard<'_, Stream> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        Ok(Self(Arc::new(stream.as_fd().try_clone_to_owned()?.into())))
     }
 
     pub fn append(&self, bytes: &[u8]) -> io::Result<()> {
-        let mut stream = self.stream();
-        if stream.buffer.len() + bytes.len() > BUFFER_BYTES {
-            stream.spill()?;
-        }
-        if bytes.len() > BUFFER_BYTES {
-            return stream.file.write_all(bytes);
-        }
-        stream.buffer.extend_from_slice(bytes);
-        Ok(())
+        (&*self.0).write_all(bytes)
     }
 
     /// Hands everything captured so far to `read`.
     pub fn read<T>(&self, read: impl FnOnce(&mut dyn Read) -> io::Result<T>) -> io::Result<T> {
-        let Stream { file, buffer } = &mut *self.stream();
+        let mut file = &*self.0;
         // The file is in append mode, so reading cannot misplace a later write.
         file.rewind()?;
-        read(&mut file.chain(buffer.as_slice()))
-    }
-}
-
-impl Stream {
-    fn spill(&mut self) -> io::Result<()> {
-        self.file.write_all(&self.buffer)?;
-        self.buffer.clear();
-        Ok(())
+        read(&mut file)
     }
 }
 
@@ -70,21 +39,14 @@ impl Outputs {
 
     pub fn clear(&self) -> io::Result<()> {
         os::flush_c_streams();
-        for mut stream in self.0.iter().map(Capture::stream) {
-            stream.buffer.clear();
-            if stream.file.metadata()?.len() > 0 {
-                stream.file.set_len(0)?;
+        for mut file in self.0.iter().map(|capture| &*capture.0) {
+            if file.metadata()?.len() > 0 {
+                file.set_len(0)?;
                 // A twin may have turned append mode off.
-                stream.file.rewind()?;
+                file.rewind()?;
             }
         }
         Ok(())
-    }
-
-    /// Puts everything where the parent can read it.
-    pub fn publish(&self) -> io::Result<()> {
-        os::flush_c_streams();
-        self.0.iter().try_for_each(|capture| capture.stream().spill())
     }
 
     pub fn hashes(&self, watched: [bool; 2]) -> io::Result<Vec<String>> {

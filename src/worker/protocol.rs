@@ -156,6 +156,8 @@ pub struct Job {
     pub watched: [bool; 2],
     pub guest: Guest,
     pub purpose: Purpose,
+    /// The only one that the worker may write to.
+    pub folder: WirePath,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -165,6 +167,8 @@ pub enum Purpose {
     Memory,
     /// Count fuel, with clocks, random numbers and floats made deterministic.
     Fuel,
+    /// Let an hour pass between any two readings of the guest's clock.
+    FastClock,
     /// Collect the guest's counters, spans and throughput.
     Events,
     Allocations,

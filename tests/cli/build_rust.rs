@@ -144,3 +144,18 @@ fn a_workspace_shares_one_copy_and_any_table_can_name_criterion() {
     );
     assert!(folder.path("wasmbench-guest/Cargo.toml").exists());
 }
+
+#[test]
+#[ignore = "needs Rust's wasm32-wasip1 target"]
+fn on_wasi_constructors_run_once_and_not_in_every_call() {
+    let folder = Folder::new();
+    run(&folder, "init . --lang rust");
+    let source = r#"use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+        static RUNS: AtomicU32 = AtomicU32::new(0);
+        extern "C" fn construct() { RUNS.fetch_add(1, Relaxed); }
+        #[used] #[unsafe(link_section = ".init_array")] static INIT: extern "C" fn() = construct;
+        #[wasmbench_guest::case] fn runs() -> u32 { RUNS.load(Relaxed) }"#;
+    folder.write("src/lib.rs", source).write("primes.result", "1");
+    let record = record(&folder, "check . --target wasm32-wasip1 --iterations 5", 0);
+    assert_eq!(record.warnings("primes:bench_runs", "wasmtime"), "[]");
+}

@@ -89,13 +89,7 @@ fn native_code_runs_only_with_trust() {
 #[test]
 fn only_what_the_filter_needs_is_extracted() {
     let folder = Folder::new();
-    let (module, twin) = (
-        hello(""),
-        format!(
-            "#!/bin/sh\nfind .. -type f | sort > '{}'\necho hello",
-            folder.path("seen").display()
-        ),
-    );
+    let (module, twin) = (hello(""), "#!/bin/sh\nfind .. -type f | sort | xargs >&2\nexit 1");
     let module = module.as_bytes();
     let entries: [(&str, &[u8]); 7] = [
         ("x/a.wat", module),
@@ -107,8 +101,9 @@ fn only_what_the_filter_needs_is_extracted() {
         ("y/c.wat", module),
     ];
     bundle(&folder, "s.zip", &entries);
-    folder.record("check s.zip --trust --case x/a", 0);
-    assert_eq!(folder.read("seen"), "../x/a.result\n../x/a.wat\n../x/native/a\n");
+    let record = folder.record("check s.zip --trust --case x/a", 1);
+    let message = record.variant("x/a", "native")["message"].as_str().unwrap();
+    assert!(message.ends_with("stderr: ../x/a.result ../x/a.wat ../x/native/a"), "{message}");
 }
 
 #[test]

@@ -26,14 +26,19 @@ fn a_twin_that_detaches_or_ignores_signals_is_ended() {
         r#"#include <signal.h>
            int benchmarkRun(void) {
              for (int number = 1; number < 32; number++) signal(number, SIG_IGN);
-             if (!fork()) { setsid(); if (fork()) _exit(0); FILE *f = fopen("pid", "w"); fprintf(f, "%d", getpid()); fclose(f); }
+             if (!fork()) { setsid(); if (fork()) _exit(0); dprintf(2, "pid %d\n", getpid()); for (;;) pause(); }
+             sleep(1);
+             if (getenv("ENDS")) _exit(1);
              for (;;) pause();
            }"#,
     );
     let record = folder.record("check s --timeout 2", 1);
     record.assert_status("a", "native", "timed-out", &[]);
     record.assert_status("a", "wasmtime", "ok", &[]);
-    assert!(!std::path::Path::new(&format!("/proc/{}", folder.read("s/pid"))).exists());
+    let record = folder.record("check s --env ENDS=1", 1);
+    let message = record.variant("a", "native")["message"].as_str().unwrap();
+    let pid = message.split_once("stderr: pid ").unwrap().1;
+    assert!(!std::path::Path::new("/proc").join(pid).exists());
 }
 
 #[test]
@@ -191,21 +196,13 @@ fn a_build_command_that_ignores_signals_is_ended() {
 #[ignore = "needs the right to mount, in a user namespace"]
 fn being_throttled_by_a_quota_is_warned_of() {
     let folder = with_twin();
-    // The twin plays the kernel, for both versions of control groups.
-    folder.native(
-        "s/native/a.so",
-        r#"#include <time.h>
-           __attribute__((constructor)) static void throttle(void) {
-             struct timespec now; clock_gettime(CLOCK_MONOTONIC, &now);
-             FILE *file = fopen("/sys/fs/cgroup/cpu.stat", "w");
-             fprintf(file, "nr_periods 9\nnr_throttled %ld\n", now.tv_sec * 1000 + now.tv_nsec / 1000000);
-             fclose(file);
-           }
-           int benchmarkRun(void) { return 1; }"#,
-    );
-    let mock = "mount -t tmpfs none /sys/fs/cgroup; ln -s . /sys/fs/cgroup/cpu";
+    // A loop plays the kernel, for both versions of control groups.
+    let mock = r"mount -t tmpfs none /sys/fs/cgroup; ln -s . /sys/fs/cgroup/cpu
+        (cd /sys/fs/cgroup; n=0; while n=$((n + 1)); do
+           printf 'nr_periods 9\nnr_throttled %d\n' $n >new; mv new cpu.stat; done) >/dev/null 2>&1 &
+        trap 'kill $!' EXIT";
     assert_mentions(
-        &with_own_mounts(&folder, &format!("{mock}; $W run s {BRIEF}")),
+        &with_own_mounts(&folder, &format!("{mock}; $W run s --seconds 0.5")),
         &["×", "CPU quota"],
     );
 }

@@ -63,3 +63,33 @@ fn a_shallow_clone_is_told_a_fetch_that_works() {
     ));
     assert_mentions(&compare().stdout, &["1 same"]);
 }
+
+#[test]
+#[ignore = "needs git"]
+fn the_base_gets_submodules_offline_and_leaves_the_configuration_alone() {
+    let folder = repository();
+    let git = "git -c protocol.file.allow=always";
+    folder.write("clone/a.txt", spinning(1000)).shell(&format!(
+        "(cd clone; git init -q; {COMMIT}); {git} submodule -q add \"$PWD/clone\" inner; {COMMIT}
+         rm -rf clone; git config --remove-section submodule.inner"
+    ));
+    folder.write("inner/a.txt", spinning(2000)).shell(&format!("cd inner; {COMMIT}"));
+    let before = folder.read(".git/config");
+    let build = BUILD.replace("cp a.txt", "cp inner/a.txt");
+    let record = folder.record(&format!("compare --git HEAD {build} out --metric fuel"), 3);
+    assert!((number(&record.case("a")["comparisons"][0]["ratio"]) - 2.0).abs() < 0.01);
+    assert_eq!(folder.read(".git/config"), before);
+}
+
+#[test]
+#[ignore = "needs git"]
+fn the_base_sees_the_cargo_settings_that_no_commit_holds() {
+    let folder = Folder::new();
+    folder.write(".cargo/config.toml", "above").write("up/repo/.cargo/config.toml", "ignored");
+    folder.write("up/repo/.gitignore", ".cargo").case("up/repo/a", returning(1), "1");
+    folder.shell(&format!("cd up/repo; git init -q; {COMMIT}"));
+    let build = "grep above ../../.cargo/config.toml && grep ignored .cargo/config.toml";
+    let mut command = folder.command(&format!("compare --git HEAD --build '{build}' . --strict"));
+    let ran = folder.run_command(command.current_dir(folder.path("up/repo")));
+    assert_eq!(ran.code, 0, "{ran:?}");
+}

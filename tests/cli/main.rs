@@ -1,5 +1,6 @@
 //! The real binary on small modules. Nothing here asserts a speed; `cargo bench` measures those.
 
+mod advice;
 mod assumptions;
 mod bad_input;
 mod build_c;
@@ -14,6 +15,8 @@ mod faults;
 mod gate;
 mod git;
 mod history;
+mod judged;
+mod labels;
 mod layers;
 mod limits;
 mod manifest;
@@ -25,7 +28,9 @@ mod profile;
 mod reports;
 mod results;
 mod serve;
+mod sides;
 mod support;
 mod timing;
 mod toolchains;
 mod usage;
+mod user_files;

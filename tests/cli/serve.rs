@@ -146,3 +146,17 @@ fn the_dashboard_works_in_a_browser() {
         &["all checks passed"],
     );
 }
+
+#[test]
+fn an_upload_past_the_limit_is_told_so_once() {
+    let lab = Lab::on_sqlite();
+    let server = Server::start(&lab, TOKEN, "--limit request=1MiB");
+    let folder = Folder::new();
+    let mut record: Value = serde_json::from_slice(&fixture("record-v1.json")).unwrap();
+    record["warnings"] = ["x".repeat(20 << 20)].into();
+    folder.write("a.json", record.to_string());
+    let mut command = folder.command(&format!("upload a.json --to http://{}", server.address));
+    let ran = folder.run_command(command.env("WASMBENCH_TOKEN", TOKEN));
+    assert_mentions(&ran.stderr, &["--limit request"]);
+    assert!(ran.code == 2 && !ran.stderr.contains("trying again"), "{ran:?}");
+}

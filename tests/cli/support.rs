@@ -57,7 +57,15 @@ pub fn hello(after: &str) -> String {
     wasi_module("", "hello\\n", &format!(r#"(func (export "_start") {print} {after})"#))
 }
 
+/// C that leaves its process id where `Folder::noted_pid` finds it. A twin can write nowhere else.
+pub const NOTE_PID: &str = r#"{ chdir(getenv("TMPDIR")); FILE *f = fopen("new", "w"); fprintf(f, "%d", getpid()); fclose(f); rename("new", "pid"); }"#;
+
 impl Folder {
+    pub fn noted_pid(&self) -> Option<i32> {
+        let mut entries = walkdir::WalkDir::new(self.path(".tmp")).into_iter().flatten();
+        fs::read_to_string(entries.find(|own| own.file_name() == "pid")?.path()).ok()?.parse().ok()
+    }
+
     pub fn new() -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
         fs::create_dir(folder.path(".tmp")).unwrap();

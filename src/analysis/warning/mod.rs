@@ -73,6 +73,19 @@ pub enum Warning {
         file: String,
     },
     SameBuild,
+    ChecksNothing,
+
+    // Whether two sides differ only in their code.
+    BuiltDifferently {
+        base: String,
+        head: String,
+    },
+    /// `unit` is `bytes` or `items`, per operation.
+    WorkChanged {
+        unit: &'static str,
+        base: u64,
+        head: u64,
+    },
 
     // Fuel and counts.
     FuelFailed {
@@ -94,9 +107,6 @@ pub enum Warning {
     },
 
     // Memory, phases and profiles.
-    LeakSearchFailed {
-        cause: String,
-    },
     NearMemoryBudget,
     InstanceScope,
     HugePages {
@@ -134,6 +144,16 @@ pub enum Warning {
         twin_ns: f64,
         fuel: f64,
     },
+    /// The module takes `ratio` times as long.
+    IdleTwin {
+        twin_ns: f64,
+        ratio: f64,
+    },
+    TinyCommand {
+        module_ns: f64,
+    },
+    WorksUntilDeadline,
+    WrappedExports,
     TwinThreads {
         cpu_ns: f64,
         wall_ns: f64,
@@ -156,6 +176,13 @@ pub enum Warning {
     EmptyShard,
     NothingRan,
     NothingCompared,
+    Unjudged {
+        cases: Vec<String>,
+    },
+    UnheededFlags {
+        flags: Vec<String>,
+        task: &'static str,
+    },
     UnreadableModules {
         modules: Vec<String>,
     },

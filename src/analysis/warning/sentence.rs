@@ -69,7 +69,8 @@ impl fmt::Display for Warning {
             ),
             Self::NearFloor { floor_ns } => say!(
                 "an operation is too close to the harness floor of about {}, which is part of its \
-                 time and pulls ratios towards 1; do more work per call, or loop in a bench_*(n)",
+                 time and pulls ratios towards 1; do more work per call, or loop in a bench_*(n). \
+                 For a component, the floor includes converting its arguments and results",
                 duration(*floor_ns)
             ),
             Self::FixedCost { fixed_ns, share } => say!(
@@ -135,6 +136,19 @@ impl fmt::Display for Warning {
                 say!("both sides were built from the one {file}, {SHARED}")
             }
             Self::SameBuild => say!("both sides built to the same bytes, {SHARED}"),
+            Self::ChecksNothing => say!(
+                "its expectation checks nothing but that it ends; have it print or return a \
+                 checksum of its work, the same on every call, and bless that"
+            ),
+
+            Self::BuiltDifferently { base, head } => say!(
+                "the base was built by `{base}` and the head by `{head}`, so the verdict is on \
+                 that difference too"
+            ),
+            Self::WorkChanged { unit, base, head } => say!(
+                "its work changed: an operation handles {head} {unit}, and {base} on the base. \
+                 The verdict is per operation, so give another size another name"
+            ),
 
             Self::FuelFailed { cause } => {
                 say!("fuel was not counted: with fixed clocks and random numbers, {cause}")
@@ -159,7 +173,6 @@ impl fmt::Display for Warning {
                  recording each; put them around more work. The time per operation is not affected"
             ),
 
-            Self::LeakSearchFailed { cause } => say!("the search for a leak ended early: {cause}"),
             Self::NearMemoryBudget => say!(
                 "it may be over budget: the kernel's peak can miss some 256 KiB that a twin frees \
                  again; `profile --tool massif` is exact"
@@ -208,6 +221,26 @@ impl fmt::Display for Warning {
                 duration(*twin_ns),
                 units::amount(*fuel)
             ),
+            Self::IdleTwin { twin_ns, ratio } => say!(
+                "its work seems to have been optimised away: it takes {}, and the module {} times \
+                 as long. {KEEP}",
+                duration(*twin_ns),
+                units::amount(*ratio)
+            ),
+            Self::TinyCommand { module_ns } => say!(
+                "at {} it is too short for a ratio, which mostly compares the start-up of two C \
+                 libraries; give it more input, or export a bench_* function",
+                duration(*module_ns)
+            ),
+            Self::WorksUntilDeadline => say!(
+                "it ends much sooner when its clock runs fast, so it seems to work until a \
+                 deadline, and its time says nothing of its speed; give it a fixed amount of work"
+            ),
+            Self::WrappedExports => say!(
+                "the linker has wrapped its exports, so every call also runs its constructors and \
+                 destructors. Link with -mexec-model=reactor, or for Rust with \
+                 -Clink-arg=--export=__wasm_call_ctors"
+            ),
             Self::TwinThreads { cpu_ns, wall_ns } => say!(
                 "the twin uses several threads ({} of CPU time in {}), and the module only one. \
                  Hold it to one, as with --env OMP_NUM_THREADS=1, RAYON_NUM_THREADS=1 or \
@@ -237,6 +270,12 @@ impl fmt::Display for Warning {
             Self::NothingRan => say!("nothing ran, because every variant was skipped"),
             Self::NothingCompared => {
                 say!("nothing was compared, because no case ran on the same engine on both sides")
+            }
+            Self::Unjudged { cases } => {
+                say!("--strict fails, because these were not judged: {}", text::some_of(cases))
+            }
+            Self::UnheededFlags { flags, task } => {
+                say!("{task} has no use for {}, so that changes nothing", flags.join(", "))
             }
             Self::UnreadableModules { modules } => say!(
                 "these cannot be read or built, so their cases cannot be chosen: {}. To see why, \

@@ -20,6 +20,7 @@ use walkdir::WalkDir;
 pub const CARGO_MANIFEST: &str = "Cargo.toml";
 
 const WASM_TARGETS: [&str; 2] = ["wasm32-wasip1", "wasm32-unknown-unknown"];
+const EXPORT_CONSTRUCTORS: &str = "-Clink-arg=--export=__wasm_call_ctors";
 
 /// One of the messages that Cargo prints as JSON.
 #[derive(Deserialize)]
@@ -140,7 +141,11 @@ impl Build<'_> {
     }
 
     fn compile(&self, side: Side, triple: &str) -> Result<Compiled, Failure> {
-        let (target, flags) = (self.target, self.flags(side)?);
+        let (target, mut flags) = (self.target, self.flags(side)?);
+        if triple.starts_with("wasm32-wasi") {
+            // Without it, the linker has every export of a library run the constructors anew.
+            flags.extend((target.kind != Kind::Program).then(|| EXPORT_CONSTRUCTORS.to_owned()));
+        }
         let mut command = self.command("cargo")?;
         command.args(["rustc", "--quiet", "--message-format=json-render-diagnostics"]);
         command.args(["--target", triple, "--target-dir"]).arg(self.site.cache.join("cargo"));

@@ -2,15 +2,16 @@
 
 mod records;
 mod suites;
+mod worktree;
 
 pub use records::with_baseline;
 
 use super::args::Shared;
-use super::git::Worktree;
 use super::history::is_run_set;
 use super::project::{self, Project};
 use super::recorder::Recorder;
 use super::{Outcome, console};
+use crate::analysis::sides;
 use crate::analysis::warning::Warning;
 use crate::cli::record_file;
 use crate::files::has_extension;
@@ -22,6 +23,7 @@ use records::records;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use suites::{build_base, suites};
+use worktree::Worktree;
 
 const HERE: &str = "";
 
@@ -83,7 +85,7 @@ pub fn compare(
         (Some(revision), paths) => {
             let mut head = Project::find(HERE.as_ref(), paths)?
                 .ok_or_else(|| project::missing_suite("compare --git REV"))?;
-            let worktree = Worktree::of_merge_base(revision, scratch.join("worktree"))?;
+            let worktree = Worktree::of_merge_base(revision, &scratch.join("worktree"))?;
             console::note(&format!(
                 "the base is {:.12}, the merge-base with {revision}",
                 worktree.commit
@@ -154,10 +156,19 @@ fn conclude(mut recorder: Recorder, is_strict: impl Fn(&str) -> bool) -> Result<
     if compared_nothing {
         recorder.warn(&Warning::NothingCompared);
     }
+    let record = &recorder.record;
+    let lacks_cases = (record.warning_details.iter())
+        .any(|own| ["base-failed", "incomplete-record"].contains(&own.kind.as_str()));
+    let gaps = record.cases.iter().filter(|case| sides::has_gap(case) && is_strict(&case.name));
+    let gaps: Vec<String> = gaps.map(|case| case.name.clone()).collect();
+    if !gaps.is_empty() && !has_failures {
+        recorder.warn(&Warning::Unjudged { cases: gaps });
+    }
     let record = recorder.finish()?;
     let regressed = record.cases.iter().any(|case| {
         let has = |verdict| case.comparisons.iter().any(|comparison| comparison.verdict == verdict);
-        let is_in_doubt = compared_nothing || has(Some(Verdict::Inconclusive)) || has(None);
+        let is_unjudged = compared_nothing || lacks_cases || sides::has_gap(case);
+        let is_in_doubt = is_unjudged || has(Some(Verdict::Inconclusive)) || has(None);
         has(Some(Verdict::Worse)) || is_in_doubt && is_strict(&case.name)
     });
     Ok(match Outcome::of(&record) {

@@ -1,12 +1,12 @@
 //! Two sides that are measured together.
 
+use super::worktree::Worktree;
 use super::{HERE, conclude, select};
 use crate::analysis::ratio;
 use crate::cli::args::Shared;
-use crate::cli::git::{self, Worktree};
 use crate::cli::project::{self, Project};
 use crate::cli::recorder::Recorder;
-use crate::cli::{Outcome, console};
+use crate::cli::{Outcome, console, git};
 use crate::runner::compare::Pair;
 use crate::runner::{self, Runner};
 use crate::suite::{Case, Loading, Location, Settings, Suite};
@@ -80,8 +80,11 @@ pub fn suites(
     let mut base = by_name(base.map(|base| base.take(&names)).transpose()?.unwrap_or_default());
     let mut head = by_name(head.take(&names)?);
     project::validate(shared, &engines, &head.values().collect::<Vec<_>>())?;
-    let settings: BTreeMap<String, Arc<Settings>> =
-        head.values().map(|case| (case.name.clone(), Arc::clone(&case.settings))).collect();
+    let settings: BTreeMap<String, Arc<Settings>> = base
+        .values()
+        .chain(head.values())
+        .map(|case| (case.name.clone(), Arc::clone(&case.settings)))
+        .collect();
     let pairs: Vec<Pair> = names
         .iter()
         .map(|name| Pair { base: base.remove(name), head: head.remove(name) })

@@ -11,6 +11,8 @@ use std::time::Instant;
 const READINGS: f64 = 40.0;
 /// By then a leak is plain, and going on could exhaust the machine.
 const MOST_GROWTH_BYTES: f64 = 256.0 * 1024.0 * 1024.0;
+/// Less growth than a page of linear memory does not explain a failure.
+const LEAST_FATAL_BYTES: f64 = 64.0 * 1024.0;
 
 #[derive(Clone, Copy)]
 struct Reading {
@@ -19,8 +21,35 @@ struct Reading {
     linear_bytes: f64,
 }
 
-/// `None` if the calls are too slow for the budget, or there is no probe.
-pub fn find(session: &mut Session, budget_ns: f64) -> Result<Option<Leak>, Stop> {
+fn growth(from: Reading, to: Reading) -> f64 {
+    (to.resident_bytes - from.resident_bytes).max(to.linear_bytes - from.linear_bytes)
+}
+
+/// No figure if the calls are too slow for the budget, or there is no probe. A call that fails ends
+/// the pass, as when a leak has filled the memory, and the figure is then of the calls before it.
+pub fn find(session: &mut Session, budget_ns: f64) -> (Option<Leak>, Result<(), Stop>) {
+    let mut all = Vec::new();
+    let stop = match search(session, budget_ns, &mut all) {
+        Ok(leak) => return (leak, Ok(())),
+        Err(stop) => stop,
+    };
+    let ends = all.first().copied().zip(all.last().copied());
+    let leak = ends.filter(|(first, last)| growth(*first, *last) >= LEAST_FATAL_BYTES);
+    let leak = leak.map(|(first, last)| Leak {
+        ops: last.ops,
+        bytes_per_op: Some(growth(first, last) / (last.ops - first.ops) as f64),
+        bound_bytes_per_op: None,
+        per_call: false,
+    });
+    (leak, Err(stop))
+}
+
+/// Each reading also goes into `all`.
+fn search(
+    session: &mut Session,
+    budget_ns: f64,
+    all: &mut Vec<Reading>,
+) -> Result<Option<Leak>, Stop> {
     let (started, loops_itself) = (Instant::now(), session.prepared.job.drive.loops_itself());
     let mut read_after = |ops: u64, before: u64| -> Result<_, Stop> {
         let batch_ns = if ops > 1 { session.batch(ops - 1, false)?.total_ns } else { 0 };
@@ -33,10 +62,8 @@ pub fn find(session: &mut Session, budget_ns: f64) -> Result<Option<Leak>, Stop>
             resident_bytes: resident_bytes as f64,
             linear_bytes: answer.linear_bytes.unwrap_or(0) as f64,
         };
+        all.push(reading);
         Ok((reading, (batch_ns + answer.timing.total_ns) as f64))
-    };
-    let growth = |from: Reading, to: Reading| {
-        (to.resident_bytes - from.resident_bytes).max(to.linear_bytes - from.linear_bytes)
     };
     let (mut ops, (mut latest, mut batch_ns)) = (1, read_after(1, 0)?);
     if batch_ns * FEWEST_READINGS as f64 > budget_ns

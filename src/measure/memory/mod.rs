@@ -13,11 +13,11 @@ use crate::analysis::warning::Warning;
 use crate::judge::Evidence;
 use crate::os;
 use crate::prepare::Prepared;
-use crate::record::{self, Memory, MemorySample, Scope, Status};
+use crate::record::{self, Memory, MemorySample, Scope, Side, Status};
 use crate::session::{Build, compile};
 use crate::stop::Stop;
 use crate::suite::{Bytes, Settings};
-use crate::{stats, units};
+use crate::{stats, text, units};
 use std::sync::Arc;
 
 /// The kernel takes its high-water mark from counters that it updates in batches.
@@ -59,19 +59,40 @@ pub fn in_depth(variants: &mut [Variant], settings: &Settings) {
         let (mut sampler, evidence) = sample(prepared, record, settings.scope, iterations, true)?;
         // A count of iterations means just so many calls.
         let can_leak = sampler.scope == Scope::Call && settings.iterations.is_none();
-        let leak = can_leak.then(|| leak::find(&mut sampler.session, share_ns)).transpose();
-        let leak = leak.unwrap_or_else(|stop| {
-            record.warn(&Warning::LeakSearchFailed { cause: stop.headline().into() });
-            None
-        });
+        let (leak, end) = match can_leak {
+            true => leak::find(&mut sampler.session, share_ns),
+            false => (None, Ok(())),
+        };
         drop(sampler);
-        let instances =
-            settings.instances.map(|count| instances::measure(prepared, count)).transpose()?;
+        let leaks = leak.is_some_and(|own| own.bytes_per_op.is_some());
         if let Some(memory) = &mut record.memory {
-            (memory.leak, memory.instances) = (leak.flatten(), instances.flatten());
+            memory.leak = leak;
+        }
+        if let Err(stop) = end {
+            // The figures stand, since they may well explain the failure.
+            let message =
+                text::clipped(&with_growth(stop.message, leak.and_then(|own| own.bytes_per_op)));
+            (record.status, record.message) = (stop.status, Some(message));
+            return Ok(evidence);
+        }
+        // One that leaks never settles.
+        let warmup = settings.warmup_iterations.or(leaks.then_some(iterations.warmup));
+        let measure = |count| instances::measure(prepared, count, warmup, share_ns);
+        let instances = settings.instances.map(measure).transpose()?;
+        if let Some(memory) = &mut record.memory {
+            memory.instances = instances.flatten();
         }
         Ok(evidence)
     });
+}
+
+fn with_growth(message: String, bytes_per_op: Option<f64>) -> String {
+    let Some(bytes) = bytes_per_op else { return message };
+    format!(
+        "{message}\nUntil then its memory grew by {} per operation, so it may have run out; free \
+         what each call allocates.",
+        units::bytes(bytes)
+    )
 }
 
 pub fn measure_variants(variants: &mut [Variant], scope: Option<Scope>, iterations: Iterations) {
@@ -89,13 +110,23 @@ fn sample_variants(
 }
 
 /// Fails the variants whose peak, warm-up included, is over `--max-memory`, but leaves them their
-/// figures. A twin is held to it only if it was named.
+/// figures. It samples those that have none. A twin is held to it only if it was named, and a base
+/// is not.
 pub fn hold_to_budget(variants: &mut [Variant], settings: &Settings) {
     let Some(Bytes(budget)) = settings.max_memory else { return };
     let is_judged = |variant: &&mut Variant| {
-        variant.prepared.is_some() && (!variant.record.is_twin() || settings.engine.is_some())
+        variant.record.side != Some(Side::Base)
+            && (!variant.record.is_twin() || settings.engine.is_some())
     };
-    for Variant { record, .. } in variants.iter_mut().filter(is_judged) {
+    for variant in variants.iter_mut().filter(is_judged) {
+        if variant.record.memory.is_none() {
+            let iterations = Iterations::of(settings);
+            variant.attempt(|own, record| sample(own, record, None, iterations, false).map(drop));
+        }
+        let Variant { record, prepared: Some(_), .. } = variant else { continue };
+        if record.status.is_failure() {
+            continue;
+        }
         let memory = record.memory.as_ref();
         let highest = |own: &MemorySample| own.peak_bytes.or(own.resident_bytes);
         let message = match memory
@@ -138,7 +169,10 @@ fn sample(
     let at_start = sampler.baseline.and_then(|_| os::holdings(sampler.session.worker.pid()));
     let (mut evidence, mut breakdowns) = (None, Vec::new());
     for iteration in 0..warmup.saturating_add(result) {
-        let answer = sampler.iterate(iteration < warmup)?;
+        let answer = sampler.iterate(iteration < warmup).map_err(|stop| Stop {
+            message: with_growth(stop.message, sampler.steady_growth()),
+            ..stop
+        })?;
         if iteration == 0 && scope != Scope::Load {
             evidence = sampler.session.evidence(&answer);
         }
@@ -172,7 +206,7 @@ pub fn summarise(scope: Scope, iterations: Vec<MemorySample>) -> Option<Memory> 
         resident_bytes: mean(&resident),
         peak_bytes: counted().filter_map(|sample| sample.peak_bytes).max(),
         linear_bytes: mean(&series(|sample| sample.linear_bytes)),
-        growth_bytes_per_op: stats::slope(&resident),
+        growth_bytes_per_op: stats::steady_slope(&resident),
         runtime_bytes: None,
         breakdown: None,
         leak: None,

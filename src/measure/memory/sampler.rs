@@ -44,6 +44,13 @@ impl Sampler {
             .map(|(bytes, mappings)| breakdown::of(bytes, &mappings, &survey, twin.as_deref())))
     }
 
+    /// By how much linear memory has grown with each of the samples, if it has with all.
+    pub fn steady_growth(&self) -> Option<f64> {
+        let sizes: Vec<u64> = self.samples.iter().filter_map(|own| own.linear_bytes).collect();
+        let is_steady = sizes.len() > 2 && sizes.is_sorted_by(|before, after| before < after);
+        is_steady.then(|| (sizes[sizes.len() - 1] - sizes[0]) as f64 / (sizes.len() - 1) as f64)
+    }
+
     /// One iteration, and its sample.
     pub fn iterate(&mut self, warmup: bool) -> Result<Answer, Stop> {
         let prepared = Arc::clone(&self.session.prepared);

@@ -3,8 +3,8 @@
 use super::sample::{self, Sampled, Sampling};
 use crate::analysis::warning::{VectorCode, Warning};
 use crate::files;
-use crate::inspect::census;
 use crate::inspect::native::{Image, Vector};
+use crate::inspect::{Drive, census};
 use crate::measure::variant::Variant;
 use crate::prepare::Prepared;
 use crate::record::{self, Class, Kind};
@@ -19,6 +19,10 @@ const SLOWEST_SAMPLED_NS: f64 = 2.5e8;
 const SAME_BUILD: Duration = Duration::from_secs(60);
 /// No processor executes so many instructions in a nanosecond, even with wide vectors.
 const IMPOSSIBLE_FUEL_PER_NS: f64 = 1000.0;
+/// Not even calls to the host make the same work so much slower.
+const IMPOSSIBLE_RATIO: f64 = 1000.0;
+/// A twin takes about so long to set up its C library and to exit.
+const SHORTEST_COMMAND_NS: f64 = 1e5;
 
 /// Samples briefly where that could show something, and audits. Returns the notes.
 pub fn after_run(variants: &mut [Variant], case: &Case) -> Vec<String> {
@@ -85,7 +89,8 @@ pub(super) fn audit(
             },
         ));
         findings.push((index, threads(record)));
-        if let Some(module) = module.map(|index| &variants[index].record) {
+        if let Some((module_index, module)) = module.map(|own| (own, &variants[own].record)) {
+            findings.push((module_index, tiny_command(module, case)));
             let [wider, lacking] = match sampled(index) {
                 Some(sampled) => vectors(&image, sampled, &functions),
                 None => [wide_flags(record), None],
@@ -181,9 +186,20 @@ fn no_work(record: &record::Variant, case: &Case) -> Option<Warning> {
 }
 
 fn vanished_work(twin: &record::Variant, module: &record::Variant) -> Option<Warning> {
-    let (fuel, ns) = (module.counts.as_ref()?.fuel_per_op?, twin.time.as_ref()?.ns_per_op);
-    (fuel / ns > IMPOSSIBLE_FUEL_PER_NS && module.time.as_ref()?.ns_per_op > 20.0 * ns)
-        .then_some(Warning::VanishedWork { twin_ns: ns, fuel })
+    let twin_ns = twin.time.as_ref()?.ns_per_op;
+    let ratio = module.time.as_ref()?.ns_per_op / twin_ns;
+    match module.counts.as_ref().and_then(|counts| counts.fuel_per_op) {
+        Some(fuel) if fuel / twin_ns > IMPOSSIBLE_FUEL_PER_NS && ratio > 20.0 => {
+            Some(Warning::VanishedWork { twin_ns, fuel })
+        }
+        _ => (ratio > IMPOSSIBLE_RATIO).then_some(Warning::IdleTwin { twin_ns, ratio }),
+    }
+}
+
+fn tiny_command(module: &record::Variant, case: &Case) -> Option<Warning> {
+    let module_ns = module.time.as_ref()?.ns_per_op;
+    let is_whole = matches!(case.drive, Ok(Drive::Command { span: false }));
+    (is_whole && module_ns < SHORTEST_COMMAND_NS).then_some(Warning::TinyCommand { module_ns })
 }
 
 fn threads(twin: &record::Variant) -> Option<Warning> {

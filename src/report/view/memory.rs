@@ -31,14 +31,16 @@ pub fn grids(record: &Record) -> Vec<Grid> {
                 .collect(),
         )
     });
-    let headings = [">held", ">first", ">one more", ">private", ">page tables", ">per GiB"];
+    let headings =
+        [">held", ">calls each", ">first", ">one more", ">private", ">page tables", ">per GiB"];
     let mut instances = of_measured(record, &headings, |memory| {
         let own = memory.instances?;
         let sizes = [own.first_bytes, own.marginal_bytes, own.private_bytes, own.page_table_bytes];
         let sizes = sizes.map(Some).map(bytes);
         let most = optional(own.most_per_process.map(|most| format!("{most} per process")));
+        let calls = optional(own.calls.map(|calls| calls.to_string()));
         Some(
-            [cell(own.count.to_string())]
+            [cell(own.count.to_string()), calls]
                 .into_iter()
                 .chain(sizes)
                 .chain([cell(own.per_gib.to_string()), most])
@@ -48,7 +50,7 @@ pub fn grids(record: &Record) -> Vec<Grid> {
     instances.headings.extend(Grid::new(&["limit"]).headings);
     let more = [
         parts.titled("where the resident memory lies; the runtime's comes on top, once"),
-        instances.titled("live instances"),
+        instances.titled("live instances; a twin's is a process"),
     ];
     [totals].into_iter().chain(more.into_iter().filter(|grid| !grid.rows.is_empty())).collect()
 }
@@ -88,8 +90,8 @@ pub fn growth(leak: Leak) -> Cell {
     }
 }
 
-/// A change of less than this does not fill a sparkline, so that noise looks flat.
-const FLAT_BYTES: f64 = 64.0 * 1024.0;
+/// A change of less than this does not fill a sparkline, so that a page more looks flat.
+const FLAT_BYTES: f64 = 1024.0 * 1024.0;
 
 pub fn sparkline(series: &[f64], least_range: f64, longest: usize) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];

@@ -50,7 +50,7 @@ pub fn run(record: &Record) -> Grid {
     let has_throughput = record.variants().any(|variant| throughput(variant).is_some());
     let rate = if has_throughput { ">throughput" } else { ">ops/s" };
     let mut grid =
-        per_variant(record, &[">time/op", "", rate, &heading, ">memory"], |case, variant| {
+        per_variant(record, &[">time/op", "", rate, &heading, ">peak memory"], |case, variant| {
             let Some(time) = &variant.time else { return Vec::new() };
             let comparison =
                 case.comparisons.iter().find(|comparison| comparison.subject == variant.role());
@@ -61,7 +61,10 @@ pub fn run(record: &Record) -> Grid {
                     units::amount(time.ops_per_second) + if has_throughput { " ops/s" } else { "" }
                 })),
                 optional(comparison.and_then(ratio)),
-                bytes(variant.memory.as_ref().and_then(|memory| memory.resident_bytes)),
+                // What is resident after a call would miss all that only a twin can give back.
+                bytes(
+                    variant.memory.as_ref().and_then(|own| own.peak_bytes.max(own.resident_bytes)),
+                ),
             ]
         });
     for Geomean { subject, baseline, ratio, cases, .. } in &record.geomeans {

@@ -4,7 +4,7 @@ use super::sides::Sides;
 use crate::analysis::warning::Warning;
 use crate::measure::time::Budget;
 use crate::measure::time::start::Aligned;
-use crate::measure::{Variant, counts, profile};
+use crate::measure::{Variant, counts, memory, profile};
 use crate::record::{self, Metric, Side, Verdict};
 use crate::runner::check;
 use crate::runner::context::{Runner, case_record};
@@ -73,6 +73,7 @@ impl<'a> CaseComparison<'a> {
             counts::count(&mut variants);
             (differences, notes) = profile::explain(&mut variants, &comparisons, self.head);
         }
+        memory::hold_to_budget(&mut variants, &self.head.settings);
         record::Case { comparisons, differences, notes, ..case_record(self.head, variants) }
     }
 

@@ -2,14 +2,16 @@
 
 use super::identical::are_identical;
 use crate::analysis::ratio::{self, Pairing};
+use crate::analysis::sides::{self, Presence};
 use crate::analysis::warning::Warning;
 use crate::judge::Evidence;
 use crate::measure::phases::gate;
 use crate::measure::time::start::Aligned;
 use crate::measure::time::{Budget, Goal, Judging, Live};
-use crate::measure::{Variant, fuel, memory};
+use crate::measure::{Variant, counts, deadline, fuel, memory};
+use crate::prepare::Placement;
 use crate::record::{Comparison, Metric, Phase, Scope, Status, Unit, Verdict};
-use crate::session::compile;
+use crate::session::{Build, compile};
 use crate::stats::{Estimate, Gate, MIN_ROUNDS};
 use crate::suite::Settings;
 use std::collections::BTreeMap;
@@ -70,6 +72,10 @@ impl Sides {
 
     /// Calibrates. `from` is the base's place among the checked variants.
     pub fn start_timing(&mut self, checked: &Aligned, from: usize, budget: Budget) {
+        if !self.are_identical {
+            let (head, calls) = (&mut self.variants[1], &checked.first.calls[from + 1]);
+            deadline::look_for(head, calls, Build::Placed(Placement::LineStart));
+        }
         let (goal, budget) = match self.are_identical || !self.both_run() {
             true => (Goal::Glance, Budget { ns: GLANCE_NS, is_set: false, ..budget }),
             false => (Goal::Change, budget),
@@ -96,6 +102,11 @@ impl Sides {
 
     pub fn measure_all_but_time(&mut self) {
         let metrics = self.settings.metrics();
+        if !self.are_identical
+            && (metrics.contains(&Metric::Time) || metrics.contains(&Metric::Fuel))
+        {
+            counts::count_declared_work(&mut self.variants);
+        }
         if metrics.contains(&Metric::CodeSize) {
             for side in &mut self.variants {
                 side.attempt(compile::module);
@@ -170,18 +181,21 @@ impl Sides {
                 side.record.warning_details.clone_from(&before.record.warning_details);
             }
         }
-        let [baseline, subject] = variants.each_ref().map(|side| &side.record);
-        let is_newly_skipped = baseline.status == Status::Ok && subject.status == Status::Skipped;
-        if !is_newly_skipped && variants.iter().any(|side| side.prepared.is_none()) {
-            return (variants, Vec::new());
+        let [base, head] = &mut variants;
+        for warning in sides::other_differences(&base.record, &head.record) {
+            head.record.warn(&warning);
         }
+        let [baseline, subject] = variants.each_ref().map(|side| &side.record);
+        let lost = match sides::presence(baseline, subject) {
+            Presence::BothRan => None,
+            Presence::Lost(why) => Some(why),
+            Presence::Lacking => return (variants, Vec::new()),
+        };
         let compare = |metric: Metric| {
             let threshold = self.settings.threshold_fraction();
             let pairing = Pairing { metric, subject, baseline, threshold };
             let comparison = match (metric, metric.phase()) {
-                _ if is_newly_skipped => {
-                    Some(pairing.unjudged("the base ran, but the head was skipped"))
-                }
+                _ if lost.is_some() => lost.map(|why| pairing.unjudged(why)),
                 (Metric::Time | Metric::Fuel, _) if self.are_identical => {
                     metric.of(subject).map(|_| pairing.identical())
                 }

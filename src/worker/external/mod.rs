@@ -45,7 +45,7 @@ pub fn replace_this_process(command: &[WirePath], job: &Job) -> Fault {
 
 fn execute(command: &[WirePath], job: &Job) -> Result<Infallible> {
     // An argument holds only 128 KiB, and would show the guest's environment to every user.
-    let mut file = tempfile::tempfile()?;
+    let mut file = tempfile::tempfile_in(job.folder.path())?;
     file.write_all(&serde_json::to_vec(job)?)?;
     file.rewind()?;
     fcntl_setfd(&file, FdFlags::empty())?;

@@ -38,7 +38,7 @@ impl CommandTwin {
     }
 
     fn run_in_fork(&self) -> Reply {
-        let mut report = tempfile::tempfile()?;
+        let mut report = tempfile::tempfile_in(self.job.folder.path())?;
         let started = os::wall_ns();
         // SAFETY: this worker has one thread and holds no lock, so the child can do anything.
         let pid = match unsafe { libc::fork() } {

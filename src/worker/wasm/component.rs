@@ -19,6 +19,8 @@ use wasmtime::component::{Component, Func, Instance, InstancePre, Linker, Val};
 
 /// What a call through the component model costs before any argument is copied.
 const CALL_FLOOR_NS: u64 = 250;
+/// What the host takes to convert, check and drop one value of the arguments or results.
+const VALUE_FLOOR_NS: u64 = 25;
 
 pub struct ComponentProgram {
     wasm: Wasm,
@@ -117,7 +119,7 @@ impl ComponentProgram {
             }
         }
         timer::end(fuel_used(&*store));
-        Ok(Timing { floor_ns: calls * CALL_FLOOR_NS, ..self.meter.finish(calls)? })
+        Ok(Timing { floor_ns: calls * floor_ns(args, &results), ..self.meter.finish(calls)? })
     }
 }
 
@@ -146,8 +148,9 @@ impl Program for ComponentProgram {
             Ok(()) => returned(results),
             Err(error) => ending_of(&error),
         };
+        let floor_ns = floor_ns(args, results);
         let mut answer = answer(&self.meter, ops, ending, host::linear_bytes(store))?;
-        answer.timing.floor_ns += CALL_FLOOR_NS;
+        answer.timing.floor_ns += floor_ns;
         Ok(answer)
     }
 
@@ -257,6 +260,24 @@ fn spelling(interface: &str, function: &str) -> String {
         Some((unversioned, version)) => format!("{unversioned}.{function}@{version}"),
         None if interface.is_empty() => function.to_owned(),
         None => format!("{interface}.{function}"),
+    }
+}
+
+fn floor_ns(args: &[Val], results: &[Val]) -> u64 {
+    CALL_FLOOR_NS + VALUE_FLOOR_NS * args.iter().chain(results).map(values_in).sum::<u64>()
+}
+
+fn values_in(value: &Val) -> u64 {
+    // A string is copied whole.
+    const BYTES_PER_VALUE: u64 = 128;
+    1 + match value {
+        Val::List(items) | Val::Tuple(items) => items.iter().map(values_in).sum(),
+        Val::Record(fields) => fields.iter().map(|(_, field)| values_in(field)).sum(),
+        Val::Option(Some(inner))
+        | Val::Variant(_, Some(inner))
+        | Val::Result(Ok(Some(inner)) | Err(Some(inner))) => values_in(inner),
+        Val::String(text) => text.len() as u64 / BYTES_PER_VALUE,
+        _ => 0,
     }
 }
 

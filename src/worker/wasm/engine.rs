@@ -46,6 +46,11 @@ fn config(flags: &str, purpose: Purpose) -> Result<Config> {
         Purpose::Instances(count) => size_pool(&mut options, count),
         _ => {}
     }
+    // These change nothing for a module that does not use them.
+    let wasm = &mut options.wasm;
+    for feature in [&mut wasm.wide_arithmetic, &mut wasm.custom_page_sizes] {
+        feature.get_or_insert(wasm.all_proposals.unwrap_or(true));
+    }
     let mut config = options.config(None)?;
     if purpose.samples_memory() {
         // Each compiler thread would keep a heap of its own.

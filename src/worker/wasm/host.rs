@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
+use std::fs::File;
 use std::io;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,9 +16,8 @@ use std::task::{self, Poll};
 use std::time::Duration;
 use tokio::io::AsyncWrite;
 use wasmtime::{AsContext, Engine, ResourceLimiter, Store};
-use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::cli::{InputFile, IsTerminal, StdoutStream};
 use wasmtime_wasi::p1::WasiP1Ctx;
-use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 use wasmtime_wasi::{
     FsPerms, HostMonotonicClock, HostWallClock, WasiCtxBuilder, WasiCtxView, WasiView,
@@ -36,23 +36,27 @@ pub struct Host {
 
 pub struct World {
     guest: Guest,
-    stdin: Bytes,
     outputs: Outputs,
     pub counts_fuel: bool,
+    clock_step_ns: Option<u64>,
     /// Chooses the random numbers that a guest gets while fuel is counted.
     pub seed: u64,
 }
 
 impl World {
-    pub fn new(job: &Job, outputs: &Outputs) -> Result<Self> {
-        let stdin = job.guest.stdin.as_ref().map(|path| std::fs::read(path.path())).transpose()?;
-        Ok(Self {
+    pub fn new(job: &Job, outputs: &Outputs) -> Self {
+        Self {
             guest: job.guest.clone(),
-            stdin: stdin.unwrap_or_default().into(),
             outputs: outputs.clone(),
             counts_fuel: job.purpose == Purpose::Fuel,
+            clock_step_ns: match job.purpose {
+                // A guest that waits for the clock still ends.
+                Purpose::Fuel => Some(1_000_000),
+                Purpose::FastClock => Some(3_600_000_000_000),
+                _ => None,
+            },
             seed: 0,
-        })
+        }
     }
 
     pub fn store(&self, engine: &Engine) -> Result<Store<Host>> {
@@ -61,7 +65,10 @@ impl World {
         wasi.allow_blocking_current_thread(true).allow_tcp(false).allow_udp(false);
         wasi.max_random_size(Limit::Memory.get());
         wasi.args(&self.guest.args).envs(&self.guest.env.iter().collect::<Vec<_>>());
-        wasi.stdin(MemoryInputPipe::new(self.stdin.clone())).stdout(stdout).stderr(stderr);
+        wasi.stdout(stdout).stderr(stderr);
+        if let Some(path) = &self.guest.stdin {
+            wasi.stdin(InputFile::new(File::open(path.path())?));
+        }
         for dir in &self.guest.dirs {
             let access = if dir.writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
             let opened = wasi
@@ -69,8 +76,11 @@ impl World {
                 .map_err(anyhow::Error::from);
             opened.with_context(|| format!("cannot open {}", dir.host.path().display()))?;
         }
+        if let Some(step_ns) = self.clock_step_ns {
+            let clock = || SteppingClock { step_ns, readings: AtomicU64::new(0) };
+            wasi.wall_clock(clock()).monotonic_clock(clock());
+        }
         if self.counts_fuel {
-            wasi.wall_clock(SteppingClock::default()).monotonic_clock(SteppingClock::default());
             let [first, second, third] = [1, 2, 3].map(|stream| 3 * self.seed + stream);
             let random = Xoshiro256PlusPlus::seed_from_u64;
             wasi.secure_random(random(first)).insecure_random(random(second));
@@ -156,9 +166,11 @@ impl ResourceLimiter for Host {
     }
 }
 
-/// Advances a millisecond per reading, so that a guest that waits for it still ends.
-#[derive(Default)]
-struct SteppingClock(AtomicU64);
+/// Advances only when it is read.
+struct SteppingClock {
+    step_ns: u64,
+    readings: AtomicU64,
+}
 
 impl HostMonotonicClock for SteppingClock {
     fn resolution(&self) -> u64 {
@@ -166,7 +178,7 @@ impl HostMonotonicClock for SteppingClock {
     }
 
     fn now(&self) -> u64 {
-        (self.0.fetch_add(1, Ordering::Relaxed) + 1) * 1_000_000
+        (self.readings.fetch_add(1, Ordering::Relaxed) + 1).saturating_mul(self.step_ns)
     }
 }
 

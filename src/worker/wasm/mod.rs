@@ -35,7 +35,7 @@ pub(super) fn program(
         _ => {}
     }
     let loader = engine::Loader::new(flags, job.purpose, is_compiled)?;
-    let world = host::World::new(job, outputs)?;
+    let world = host::World::new(job, outputs);
     if wasm.is_component {
         return Ok(Box::new(component::ComponentProgram::new(job, wasm, loader, world)?));
     }

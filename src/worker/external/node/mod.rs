@@ -12,8 +12,6 @@ pub const ENGINE: External = External {
     needs: "Node.js 20 or later",
     find,
     flags: &[
-        // V8 would tier up on another thread at a time of its own choosing; this starts at the top.
-        "--no-liftoff",
         "--no-wasm-lazy-compilation",
         // A WASI call that takes the fast path and sets off a collection crashes Node 20 and 22.
         "--no-turbo-fast-api-calls",

@@ -3,6 +3,7 @@
 
 const crypto = require("node:crypto");
 const fs = require("node:fs");
+const v8 = require("node:v8");
 const { WASI } = require("node:wasi");
 const { guardFiles } = require("./files.cjs");
 const { job, Fault, fromBits, toBits, obeys, endingOf } = require("./protocol.cjs");
@@ -18,6 +19,14 @@ const { timer, start, stop, begin, end, control, measure, checkTimer } = require
 
 const { drive, guest } = job;
 const { wasm } = job.code;
+
+// Left alone, V8 tiers up on another thread, at a time of its own choosing. From version 13, its top
+// tier inlines by what the first tier has seen, so that one runs briefly. Before, it can be left out.
+v8.setFlagsFromString(
+  parseInt(process.versions.v8) >= 13
+    ? "--wasm-sync-tier-up --wasm-tiering-budget=2000"
+    : "--no-liftoff --no-wasm-tier-up --no-wasm-dynamic-tiering",
+);
 
 // Instances
 

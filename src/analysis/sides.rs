@@ -1,0 +1,61 @@
+//! What holds for a base and a head, whether they were measured together or apart.
+
+use super::warning::Warning;
+use crate::record::{self, Side, Status, Variant};
+
+/// Why a variant is skipped that the user wanted skipped starts with this.
+pub const LEFT_OUT: &str = "wasmbench.toml leaves it out";
+
+pub enum Presence {
+    BothRan,
+    /// Each metric gets no verdict, for this reason.
+    Lost(&'static str),
+    /// Their statuses say why there is nothing to compare.
+    Lacking,
+}
+
+pub fn presence(base: &Variant, head: &Variant) -> Presence {
+    // One that trapped as expected is `ok`, but has a message and no figures.
+    let ran = |own: &Variant| own.status == Status::Ok && own.message.is_none();
+    match (ran(base), ran(head), head.status) {
+        (true, true, _) => Presence::BothRan,
+        (true, _, Status::Skipped) => Presence::Lost("the base ran, but the head was skipped"),
+        (true, _, Status::Ok) => Presence::Lost("the base ran, but the head is not measured"),
+        _ => Presence::Lacking,
+    }
+}
+
+/// Whether a comparison's case has an engine or a side that should have been judged, and was not.
+/// A new case has nothing to be judged against.
+pub fn has_gap(case: &record::Case) -> bool {
+    let is_excused = |own: &Variant| {
+        own.status == Status::Ok
+            || own.message.as_ref().is_some_and(|why| why.starts_with(LEFT_OUT))
+    };
+    let is_compared =
+        |own: &Variant| case.comparisons.iter().any(|one| one.subject.engine == own.engine);
+    match case.only_in {
+        Some(side) => side == Side::Base,
+        None => case.variants.iter().any(|own| !is_compared(own) && !is_excused(own)),
+    }
+}
+
+/// What else than the code differs between two variants of one engine.
+pub fn other_differences(base: &Variant, head: &Variant) -> Vec<Warning> {
+    // Each side has its files in another place.
+    let toolchain = |own: &Variant| {
+        let words = own.built_by.as_ref()?.split(' ').filter(|word| !word.contains('/'));
+        Some(words.collect::<Vec<_>>().join(" "))
+    };
+    let built = toolchain(base).zip(toolchain(head)).filter(|(base, head)| base != head);
+    let amounts = |own: &Variant| {
+        own.counts.as_ref().map_or([None; 2], |own| [own.bytes_per_op, own.items_per_op])
+    };
+    let work = ["bytes", "items"].into_iter().zip(amounts(base).into_iter().zip(amounts(head)));
+    let work = work.filter_map(|(unit, (base, head))| {
+        let (base, head) = base.zip(head).filter(|(base, head)| base != head)?;
+        Some(Warning::WorkChanged { unit, base, head })
+    });
+    let built = built.map(|(base, head)| Warning::BuiltDifferently { base, head });
+    built.into_iter().chain(work).collect()
+}

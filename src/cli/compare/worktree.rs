@@ -1,0 +1,132 @@
+//! A temporary checkout of the base, which is built just like the user's own.
+
+use crate::cli::git::{git_bytes, merge_base};
+use anyhow::{Context, Result};
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+/// What Cargo and rustup look for in every folder above the one that they run in.
+const SETTINGS: [&str; 4] =
+    [".cargo/config.toml", ".cargo/config", "rust-toolchain.toml", "rust-toolchain"];
+
+/// The merge-base, checked out beside the user's own files until this is dropped.
+pub struct Worktree {
+    pub commit: String,
+    root: PathBuf,
+    own_root: PathBuf,
+}
+
+impl Worktree {
+    /// Below `folder`, it has the whole path of the user's checkout.
+    pub fn of_merge_base(revision: &str, folder: &Path) -> Result<Self> {
+        let own_root =
+            git_bytes(["rev-parse", "--show-toplevel"]).context("--git needs a git checkout")?;
+        let commit = merge_base(revision)?;
+        let own_root = PathBuf::from(OsStr::from_bytes(&own_root));
+        let worktree = Self { commit, root: folder.join(own_root.strip_prefix("/")?), own_root };
+        let add = ["worktree", "add", "--quiet", "--detach"].map(OsStr::new);
+        git_bytes(add.into_iter().chain([worktree.root.as_os_str(), worktree.commit.as_ref()]))
+            .context("cannot check out the base")?;
+        add_submodules(&worktree.root, &worktree.own_root)
+            .context("cannot check out the base's submodules")?;
+        worktree.link_settings(folder).context("cannot give the base your Cargo settings")?;
+        Ok(worktree)
+    }
+
+    /// Those that no commit can hold, because they lie above the checkout or git ignores them.
+    fn link_settings(&self, folder: &Path) -> Result<()> {
+        let here = std::env::current_dir()?.canonicalize()?;
+        let cargo_home = std::env::var_os("CARGO_HOME").map(PathBuf::from);
+        let cargo_home = cargo_home.or(std::env::home_dir().map(|home| home.join(".cargo")));
+        let cargo_home = cargo_home.and_then(|path| path.canonicalize().ok());
+        let files = here.ancestors().flat_map(|above| SETTINGS.map(|name| above.join(name)));
+        // Cargo reads the file in its home wherever it runs.
+        for file in files.filter(|file| file.is_file() && file.parent() != cargo_home.as_deref()) {
+            let is_local = !file.starts_with(&self.own_root)
+                || git_in(&self.own_root, &["check-ignore", "--quiet", "--"], &[&file]).is_ok();
+            let link = folder.join(file.strip_prefix("/")?);
+            if is_local && !link.exists() {
+                fs::create_dir_all(link.parent().unwrap_or(folder))?;
+                symlink(&file, link)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The base's counterpart of a path in the user's checkout.
+    pub fn counterpart(&self, path: &Path) -> Result<PathBuf> {
+        let absolute = std::path::absolute(Path::new(".").join(path))?;
+        // It may not exist before the build, but some folder above it does.
+        let existing = absolute.ancestors().find(|above| above.is_dir()).unwrap_or(&absolute);
+        let real = existing.canonicalize()?.join(absolute.strip_prefix(existing)?);
+        let below = real.strip_prefix(&self.own_root);
+        Ok(self.root.join(below.with_context(|| {
+            format!("{} is outside this git checkout, so it has no base", path.display())
+        })?))
+    }
+}
+
+impl Drop for Worktree {
+    fn drop(&mut self) {
+        // If this fails, the files still go with the private folder, and git prunes the rest.
+        let _ = git_bytes(
+            ["worktree", "remove", "--force", "--force"]
+                .map(OsStr::new)
+                .into_iter()
+                .chain([self.root.as_os_str()]),
+        );
+    }
+}
+
+fn git_in(folder: &Path, args: &[&str], paths: &[&Path]) -> Result<Vec<u8>> {
+    let args = args.iter().map(OsStr::new).chain(paths.iter().map(|path| path.as_os_str()));
+    git_bytes(["-C".as_ref(), folder.as_os_str()].into_iter().chain(args))
+}
+
+/// Takes each from the user's own copy, which needs no network. `git submodule init` would write
+/// into the user's configuration.
+fn add_submodules(base: &Path, own: &Path) -> Result<()> {
+    if !base.join(".gitmodules").exists() {
+        return Ok(());
+    }
+    let index = git_in(base, &["ls-files", "--stage", "-z"], &[])?;
+    for entry in index.split(|byte| *byte == 0).filter_map(|own| own.strip_prefix(b"160000 ")) {
+        let Some(tab) = entry.iter().position(|byte| *byte == b'\t') else { continue };
+        let commit = String::from_utf8_lossy(&entry[..tab]);
+        let commit = commit.split(' ').next().unwrap_or_default();
+        let path = Path::new(OsStr::from_bytes(&entry[tab + 1..]));
+        let (copy, source) = (base.join(path), own.join(path));
+        if source.join(".git").exists() && git_in(&source, &["cat-file", "-e", commit], &[]).is_ok()
+        {
+            check_out_from(&source, commit, &copy)?;
+            add_submodules(&copy, &source)?;
+        } else {
+            let update = ["-c", "submodule.active=.", "submodule", "update", "--recursive", "--"];
+            let fetched = git_in(base, &update, &[path]);
+            // The head is built without it too.
+            let is_unused = source.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+            if !is_unused {
+                fetched?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The new repository borrows the objects of the other, and so also reaches a commit on no branch.
+fn check_out_from(source: &Path, commit: &str, copy: &Path) -> Result<()> {
+    let source_file = |name| -> Result<PathBuf> {
+        let path = git_in(source, &["rev-parse", "--git-path", name], &[])?;
+        Ok(source.join(OsStr::from_bytes(&path)))
+    };
+    git_in(copy, &["init", "--quiet"], &[])?;
+    let objects = source_file("objects")?;
+    fs::write(copy.join(".git/objects/info/alternates"), objects.as_os_str().as_bytes())?;
+    if let Ok(shallow) = fs::read(source_file("shallow")?) {
+        fs::write(copy.join(".git/shallow"), shallow)?;
+    }
+    git_in(copy, &["checkout", "--quiet", "--detach", commit], &[]).map(drop)
+}
