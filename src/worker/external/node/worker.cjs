@@ -21,10 +21,11 @@ const { drive, guest } = job;
 const { wasm } = job.code;
 
 // Left alone, V8 tiers up on another thread, at a time of its own choosing. From version 13, its top
-// tier inlines by what the first tier has seen, so that one runs briefly. Before, it can be left out.
+// tier inlines by what the first tier has seen, so each function runs there once. With any larger
+// budget, compiling would fall into measured calls. Before 13, the first tier can be left out.
 v8.setFlagsFromString(
   parseInt(process.versions.v8) >= 13
-    ? "--wasm-sync-tier-up --wasm-tiering-budget=2000"
+    ? "--wasm-sync-tier-up --wasm-tiering-budget=1"
     : "--no-liftoff --no-wasm-tier-up --no-wasm-dynamic-tiering",
 );
 
