@@ -60,6 +60,9 @@ fn of_task(command: &SuiteCommand) -> Option<(&'static str, Vec<&'static str>)> 
         SuiteCommand::Profile { profiling, .. } if profiling.is_static => {
             ("`profile --static`", &[TIMING, VERDICTS, CALLING])
         }
+        SuiteCommand::Profile { shared, .. } if shared.paths.len() < 2 => {
+            ("`profile` of one suite", &[&["metric"]])
+        }
         SuiteCommand::Compare { git: None, baseline: None, shared, .. } if is_stored(shared) => {
             ("a comparison of records", &[TIMING, CALLING, GUEST, BUILDING, &["always-measure"]])
         }

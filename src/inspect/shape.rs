@@ -179,8 +179,9 @@ impl Shape {
         let calls = exported.map(|export| {
             only_calls.get((export.index as usize).checked_sub(imported)?)?.as_deref()
         });
-        shape.wraps_exports =
-            calls.collect::<Option<Vec<_>>>().is_some_and(|all| wrappers::are_wrappers(&all));
+        shape.wraps_exports = calls
+            .collect::<Option<Vec<_>>>()
+            .is_some_and(|all| wrappers::are_wrappers(&all, binary));
         for export in exports {
             shape.export_names.insert(export.name.into());
             let index = export.index as usize;

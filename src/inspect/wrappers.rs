@@ -23,7 +23,7 @@ pub fn calls_of(body: &FunctionBody) -> Option<Vec<u32>> {
 }
 
 /// Takes the calls of every exported function.
-pub fn are_wrappers(exports: &[&[u32]]) -> bool {
+pub fn are_wrappers(exports: &[&[u32]], binary: &[u8]) -> bool {
     let Some(model) = exports.first() else { return false };
     let is_shared = |end: fn(&[u32]) -> Option<&u32>| {
         exports.iter().all(|own| own.len() == model.len() && end(own) == end(model))
@@ -31,6 +31,8 @@ pub fn are_wrappers(exports: &[&[u32]]) -> bool {
     let [constructors, destructors] = [is_shared(<[u32]>::first), is_shared(<[u32]>::last)];
     let has_no_repeat = model.windows(2).all(|pair| pair[0] != pair[1]);
     match model.len() {
+        // A lone export may well call two functions of its own accord.
+        2 if exports.len() == 1 => crate::text::holds(binary, ".command_export"),
         2 => has_no_repeat && (constructors || destructors),
         MOST_CALLS => has_no_repeat && constructors && destructors,
         _ => false,

@@ -64,7 +64,7 @@ pub fn in_depth(variants: &mut [Variant], settings: &Settings) {
             false => (None, Ok(())),
         };
         drop(sampler);
-        let leaks = leak.is_some_and(|own| own.bytes_per_op.is_some());
+        let may_leak = leak.is_none_or(|own| own.bytes_per_op.is_some());
         if let Some(memory) = &mut record.memory {
             memory.leak = leak;
         }
@@ -76,7 +76,7 @@ pub fn in_depth(variants: &mut [Variant], settings: &Settings) {
             return Ok(evidence);
         }
         // One that leaks never settles.
-        let warmup = settings.warmup_iterations.or(leaks.then_some(iterations.warmup));
+        let warmup = settings.warmup_iterations.or(may_leak.then_some(iterations.warmup));
         let measure = |count| instances::measure(prepared, count, warmup, share_ns);
         let instances = settings.instances.map(measure).transpose()?;
         if let Some(memory) = &mut record.memory {
