@@ -1,4 +1,5 @@
 const js = require("@eslint/js");
+const globals = require("globals");
 
 const nodeGlobals = ["Buffer", "WebAssembly", "performance", "process"];
 
@@ -10,5 +11,7 @@ module.exports = [
       globals: Object.fromEntries(nodeGlobals.map((name) => [name, "readonly"])),
     },
   },
-  { files: ["src/report/html/*.js"], languageOptions: { sourceType: "script", globals: { document: "readonly" } } },
+  { files: ["**/*.mjs"], languageOptions: { sourceType: "module", globals: { ...globals.node, ...globals.worker } } },
+  { files: ["src/report/html/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
+  { files: ["tests/browser/legible.cjs"], languageOptions: { globals: globals.browser } },
 ];

@@ -7,10 +7,14 @@
 
 #[path = "../src/suite/expectation.rs"]
 mod expectation;
+#[path = "../src/inspect/invocation.rs"]
+mod invocation;
 #[path = "../src/limits.rs"]
 mod limits;
 #[path = "../src/inspect/names.rs"]
 mod names;
+#[path = "../src/suite/script/syntax.rs"]
+mod syntax;
 #[path = "../src/text.rs"]
 mod text;
 #[path = "../src/units.rs"]
@@ -27,7 +31,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(Expectation { ending: Expected::Values(literals), .. }) = Expectation::parse(bytes) {
         literals.iter().for_each(|literal| _ = TYPES.map(|ty| literal.rule(ty)));
     }
-    let text = String::from_utf8_lossy(&text::decode(bytes)).into_owned();
+    let text = text::decode(bytes);
+    _ = (syntax::exports(&text), text.parse::<invocation::Returns>());
+    _ = text.parse::<invocation::Invocation>().map(|own| own.to_string());
     _ = TYPES.map(|ty| Number::parse(ty, &text));
     _ = (names::readable(&text), limits::parse(&text), units::parse_bytes(&text));
     _ = (text::list_entries(&text).count(), text::excerpt(bytes));

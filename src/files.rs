@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
@@ -32,7 +32,7 @@ pub fn read_text_within(limit: Limit, path: &Path) -> Result<String> {
     let bytes =
         read_within(limit, path).with_context(|| format!("cannot read {}", path.display()))?;
     refuse_lfs_pointer(&bytes).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(String::from_utf8_lossy(&decode(&bytes)).into_owned())
+    Ok(decode(&bytes).into_owned())
 }
 
 pub fn refuse_lfs_pointer(start: &[u8]) -> Result<()> {
@@ -84,6 +84,22 @@ pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 
 pub fn is_module(path: &Path) -> bool {
     has_extension(path, &["wasm", "wat"])
+}
+
+/// The `NAME` of `NAME.wasmbench.mjs`, with its folder.
+pub fn script_stem(path: &Path) -> Option<PathBuf> {
+    let rest = path.with_extension("");
+    (has_extension(path, &["mjs"]) && has_extension(&rest, &["wasmbench"]))
+        .then(|| rest.with_extension(""))
+}
+
+pub fn is_script(path: &Path) -> bool {
+    script_stem(path).is_some()
+}
+
+/// Whether a file can hold cases as it is.
+pub fn is_runnable(path: &Path) -> bool {
+    is_module(path) || is_script(path)
 }
 
 /// Build output, dependencies and hidden files hold modules that are nobody's cases.

@@ -5,17 +5,16 @@ use std::borrow::Cow;
 use std::io::{self, Read};
 use url::Url;
 
-/// Drops a byte-order mark, and turns UTF-16 with one into UTF-8. Other bytes pass unchanged.
-pub fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let utf16 = |body: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = body.as_chunks().0.iter().copied().map(unit).collect();
-        Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
-    };
-    match bytes {
-        [0xef, 0xbb, 0xbf, body @ ..] => Cow::Borrowed(body),
-        [0xff, 0xfe, body @ ..] => utf16(body, u16::from_le_bytes),
-        [0xfe, 0xff, body @ ..] => utf16(body, u16::from_be_bytes),
-        _ => Cow::Borrowed(bytes),
+/// UTF-8, or whatever a byte-order mark says.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// For a program's expected output, which need not be text: without a mark, every byte stays.
+pub fn decode_output(bytes: &[u8]) -> Cow<'_, [u8]> {
+    match encoding_rs::Encoding::for_bom(bytes) {
+        Some(_) => decode(bytes).into_owned().into_bytes().into(),
+        None => bytes.into(),
     }
 }
 
@@ -135,7 +134,7 @@ mod tests {
             let little: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
             let big: Vec<u8> = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
             for saved in [marked.as_bytes(), &little, &big] {
-                prop_assert_eq!(decode(saved), text.as_bytes());
+                prop_assert_eq!(decode(saved), text.as_str());
             }
         }
 

@@ -53,9 +53,7 @@ pub fn relinked(lab: &Lab) -> Result<()> {
         lab.compare(kernel, relinked, "")
     })?;
     report_hits("false alarms", &runs, is_alarm);
-    report_hits("judged the same", &runs, |run| {
-        run.record["cases"][0]["comparisons"][0]["verdict"] == "same"
-    });
+    report_hits("judged the same", &runs, |run| run.count("same") == 1);
     println!("largest difference: {:.2}%", runs.iter().map(error_percent).fold(0.0, f64::max));
     Ok(())
 }
@@ -127,4 +125,25 @@ pub fn power(lab: &Lab) -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// Each call goes once through its data, and the head's through a sixteenth of it again. Some of the
+/// sizes fit a cache alone, but not beside the other side.
+pub fn caches(lab: &Lab) -> Result<()> {
+    const LINES_PER_UNIT: u32 = 32;
+    for kib in [128, 256, 384, 512, 640, 768, 1024, 2048] {
+        let (lines, kind) = (kib * 1024 / 64, "memory");
+        let base = Kernel { kind, lines, units: lines / LINES_PER_UNIT, ..Kernel::of_trial(0) };
+        let head = base.with_more_work(6.25);
+        let runs = trials(lab, 10, |_| lab.compare(base, head, ""))?;
+        let count = |verdict| runs.iter().map(|run| run.count(verdict)).sum::<usize>();
+        println!(
+            "{kib} KiB: {} worse and {} same of {}; median ratio {:.3}, of a true 1.063",
+            count("worse"),
+            count("same"),
+            runs.len(),
+            median(runs.iter().map(|run| run.comparison("ratio")))
+        );
+    }
+    Ok(())
 }

@@ -50,7 +50,6 @@ int unit(void) {
 
 #elif PART == 1 && defined(memory)
 
-enum { LINES = 65536 };
 static struct {
   _Alignas(64) uint32_t next;
 } lines[LINES];

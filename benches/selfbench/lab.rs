@@ -10,7 +10,7 @@ use std::time::Instant;
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_wasmbench");
 pub const KINDS: [&str; 3] = ["arithmetic", "branchy", "memory"];
 /// One more unit is 0.5% more work.
-pub const BASE_UNITS: u32 = 200;
+const BASE_UNITS: u32 = 200;
 const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/selfbench/kernel.c");
 
 pub struct Lab {
@@ -25,6 +25,8 @@ pub struct Kernel {
     pub units: u32,
     /// More units on every hundredth call.
     pub pause_units: u32,
+    /// The cache lines that the memory-bound kind goes through.
+    pub lines: u32,
     pub link_order: [usize; 4],
     pub unused_stores: u32,
 }
@@ -36,13 +38,14 @@ impl Kernel {
             kind: KINDS[trial % KINDS.len()],
             units: BASE_UNITS,
             pause_units: 0,
+            lines: 65_536,
             link_order: [0, 1, 2, 3],
             unused_stores: 0,
         }
     }
 
     pub fn with_more_work(self, percent: f64) -> Self {
-        Self { units: (f64::from(BASE_UNITS) * (1.0 + percent / 100.0)).round() as u32, ..self }
+        Self { units: (f64::from(self.units) * (1.0 + percent / 100.0)).round() as u32, ..self }
     }
 }
 
@@ -93,10 +96,10 @@ impl Lab {
 
     /// Returns the module's name within the lab. It exports `benchmarkRun`, or is a WASI command.
     pub fn module(&self, kernel: Kernel, is_command: bool) -> Result<String> {
-        let Kernel { kind, units, pause_units, link_order, unused_stores } = kernel;
+        let Kernel { kind, units, pause_units, lines, link_order, unused_stores } = kernel;
         let model = if is_command { "command" } else { "reactor" };
         let stem = format!(
-            "{kind}-{units}-{pause_units}-{}-{unused_stores}-{model}",
+            "{kind}-{units}-{pause_units}-{lines}-{}-{unused_stores}-{model}",
             link_order.map(|part| part.to_string()).concat()
         );
         let name = format!("{stem}.wasm");
@@ -105,7 +108,7 @@ impl Lab {
         }
         let defines = [
             String::new(),
-            kind.to_owned(),
+            format!("{kind} LINES={lines}"),
             format!("UNITS={units} PAUSE_UNITS={pause_units}"),
             format!("UNUSED={unused_stores}"),
         ];

@@ -4,23 +4,26 @@
 //! `cargo bench -- [--quick | --share=FRACTION] [SECTION…]` makes a tenth of the trials, or that
 //! share of them. The section `gate` stands for all that concern verdicts on time.
 
+mod engines;
 mod gate;
 mod history;
 mod lab;
 mod neighbour;
 mod patterns;
 mod peers;
+mod plugins;
 mod programs;
 mod sizes;
 mod targets;
 mod tools;
+mod tune;
 
 use anyhow::{Result, bail};
 use lab::Lab;
 
 type Section = fn(&Lab) -> Result<()>;
 
-const SECTIONS: [(&str, Section); 22] = [
+const SECTIONS: [(&str, Section); 28] = [
     ("call", targets::empty_call),
     ("memory", targets::memory),
     ("command", targets::command),
@@ -30,6 +33,11 @@ const SECTIONS: [(&str, Section); 22] = [
     ("leak", tools::leak),
     ("profile", tools::profile),
     ("history", history::history),
+    ("runtimes", engines::runtimes),
+    ("javascript", engines::javascript),
+    ("plugins", plugins::against_an_embedding),
+    ("tune", tune::durations),
+    ("tune-relinked", tune::false_winners),
     ("builtin", targets::builtin),
     ("c-cases", programs::c_cases),
     ("commands", programs::commands),
@@ -42,6 +50,7 @@ const SECTIONS: [(&str, Section); 22] = [
     ("coverage", gate::coverage),
     ("pause", gate::pause),
     ("power", gate::power),
+    ("caches", gate::caches),
     ("peers", peers::against_wasmbench),
 ];
 

@@ -40,6 +40,8 @@
 WASMBENCH_IMPORT_(start) void wasmbench_start(void);
 WASMBENCH_IMPORT_(stop) void wasmbench_stop(void);
 WASMBENCH_IMPORT_(restart) void wasmbench_restart(void);
+// Stops the timer, and replaces this call's time with the nanoseconds that the case measured.
+WASMBENCH_IMPORT_(elapsed) void wasmbench_elapsed(uint64_t);
 
 // Use these through the macros below.
 WASMBENCH_IMPORT_(fail) __attribute__((noreturn)) void wasmbench_fail(const char *, size_t);

@@ -16,6 +16,12 @@ pub fn bencher(n: u64) -> Bencher {
     Bencher { n: n.max(1), has_iterated: false }
 }
 
+/// Stops the timer, and replaces this call's time with one that the case measured.
+pub fn report_elapsed(nanoseconds: u64) {
+    // SAFETY: it takes a plain number.
+    unsafe { host::elapsed(nanoseconds) }
+}
+
 impl Bencher {
     /// Times `n` calls of `operation`, and returns what the last one gave.
     ///

@@ -26,6 +26,8 @@ host_functions! {
     fn start();
     fn stop();
     fn restart();
+    fn elapsed(nanoseconds: u64);
+    fn suspend();
     fn fail(message: *const u8, length: usize);
     fn counting() -> u32;
     fn count(name: *const u8, length: usize, amount: u64);
@@ -35,6 +37,28 @@ host_functions! {
     fn items(per_operation: u64);
     fn allocated(address: *const u8, size: usize);
     fn freed(address: *const u8);
+}
+
+/// Leaves the export for good, without unwinding.
+pub fn suspend_for_good() -> ! {
+    // SAFETY: it takes no arguments.
+    unsafe { suspend() };
+    unreachable!("only wasmbench can suspend a program")
+}
+
+/// Runs `work` until it calls [`suspend_for_good`], after which its frames stay as they are for good.
+pub fn run_until_suspended(work: extern "C" fn()) {
+    // A module is left through a trap, which does not unwind the stack in linear memory.
+    #[cfg(target_family = "wasm")]
+    work();
+    #[cfg(not(target_family = "wasm"))]
+    {
+        static SYMBOL: native::Symbol = native::Symbol::new("wasmbench_on_new_stack\0");
+        // SAFETY: wasmbench defines the symbol with this signature, and null becomes `None`.
+        let run: Option<extern "C" fn(extern "C" fn())> =
+            unsafe { core::mem::transmute(SYMBOL.address()) };
+        run.map_or_else(|| work(), |run| run(work));
+    }
 }
 
 #[cfg(not(target_family = "wasm"))]

@@ -43,9 +43,10 @@ pub use core::hint::black_box;
 pub use counts::{bytes, count, items, span, Span};
 pub use wasmbench_guest_macros::case;
 
-/// For this crate's macros and the criterion stand-in. It may change in any release.
+/// For this crate's macros and the stand-ins. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::bencher::bencher;
+    pub use crate::bencher::{bencher, report_elapsed};
+    pub use crate::host::{run_until_suspended, suspend_for_good};
     pub use crate::panic::report_panic;
 }

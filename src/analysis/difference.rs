@@ -48,6 +48,7 @@ pub fn between(subject: Side, baseline: Side, comparison: &Comparison) -> Option
                 stack.frames.iter().rev().take_while(|own| own.kind == Kind::Libc).last()?,
             ),
             Kind::Host => ("(host)", leaf),
+            Kind::Glue | Kind::Gc => (leaf.name.as_str(), leaf),
         };
         let row = rows.entry((leaf.kind, name)).or_default();
         row.shares[side] += share;
@@ -55,12 +56,8 @@ pub fn between(subject: Side, baseline: Side, comparison: &Comparison) -> Option
             *row.includes.entry((&named.name, side)).or_default() += share;
         }
         unnamed[side] += if is_unnamed(leaf) { share } else { 0.0 };
-        folded[side] += if leaf.kind == Kind::Own && !is_unnamed(leaf) && owner != Some(&leaf.name)
-        {
-            share
-        } else {
-            0.0
-        };
+        let is_folded = leaf.kind == Kind::Own && !is_unnamed(leaf) && name != leaf.name;
+        folded[side] += if is_folded { share } else { 0.0 };
     }
 
     let labels = sides.map(|own| own.side.map_or(own.engine.clone(), |side| side.to_string()));

@@ -7,7 +7,7 @@ use crate::stats::{self, Estimate, Standing};
 /// The chance that `compare` may put any of its intervals, in all shards together, off the truth.
 const FAMILY_ERROR: f64 = 0.01;
 /// Resident memory moves by this much for no reason, so a smaller change is never a regression.
-const RESIDENT_STEP_BYTES: f64 = 64.0 * 1024.0;
+pub const RESIDENT_STEP_BYTES: f64 = 64.0 * 1024.0;
 
 /// The confidence of each of so many noisy comparisons.
 pub fn confidence_among(comparisons: usize) -> f64 {
@@ -149,7 +149,7 @@ pub fn what_would_settle(comparison: &Comparison, spent_ns: f64) -> String {
 pub fn geomeans(cases: &[record::Case]) -> Vec<Geomean> {
     type Key<'a> = (Metric, &'a Role, &'a Role);
     let mut groups: Vec<(Key, Vec<f64>)> = Vec::new();
-    for comparison in cases.iter().flat_map(|case| &case.comparisons) {
+    for (_, _, comparison) in record::distinct_comparisons(cases) {
         let key = (comparison.metric, &comparison.subject, &comparison.baseline);
         match (groups.iter_mut().find(|(known, _)| *known == key), comparison.ratio) {
             (Some((_, ratios)), ratio) => ratios.extend(ratio),

@@ -84,6 +84,7 @@ pub fn compare(
         only_in,
         blessed: Vec::new(),
         differences: Vec::new(),
+        size_changes: Vec::new(),
         variants: base.into_iter().chain(head).collect(),
         comparisons,
         ..model
@@ -131,7 +132,17 @@ pub fn compare_whole(base: &Record, head: &Record, metric: Metric) -> Record {
     if metric.is_noisy() {
         record.warn(&Warning::MeasuredApart);
     }
+    if let Some(warning) = other_configuration([base, head]) {
+        record.warn(&warning);
+    }
     record
+}
+
+pub fn other_configuration([base, head]: [&Record; 2]) -> Option<Warning> {
+    (base.config != head.config).then(|| Warning::OtherConfiguration {
+        base: base.config.clone(),
+        head: head.config.clone(),
+    })
 }
 
 /// The head's, and then the base's.
@@ -237,7 +248,8 @@ fn engine_difference(records: [&Record; 2], pairing: Pairing) -> Option<String> 
     let is_known =
         pairing.baseline.engine_version.is_some() == pairing.subject.engine_version.is_some();
     let matters = !pairing.subject.is_twin()
-        && !matches!(pairing.metric, Metric::Size | Metric::LinearMemory);
+        && !pairing.metric.is_file_size()
+        && pairing.metric != Metric::LinearMemory;
     (matters && is_known && base != head).then(|| {
         format!(
             "the base ran on {base}, and the head on {head}; to judge the code, measure the base \

@@ -51,11 +51,14 @@ impl Compiler {
             programs: [c.clone(), c.with_file_name(cpp)],
             target: target.iter().map(ToString::to_string).collect(),
         };
+        let clang =
+            |target| on_path("clang").map(|c| compiler(Family::Clang, c, "clang++", &[target]));
         let all = [
             // It knows its own target and sysroot.
             sdk.map(|sdk| compiler(Family::WasiSdk, sdk.join("bin/clang"), "clang++", &[])),
-            on_path("clang")
-                .map(|c| compiler(Family::Clang, c, "clang++", &["--target=wasm32-wasi"])),
+            // A new sysroot has only the first of these names, and an old one only the second.
+            clang("--target=wasm32-wasip1"),
+            clang("--target=wasm32-wasi"),
             on_path("zig").map(|c| compiler(Family::Zig, c, "zig", &["--target=wasm32-wasi"])),
             on_path("emcc").map(|c| compiler(Family::Emcc, c, "em++", &[])),
         ];
@@ -146,6 +149,14 @@ impl Compiler {
             _ => {}
         }
         flags.into_iter().map(str::to_owned).collect()
+    }
+
+    /// The parts of POSIX that wasi-libc offers only on request, such as `clock`.
+    pub fn emulations(&self) -> &'static [&'static str] {
+        match (self.side, self.family) {
+            (Side::Native, _) | (_, Family::Emcc) => &[],
+            _ => &["process-clocks", "signal", "mman", "getpid"],
+        }
     }
 
     /// Such as `clang 14.0.6`, or `zig cc, clang 20.1.2`.

@@ -1,10 +1,16 @@
-//! Cases that get their names at run time, as criterion's do. The twin is asked for them once, and
-//! the module then carries the list.
+//! Cases that get their names at run time, as those of criterion, divan, Google Benchmark and Go
+//! do. The twin is asked for them, and the module then carries the list.
+//!
+//! It is asked on every build, since names can depend on any file that it reads.
 
-use super::{Failure, tool};
-use crate::inspect::CASES_SECTION;
+use super::{Failure, Placed, Site, tool};
+use crate::inspect::drive::{LISTED, exports_cases};
+use crate::inspect::{CASES_SECTION, Shape};
+use crate::os;
 use crate::worker::protocol::LIST_COMMAND;
-use std::collections::BTreeSet;
+use anyhow::{Context, Result};
+use regex::Regex;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -12,31 +18,78 @@ use wasm_encoder::{CustomSection, Section};
 
 const LONGEST_SET_UP: Duration = Duration::from_secs(300);
 
-pub fn add_list(module: &mut Vec<u8>, twin: &Path, folder: &Path) -> Result<(), Failure> {
-    let mut command = Command::new(crate::os::own_program()?);
-    let writable = tempfile::tempdir()?;
-    command.arg(LIST_COMMAND).arg(twin).current_dir(folder).env("TMPDIR", writable.path());
+/// Does nothing to a module that has no such cases.
+pub(super) fn add_list(
+    site: &Site,
+    home: &Path,
+    module: &mut Vec<u8>,
+    twin: &Placed,
+) -> Result<(), Failure> {
+    if !Shape::of(module)?.functions.contains_key(LISTED) {
+        return Ok(());
+    }
+    let (twin, writable) = (twin.clone()?.0, tempfile::tempdir()?);
+    let mut command = Command::new(os::own_program()?);
+    command.arg(LIST_COMMAND).arg(twin).current_dir(site.sources.join(home).with_file_name(""));
+    // It must see what its workers will see, or it could list other names.
+    command.env_clear().envs(os::inherited_variables()).env("TMPDIR", writable.path());
+    command.envs((site.builder.guest_variables)(home));
     let ran = tool::run_watched(&mut command, |elapsed| elapsed < LONGEST_SET_UP)?;
-    let lines: Vec<&str> =
-        ran.stdout.lines().filter_map(|line| line.strip_prefix("wasmbench-case ")).collect();
-    let mut names = BTreeSet::new();
-    let repeated =
-        lines.iter().filter_map(|line| line.split_once(' ')).find(|(_, name)| !names.insert(*name));
-    let problem = match repeated {
-        _ if !ran.succeeded => {
-            format!(
-                "its set-up failed, or took over five minutes, while its benchmarks were \
-                 listed:\n{}",
-                ran.stderr
-            )
+    if !ran.succeeded {
+        return Err(Failure::Failed(format!(
+            "its set-up failed, or took over five minutes, while its benchmarks were listed. It \
+             runs in the package's folder, where it cannot write, with the variables of --env.\n{}",
+            ran.stderr
+        )));
+    }
+    let lines = cases(&ran.stdout)?;
+    if lines.is_empty() && !exports_cases(module) {
+        return Err(Failure::Unsupported(
+            "it offers no benchmark. If they depend on features or variables, give those with \
+             --features or --env"
+                .into(),
+        ));
+    }
+    let data = lines.join("\n").into_bytes().into();
+    CustomSection { name: CASES_SECTION.into(), data }.append_to(module);
+    Ok(())
+}
+
+/// The lines `KEY NAME`, from what a twin has printed. A filter speaks for the case after it.
+fn cases(printed: &str) -> Result<Vec<String>> {
+    let (mut lines, mut is_wanted) = (Vec::new(), true);
+    let (mut repeats, mut patterns) = (BTreeMap::new(), BTreeMap::new());
+    for (word, rest) in printed.lines().filter_map(|line| line.split_once(' ')) {
+        match (word, rest.split_once('\t'), rest.split_once(' ')) {
+            ("wasmbench-only" | "wasmbench-unless", Some((pattern, text)), _) => {
+                let regex = patterns.entry(pattern).or_insert_with(|| Regex::new(pattern));
+                let regex = regex.as_ref().map_err(Clone::clone);
+                let regex =
+                    regex.with_context(|| format!("its filter `{pattern}` is not valid"))?;
+                is_wanted &= regex.is_match(text) == (word == "wasmbench-only");
+            }
+            ("wasmbench-case", _, Some((_, name))) if std::mem::replace(&mut is_wanted, true) => {
+                lines.push(match *repeats.entry(name).and_modify(|own| *own += 1).or_insert(1) {
+                    1 => rest.to_owned(),
+                    count => format!("{rest} #{count}"),
+                });
+            }
+            _ => {}
         }
-        _ if lines.is_empty() => "it offers no benchmark; add one to its criterion_group!".into(),
-        Some((_, name)) => format!("two of its benchmarks are named `{name}`; rename one"),
-        None => {
-            let data = lines.join("\n").into_bytes().into();
-            CustomSection { name: CASES_SECTION.into(), data }.append_to(module);
-            return Ok(());
-        }
-    };
-    Err(Failure::Failed(problem))
+    }
+    Ok(lines)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn filters_apply_to_one_case_and_repeated_names_are_numbered() {
+        let printed = "noise\nwasmbench-only ^a\tb\nwasmbench-case 1 b\nwasmbench-case 2 a b\n\
+                       wasmbench-unless x\ty\nwasmbench-case 3 a b\nwasmbench-unless y\ty\n\
+                       wasmbench-case 4 y\n";
+        assert_eq!(cases(printed).unwrap(), ["2 a b", "3 a b #2"]);
+        assert!(cases("wasmbench-only (\ta").is_err());
+    }
 }

@@ -4,12 +4,21 @@ mod c;
 mod cargo;
 mod compiler;
 mod find;
+mod first_script;
+mod go;
+mod guest_files;
+pub mod knobs;
 mod listed;
+mod mirror;
 mod options;
+mod place;
+pub mod preload;
 pub mod scaffold;
 mod stamp;
 pub mod tool;
+pub mod wasm_opt;
 
+pub use c::entries::is_c_or_cpp;
 pub use find::{Sources, is_source};
 pub use options::Options;
 
@@ -17,13 +26,16 @@ use crate::os::interrupt;
 use crate::text;
 use anyhow::{Context, Result, ensure};
 use find::Unit;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
 
 /// Beside a built file, with this added to its name, lie its compiler and flags.
 pub const BUILT_BY_EXTENSION: &str = "built-by";
 
-/// What became of one source file or Cargo target.
+/// What became of one source file, Cargo target or Go package.
 #[derive(Debug, Clone)]
 pub struct Product {
     /// Where its module would lie among the sources, from their folder. Expectations lie there.
@@ -34,7 +46,31 @@ pub struct Product {
     pub twin: Result<PathBuf, Failure>,
     /// The C and C++ files that went into it.
     pub linked: Vec<PathBuf>,
+    pub folder_alias: Option<FolderAlias>,
     pub was_rebuilt: bool,
+}
+
+/// A folder that built code knows by another path.
+#[derive(Debug, Clone)]
+pub struct FolderAlias {
+    pub real: PathBuf,
+    pub alias: PathBuf,
+}
+
+/// A module or twin, and whether it was made just now.
+type Placed = Result<(PathBuf, bool), Failure>;
+
+impl Product {
+    fn new(home: &Path, source: &Path, module: Placed, twin: Placed) -> Self {
+        let was_rebuilt = [&module, &twin].iter().any(|side| matches!(side, Ok((_, true))));
+        let [module, twin] = [module, twin].map(|side| side.map(|(path, _)| path));
+        let (home, source) = (home.to_owned(), source.to_owned());
+        Self { home, source, module, twin, linked: Vec::new(), folder_alias: None, was_rebuilt }
+    }
+
+    fn failed(home: &Path, source: &Path, failure: Failure) -> Self {
+        Self::new(home, source, Err(failure.clone()), Err(failure))
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -43,6 +79,15 @@ pub enum Failure {
     MissingTool(String),
     /// It holds the compiler's own words.
     Failed(String),
+    /// It is of a kind that cannot be measured, which is nobody's fault.
+    Unsupported(String),
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self::MissingTool(text) | Self::Failed(text) | Self::Unsupported(text)) = self;
+        f.write_str(text)
+    }
 }
 
 impl From<anyhow::Error> for Failure {
@@ -67,6 +112,8 @@ pub struct Builder<'a> {
     pub options: &'a Options,
     /// It holds a folder for each source folder and set of options.
     pub build_folder: &'a Path,
+    /// The variables that the cases of a module get, by its home.
+    pub guest_variables: &'a (dyn Fn(&Path) -> BTreeMap<String, String> + Sync),
     /// Hears of a compiler's warnings, and of builds that take a while.
     pub announce: &'a (dyn Fn(&str) + Sync),
 }
@@ -83,7 +130,7 @@ struct Site<'a> {
 impl Builder<'_> {
     /// A source that does not compile fails alone, in its product.
     pub fn build(&self, sources: &Sources) -> Result<Vec<Product>> {
-        let (site, _lock) = self.site(&sources.folder).with_context(|| {
+        let (site, _lock) = self.site(sources).with_context(|| {
             format!("cannot write to {}; name another --build-dir", self.build_folder.display())
         })?;
         let c = c::Build::new(&site);
@@ -92,6 +139,7 @@ impl Builder<'_> {
             products.push(match unit {
                 Unit::C(file) => c.product(file),
                 Unit::Cargo(target) => cargo::product(&site, target),
+                Unit::Go(package) => go::product(&site, package),
             });
             ensure!(!interrupt::requested(), "interrupted");
         }
@@ -118,11 +166,14 @@ impl Builder<'_> {
         Ok(products)
     }
 
-    fn site<'a>(&'a self, sources: &'a Path) -> Result<(Site<'a>, File)> {
+    fn site<'a>(&'a self, sources: &'a Sources) -> Result<(Site<'a>, File)> {
+        let homes = sources.units.iter().map(|unit| unit.home_and_file().0);
+        let variables: BTreeSet<_> = homes.flat_map(|home| (self.guest_variables)(&home)).collect();
+        let sources = sources.folder.as_path();
         let name = sources.file_name().unwrap_or_default().to_string_lossy();
         let cache = self.build_folder.join(format!("{name}-{}", short_hash(&sources)));
         // Two runs with different flags must never measure each other's files.
-        let output = cache.join(short_hash(self.options));
+        let output = cache.join(short_hash(&(self.options, variables, shaping_variables())));
         fs::create_dir_all(&output)?;
         let ignore = self.build_folder.join(".gitignore");
         if !ignore.exists() && self.build_folder.read_dir()?.count() == 1 {
@@ -133,7 +184,7 @@ impl Builder<'_> {
             (self.announce)(&format!("waiting for another build of {}", sources.display()));
             while matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
                 ensure!(!interrupt::requested(), "interrupted");
-                std::thread::sleep(std::time::Duration::from_millis(50));
+                std::thread::sleep(Duration::from_millis(50));
             }
         }
         Ok((Site { builder: self, sources, output, cache }, lock))
@@ -141,6 +192,17 @@ impl Builder<'_> {
 }
 
 impl Site<'_> {
+    /// Tells the user of the `task` if it takes a while.
+    fn run_announced(&self, command: &mut Command, task: &str) -> Result<tool::Ran> {
+        let mut has_told = false;
+        tool::run_watched(command, |elapsed| {
+            if elapsed > Duration::from_secs(2) && !std::mem::replace(&mut has_told, true) {
+                (self.builder.announce)(task);
+            }
+            true
+        })
+    }
+
     /// Where one side of a product goes, in the layout of a suite.
     fn destination(&self, home: &Path, side: Side, is_library: bool) -> std::io::Result<PathBuf> {
         let mut path = self.output.join(home);
@@ -151,6 +213,14 @@ impl Site<'_> {
         fs::create_dir_all(path.parent().unwrap_or(&self.output))?;
         Ok(path)
     }
+}
+
+/// Those of our own environment that change what Cargo or Go makes.
+fn shaping_variables() -> BTreeMap<std::ffi::OsString, std::ffi::OsString> {
+    let shapes = |name: &str| {
+        name.ends_with("RUSTFLAGS") || name.starts_with("CARGO_PROFILE_") || name == "GOFLAGS"
+    };
+    std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(shapes)).collect()
 }
 
 fn short_hash(value: &impl std::fmt::Debug) -> String {

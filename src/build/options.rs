@@ -1,6 +1,7 @@
 //! What flags and the manifest's `[compile]` table can say about building sources.
 
 use super::Side;
+use super::c::Span;
 use super::compiler::Family;
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -25,12 +26,29 @@ pub struct Options {
     /// Link this C or C++ file into every case too (repeatable)
     #[arg(long = "source", value_name = "FILE")]
     pub(super) sources: Vec<PathBuf>,
+    /// In C and C++, time `main` from the return of START to the call of STOP
+    #[arg(long, value_name = "START,STOP")]
+    pub span: Option<Span>,
     /// The Rust target [default: wasm32-wasip1, or else wasm32-unknown-unknown]
     #[arg(long, value_name = "TRIPLE")]
     pub(super) target: Option<String>,
     /// Cargo features to turn on
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub(super) features: Vec<String>,
+    /// Turn on all Cargo features
+    #[arg(long)]
+    pub(super) all_features: bool,
+    /// Turn off the default Cargo features
+    #[arg(long)]
+    pub(super) no_default_features: bool,
+    /// Set a key of Cargo's profile, as in lto=fat (repeatable)
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub(super) cargo_profile: Vec<String>,
+    /// The module is built as the project would ship it: with no twin, and so without the SIMD that
+    /// makes Rust fair to one.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(super) is_for_shipping: bool,
     /// Where the C compiler runs, which is what paths in flags are relative to.
     #[arg(skip)]
     #[serde(skip)]
@@ -38,6 +56,14 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn for_module(
+        wasm_flags: Option<String>,
+        features: Vec<String>,
+        cargo_profile: Vec<String>,
+    ) -> Self {
+        Self { wasm_flags, features, cargo_profile, is_for_shipping: true, ..Self::default() }
+    }
+
     /// Makes relative paths mean what they did where they were written.
     pub fn anchored(mut self, folder: &Path) -> Self {
         self.sources.iter_mut().for_each(|source| *source = folder.join(&*source));
@@ -58,11 +84,21 @@ impl Options {
             sources: [weaker.sources.clone(), self.sources].concat(),
             target: self.target.or(weaker.target.clone()),
             features: [weaker.features.clone(), self.features].concat(),
+            span: self.span.or(weaker.span.clone()),
+            all_features: self.all_features || weaker.all_features,
+            no_default_features: self.no_default_features || weaker.no_default_features,
+            cargo_profile: [weaker.cargo_profile.clone(), self.cargo_profile].concat(),
+            is_for_shipping: self.is_for_shipping,
             folder: weaker.folder.clone().or(self.folder),
         }
     }
 
     pub fn validate(&self) -> Result<()> {
+        if let Some(setting) = self.cargo_profile.iter().find(|own| !own.contains('=')) {
+            anyhow::bail!(
+                "`{setting}` is no setting of a Cargo profile; write KEY=VALUE, as in lto=fat"
+            );
+        }
         [Side::Wasm, Side::Native].into_iter().try_for_each(|side| self.extra_flags(side).map(drop))
     }
 

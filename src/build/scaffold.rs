@@ -1,11 +1,10 @@
 //! `init`: a working case, with its own copy of the guest library.
-//!
-//! `embedded/` holds links into `guest/`, because `cargo package` leaves out every folder that has
-//! a manifest of its own, but follows links.
 
 use super::c::HEADER;
 use super::cargo::CARGO_MANIFEST;
 use super::cargo::workspace_root;
+use super::first_script;
+use super::guest_files::{Files, guest_crates};
 use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,35 +13,19 @@ use std::path::{Path, PathBuf};
 pub enum Language {
     C,
     Rust,
+    /// A script that calls the package nearby
+    Js,
 }
 
-type Files = Vec<(String, &'static str)>;
-
-macro_rules! embedded {
-    ($to:literal, $from:literal: $($file:literal),*) => {
-        vec![
-            (concat!($to, "/Cargo.toml").to_owned(), include_str!(concat!("embedded/", $from, ".toml"))),
-            $((concat!($to, "/src/", $file).to_owned(), include_str!(concat!("embedded/", $from, "/", $file)))),*
-        ]
-    };
-}
-
-fn guest_crates() -> Files {
-    [
-        embedded!("wasmbench-guest", "guest":
-            "lib.rs", "allocator.rs", "bencher.rs", "checked.rs", "counts.rs", "export.rs", "host.rs", "panic.rs"),
-        embedded!("wasmbench-guest/macros", "macros": "lib.rs"),
-        embedded!("wasmbench-guest/criterion", "criterion": "lib.rs", "bencher.rs", "dispatch.rs", "group.rs"),
-    ]
-    .concat()
+fn owned<'a>(files: &[(&str, &'a str)]) -> Files<'a> {
+    files.iter().map(|(name, content)| (name.to_string(), *content)).collect()
 }
 
 /// Returns what to tell the user.
 pub fn init(folder: &Path, language: Language) -> Result<String> {
     let is_package = language == Language::Rust && folder.join(CARGO_MANIFEST).is_file();
-    let owned = |files: &[(&str, &'static str)]| -> Files {
-        files.iter().map(|(name, content)| (name.to_string(), *content)).collect()
-    };
+    let script =
+        (language == Language::Js).then(|| first_script::for_package_near(folder)).transpose()?;
     // The primes below 1,000 and below 100,000.
     let results = owned(&[
         ("primes.bench_sieve_1000.result", "168\n"),
@@ -53,16 +36,25 @@ pub fn init(folder: &Path, language: Language) -> Result<String> {
             owned(&[("primes.c", include_str!("templates/primes.c"))]),
             owned(&[("wasmbench.h", HEADER)]),
         ),
-        Language::Rust if is_package => (Vec::new(), guest_crates()),
+        Language::Js => (
+            script
+                .iter()
+                .map(|own| (format!("{}.wasmbench.mjs", own.name), own.text.as_str()))
+                .collect(),
+            owned(&[("wasmbench.d.ts", include_str!("embedded/wasmbench.d.ts"))]),
+        ),
+        Language::Rust if is_package => (Vec::new(), guest_crates("wasmbench-guest")),
         Language::Rust => {
             let package = [
                 ("src/lib.rs", include_str!("templates/primes.rs")),
                 (CARGO_MANIFEST, include_str!("templates/primes.toml")),
             ];
-            (owned(&package), guest_crates())
+            (owned(&package), guest_crates("wasmbench-guest"))
         }
     };
-    let files = [own.clone(), if is_package { Vec::new() } else { results }, library].concat();
+    let files =
+        [own.clone(), if is_package || script.is_some() { Vec::new() } else { results }, library]
+            .concat();
     // Cargo refuses a workspace with two copies, so its members share one at the top.
     let root = is_package.then(|| workspace_root(folder).zip(folder.canonicalize().ok())).flatten();
     let up = "../".repeat(root.map_or(0, |(root, own)| own.iter().count() - root.iter().count()));
@@ -83,15 +75,19 @@ pub fn init(folder: &Path, language: Language) -> Result<String> {
     let name = folder.to_string_lossy();
     let run = format!("wasmbench run {}", shlex::try_quote(&name).unwrap_or(name.clone()));
     Ok(match own.first() {
+        Some((source, _)) if script.is_some() => format!(
+            "Wrote cases in {}. Give them real inputs, and then:\n{}\n{run}",
+            folder.join(source).display(),
+            run.replacen("run", "check --bless", 1)
+        ),
         Some((source, _)) => format!(
             "Wrote a case in {}. To build and measure it:\n{run}",
             folder.join(source).display()
         ),
         None => format!(
-            "Wrote the guest crates. For criterion benches, change its line in Cargo.toml \
-             to\ncriterion = {{ package = \"wasmbench-criterion\", path = \
-             \"{up}wasmbench-guest/criterion\" }}\nFor #[case] functions, add\nwasmbench-guest = \
-             {{ path = \"{up}wasmbench-guest\" }}\nThen:\n{run}"
+            "Wrote the guest crates. Benches with criterion or divan need no change. For #[case] \
+             functions, add this to Cargo.toml:\nwasmbench-guest = {{ path = \
+             \"{up}wasmbench-guest\" }}\nThen:\n{run}"
         ),
     })
 }

@@ -1,11 +1,12 @@
 //! Runs compilers and build commands.
 
 use crate::os::{groups, interrupt};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -19,6 +20,20 @@ pub struct Ran {
     pub succeeded: bool,
     pub stdout: String,
     pub stderr: String,
+}
+
+/// A user's own build command, which says what it has to on standard error.
+pub fn shell(script: &str, folder: &Path, prepare: impl FnOnce(&mut Command)) -> Result<()> {
+    let mut shell = Command::new("sh");
+    // Standard output is for results alone.
+    shell.args(["-c", script]).current_dir(folder).stdin(Stdio::null()).stdout(std::io::stderr());
+    prepare(&mut shell);
+    let status = status(&mut shell, |_| true)?;
+    ensure!(
+        status.success(),
+        "the build command `{script}` failed ({status}); its output is above"
+    );
+    Ok(())
 }
 
 pub fn run(command: &mut Command) -> Result<Ran> {
@@ -38,7 +53,7 @@ pub fn run_watched(command: &mut Command, may_go_on: impl FnMut(Duration) -> boo
 }
 
 /// Like [`run_watched`], with the command's own streams.
-pub fn status(
+fn status(
     command: &mut Command,
     mut may_go_on: impl FnMut(Duration) -> bool,
 ) -> Result<ExitStatus> {

@@ -79,13 +79,13 @@ pub fn perform_each(
     scratch: &Path,
 ) -> Result<()> {
     let mut project = find_project(task, shared)?;
-    let engines = project.engines(shared)?;
-    if task != Task::List || shared.build.is_some() {
-        project.build(shared.build.as_deref(), Path::new(""), |_| {})?;
+    if task != Task::List || shared.cases.build.is_some() {
+        project.build(shared.cases.build.as_deref(), Path::new(""), |_| {})?;
     }
-    project.compile(&shared.compiling, Path::new(""), false, scratch)?;
+    project.compile(shared, flags, Path::new(""), false, scratch)?;
     let suite = project.open(shared, flags, scratch.join("suite"), task.loading())?;
-    let selection = shared.selection()?;
+    let engines = project.engines(shared, &suite)?;
+    let selection = shared.cases.selection()?;
     let matching = selection.matching(&suite.names().collect());
     let is_left_out =
         |name: &&str| !matching.as_ref().is_ok_and(|all| all.binary_search(name).is_ok());
@@ -121,7 +121,7 @@ pub fn perform_each(
 }
 
 fn find_project(task: Task, shared: &Shared) -> Result<Project> {
-    if shared.builtin {
+    if shared.cases.builtin {
         return Ok(Project::builtin());
     }
     match Project::find(Path::new(""), &shared.paths)? {

@@ -1,10 +1,10 @@
 //! The commands, with the flags that only one of them has.
 
-use super::args::{Compiling, Reporting, Shared};
+use super::args::{Compiling, Reporting, Shared, parse_engine};
 use crate::build::scaffold::Language;
 use crate::limits::{self, Limit};
 use crate::record::Scope;
-use crate::suite::Profiling;
+use crate::suite::{EngineDefinition, Profiling, TimeScope};
 use crate::units;
 use clap::{Parser, Subcommand};
 use regex::Regex;
@@ -30,7 +30,7 @@ pub struct Cli {
     pub command: Command,
     /// Change the limit on file, record, unpacked, entries, memory, table, output, folder, compile
     /// or request (repeatable)
-    #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = limits::parse, help_heading = "Limits")]
+    #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = limits::parse, hide_short_help = true, help_heading = "Limits")]
     limit: Vec<(Limit, u64)>,
     // Other spellings of two limits, which scripts may use.
     #[arg(long, global = true, hide = true, value_parser = units::parse_bytes)]
@@ -69,6 +69,27 @@ Examples:
     #[cfg(feature = "history")]
     #[command(flatten)]
     OnHistory(super::history::Command),
+    /// List every engine: whether it is installed, its version, and what it can measure
+    #[command(
+        after_help = "Examples:\n  wasmbench engines\n  wasmbench engines --define-engine 'wamr=iwasm {module} {args}'"
+    )]
+    Engines {
+        /// Also list this engine (repeatable)
+        #[arg(long, value_name = "NAME=DEFINITION", value_parser = parse_engine)]
+        define_engine: Vec<(String, EngineDefinition)>,
+    },
+    /// Print a file that defines a module's missing imports, to fill in and give to --preload
+    #[command(
+        after_help = "Examples:\n  wasmbench imports filter.wasm > host.wat\n  wasmbench imports filter.wasm env --c > host.c"
+    )]
+    Imports {
+        module: PathBuf,
+        /// The name that they are imported from [default: the only one]
+        name: Option<String>,
+        /// Write C instead of WAT
+        #[arg(long)]
+        c: bool,
+    },
     /// Write a working case to start from, or add the guest crates to a Cargo package
     #[command(
         after_help = "Examples:\n  wasmbench init bench --lang c\n  wasmbench init . --lang rust"
@@ -102,7 +123,13 @@ Examples:
   wasmbench run fib.wasm --invoke 'fib(25)' --native libfib.so
   wasmbench run grep.wasm --stdin book.txt -- -c whale
   wasmbench run bench/ --define-engine 'noopt=-O opt-level=0' --engine wasmtime,noopt,node")]
-    Run(Shared),
+    Run {
+        /// What the time of an operation covers [default: call]
+        #[arg(long)]
+        scope: Option<TimeScope>,
+        #[command(flatten)]
+        shared: Shared,
+    },
     /// Check results only, in parallel
     #[command(after_help = "\
 Examples:
@@ -143,15 +170,20 @@ Examples:
   wasmbench phases plugin.wasm --engine wasmtime,winch --verbose
   wasmbench compare old.wasm new.wasm --metric compile,instantiate")]
     Phases(Shared),
-    /// Judge HEAD against BASE: two suites, two modules, two records, two run sets, or a git revision
+    /// Judge HEAD against BASE: two suites, modules, records or run sets, or a git revision
     #[command(
         override_usage = "wasmbench compare [OPTIONS] BASE HEAD\n       wasmbench compare \
                           [OPTIONS] --git REV [PATH]...",
         after_help = "\
 Examples:
   wasmbench compare old.wasm new.wasm
+  wasmbench compare --git origin/main bench/ --metric fuel,size",
+        after_long_help = "\
+Examples:
+  wasmbench compare old.wasm new.wasm
   wasmbench compare --git origin/main --build 'make bench' bench/
   wasmbench compare --baseline main bench/ --metric fuel
+  wasmbench compare bench/ --base-engine wasmtime --head-engine wasmer
   wasmbench compare base/ head/ --metric fuel,size --threshold 0.5"
     )]
     Compare {
@@ -161,10 +193,19 @@ Examples:
         /// Take BASE from history: the nearest stored ancestor of the merge-base with BRANCH
         #[arg(long, value_name = "BRANCH", conflicts_with_all = ["git", "explain"])]
         baseline: Option<String>,
+        /// Run the base on this engine; one suite then serves as both sides
+        #[arg(long, value_name = "NAME", requires = "head_engine", conflicts_with_all = ["engine", "baseline"])]
+        base_engine: Option<String>,
+        /// Run the head on this engine
+        #[arg(long, value_name = "NAME", requires = "base_engine")]
+        head_engine: Option<String>,
+        /// What the time of an operation covers [default: call]
+        #[arg(long)]
+        scope: Option<TimeScope>,
         /// Exit with 3 on an inconclusive verdict too
         #[arg(long)]
         strict: bool,
-        /// Profile each case that got worse, and name the functions behind that
+        /// Name the functions behind each time or size that got worse
         #[arg(long)]
         explain: bool,
         /// Measure sides with the same module and inputs in full, instead of calling them the same
@@ -189,6 +230,18 @@ Examples:
         shared: Shared,
         #[command(flatten)]
         profiling: Profiling,
+    },
+    /// Find the fastest and the smallest way to build the suite, and say what to change
+    #[command(after_help = "\
+Examples:
+  wasmbench tune .
+  wasmbench tune sort.c --variant 'fast=-O3 -ffast-math'
+  wasmbench tune . --variant talc=features:talc --only-variants --output tune.html")]
+    Tune {
+        #[command(flatten)]
+        shared: Shared,
+        #[command(flatten)]
+        asked: super::tune::Asked,
     },
     /// Show what would run, and how each module is driven
     #[command(after_help = "Examples:\n  wasmbench list bench/\n  wasmbench list --builtin")]

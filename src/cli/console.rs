@@ -8,19 +8,31 @@ use std::io::{ErrorKind, Write};
 use std::sync::LazyLock;
 
 /// It draws nothing in a pipe, and has no thread of its own that could disturb a measurement.
-static PROGRESS: LazyLock<ProgressBar> = LazyLock::new(|| {
-    let style = ProgressStyle::with_template("[{bar:24}] {pos}/{len} {wide_msg}")
-        .expect("the template is valid");
-    ProgressBar::hidden().with_style(style.progress_chars("=> "))
-});
+static PROGRESS: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
 
+/// Without a count of cases, it shows the time that has passed.
 pub fn begin_progress(cases: usize) {
+    let template =
+        if cases == 0 { "{elapsed} {wide_msg}" } else { "[{bar:24}] {pos}/{len} {wide_msg}" };
+    PROGRESS.set_style(
+        ProgressStyle::with_template(template)
+            .expect("the template is valid")
+            .progress_chars("=> "),
+    );
     PROGRESS.set_length(cases as u64);
     PROGRESS.set_draw_target(indicatif::ProgressDrawTarget::stderr());
 }
 
 pub fn working_on(name: &str) {
     PROGRESS.set_message(text::printable(name));
+}
+
+/// In a pipe there is no bar, and builds take long.
+pub fn building(name: &str) {
+    match PROGRESS.is_hidden() {
+        true => note(&format!("building {name}")),
+        false => working_on(&format!("building {name}")),
+    }
 }
 
 pub fn advance() {

@@ -6,7 +6,7 @@ use crate::record::Commit;
 use anyhow::{Context, Result, bail, ensure};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// A git hook that calls us sets these, which would point the base's commands at the user's index.
@@ -129,6 +129,15 @@ pub fn ignores_modules_in(path: &Path) -> bool {
     files
         .split(|byte| *byte == 0)
         .any(|file| has_extension(OsStr::from_bytes(file).as_ref(), &["wasm", "wat", "zip", "jar"]))
+}
+
+/// The folders below `folder` that hold only what git is told to ignore.
+pub fn ignored_folders(folder: &Path) -> Vec<PathBuf> {
+    let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+    let in_folder = [OsStr::new("-C"), folder.as_os_str()];
+    let entries = git_bytes(in_folder.into_iter().chain(list.map(OsStr::new))).unwrap_or_default();
+    let folders = entries.split(|byte| *byte == 0).filter_map(|own| own.strip_suffix(b"/"));
+    folders.filter(|own| *own != b".").map(|own| OsStr::from_bytes(own).into()).collect()
 }
 
 pub fn merge_base(revision: &str) -> Result<String> {

@@ -6,9 +6,11 @@ mod cases;
 mod commands;
 mod compare;
 mod console;
+mod engines;
 mod git;
 #[cfg_attr(not(feature = "history"), path = "history/left_out.rs")]
 mod history;
+mod imports;
 mod labels;
 mod project;
 mod publish;
@@ -17,16 +19,17 @@ mod recorder;
 mod report;
 mod scratch;
 mod sources;
-mod unheeded;
+mod tune;
+mod usage;
 
 use crate::limits;
 use crate::os::{self, interrupt};
-use crate::record::{self, Record, Side};
+use crate::record::{self, Record};
 use crate::suite::{Profiling, Settings};
 use anyhow::{Context, Result, ensure};
 use args::Shared;
 use cases::Task;
-use clap::{CommandFactory, FromArgMatches};
+use clap::FromArgMatches;
 use commands::{Cli, Command, SuiteCommand};
 use scratch::Scratch;
 use std::path::Path;
@@ -43,18 +46,19 @@ pub enum Outcome {
 impl Outcome {
     /// A failure on the base side alone is only a warning.
     fn of(record: &Record) -> Self {
-        let failed = record
-            .variants()
-            .any(|variant| variant.status.is_failure() && variant.side != Some(Side::Base));
-        if failed { Self::CaseFailed } else { Self::Fine }
+        if record.cases.iter().any(record::Case::has_failed) {
+            Self::CaseFailed
+        } else {
+            Self::Fine
+        }
     }
 }
 
 pub fn main() -> ExitCode {
-    let matches = Cli::command().get_matches();
+    let matches = usage::definition().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if let Command::OnSuite(command) = &cli.command
-        && let Some(warning) = unheeded::flags(command, &matches)
+        && let Some(warning) = usage::unheeded(command, &matches)
     {
         console::warning(&warning.to_string());
     }
@@ -77,6 +81,8 @@ fn dispatch(command: Command) -> Result<Outcome> {
     interrupt::install()?;
     match command {
         Command::Init { folder, lang } => sources::init(&folder, lang),
+        Command::Engines { define_engine } => engines::list(&define_engine),
+        Command::Imports { module, name, c } => imports::print(&module, name.as_deref(), c),
         Command::Report { records, strict, reporting } => {
             report::report(&records, strict, &reporting)
         }
@@ -84,12 +90,12 @@ fn dispatch(command: Command) -> Result<Outcome> {
         Command::OnHistory(command) => history::dispatch(command),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "wasmbench", &mut script);
+            clap_complete::generate(shell, &mut usage::definition(), "wasmbench", &mut script);
             console::print(&String::from_utf8(script)?).map(|()| Outcome::Fine)
         }
         Command::Man { folder } => {
             let written = std::fs::create_dir_all(&folder)
-                .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
+                .and_then(|()| clap_mangen::generate_to(usage::definition(), &folder));
             written
                 .with_context(|| format!("cannot write to {}", folder.display()))
                 .map(|()| Outcome::Fine)
@@ -108,11 +114,16 @@ fn dispatch(command: Command) -> Result<Outcome> {
 fn on_suite(command: SuiteCommand, scratch: &Path) -> Result<Outcome> {
     let none = Settings::default();
     match command {
-        SuiteCommand::Run(shared) => cases::each(Task::Run, &shared, none, scratch),
+        SuiteCommand::Run { scope, shared } => cases::each(
+            Task::Run,
+            &shared,
+            Settings { takes_own_iterations: true, time_scope: scope, ..none },
+            scratch,
+        ),
         SuiteCommand::Check { bless, shared } => cases::each(
             Task::Check { bless },
             &shared,
-            Settings { is_blessing: bless, ..none },
+            Settings { is_blessing: bless, takes_own_iterations: true, ..none },
             scratch,
         ),
         SuiteCommand::Memory { result_iterations, scope, instances, list, shared } => {
@@ -121,18 +132,37 @@ fn on_suite(command: SuiteCommand, scratch: &Path) -> Result<Outcome> {
         }
         SuiteCommand::Phases(shared) => cases::each(Task::Phases, &shared, none, scratch),
         SuiteCommand::List(shared) => cases::each(Task::List, &shared, none, scratch),
-        SuiteCommand::Build { paths, compiling } => sources::build(&paths, &compiling, scratch),
+        SuiteCommand::Build { paths, compiling } => {
+            sources::build(&Shared::only(paths, None, compiling)?, scratch)
+        }
         SuiteCommand::Bundle { paths, output, name, filter, compiling } => sources::bundle(
             &Shared::only(paths, filter, compiling)?,
             &output,
             name.as_deref(),
             scratch,
         ),
-        SuiteCommand::Compare { git, baseline, strict, explain, always_measure, shared } => {
+        SuiteCommand::Compare {
+            git,
+            baseline,
+            base_engine,
+            head_engine,
+            scope,
+            strict,
+            explain,
+            always_measure,
+            shared,
+        } => {
             let profiling =
                 explain.then(|| Profiling { only_regressions: true, ..Profiling::default() });
-            let settings =
-                Settings { strict: strict.then_some(true), profiling, always_measure, ..none };
+            let settings = Settings {
+                strict: strict.then_some(true),
+                profiling,
+                always_measure,
+                time_scope: scope,
+                base_engine,
+                engine: head_engine.map(|name| vec![name]),
+                ..none
+            };
             match baseline {
                 Some(branch) => compare::with_baseline(&branch, &shared, settings, scratch),
                 None => compare::compare(
@@ -144,6 +174,7 @@ fn on_suite(command: SuiteCommand, scratch: &Path) -> Result<Outcome> {
                 ),
             }
         }
+        SuiteCommand::Tune { asked, shared } => tune::tune(&asked, &shared, scratch),
         SuiteCommand::Profile { shared, profiling } => profile(&shared, profiling, scratch),
     }
 }

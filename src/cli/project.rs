@@ -1,25 +1,47 @@
 //! What the paths on the command line mean: a manifest, a build command and a suite.
 
-use super::args::{Compiling, Shared};
-use super::console;
-use crate::build::{self, Builder, Failure, Sources};
+use super::args::Shared;
+use super::{console, git};
+use crate::build::{self, Builder, Failure, Product, Sources};
 use crate::engine::Engines;
 use crate::files::has_extension;
-use crate::suite::{self, Loading, Location, MANIFEST_NAME, Manifest, Settings, Suite};
+use crate::suite::{
+    self, Layers, Loading, Location, MANIFEST_NAME, Manifest, Own, Settings, Suite,
+};
+use crate::text;
 use anyhow::{Result, bail, ensure};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
+#[derive(Clone)]
 pub struct Project {
     pub locations: Vec<Location>,
     pub manifest: Manifest,
     /// The manifest's build command, unless the manifest only lends its settings to other paths.
     build: Option<String>,
+    /// Set by `tune`, which builds the same sources again and again.
+    pub retuned: Option<Retuned>,
+}
+
+#[derive(Clone)]
+pub struct Retuned {
+    /// They win over all others.
+    pub options: build::Options,
+    /// The packages' cdylibs are built in place of their cases.
+    pub only_shipped: bool,
+    /// What there is to say about the sources has been said.
+    pub is_repeated: bool,
 }
 
 impl Project {
     pub fn builtin() -> Self {
-        Self { locations: vec![Location::Builtin], manifest: Manifest::default(), build: None }
+        Self {
+            locations: vec![Location::Builtin],
+            manifest: Manifest::default(),
+            build: None,
+            retuned: None,
+        }
     }
 
     /// The project that `paths` mean, seen from `folder`. `None` if there are no paths and no
@@ -43,13 +65,23 @@ impl Project {
             if locations.is_empty() {
                 locations.push(Location::Path(manifest.folder().to_owned()));
             }
-            return Ok(Some(Self { locations, build: manifest.build.clone(), manifest }));
+            return Ok(Some(Self {
+                locations,
+                build: manifest.build.clone(),
+                manifest,
+                retuned: None,
+            }));
         }
         let mut manifest =
             nearby.map(|path| Manifest::read(&path)).transpose()?.unwrap_or_default();
         manifest.is_borrowed = true;
         let locations: Vec<Location> = paths.into_iter().map(Location::Path).collect();
-        Ok((!locations.is_empty()).then_some(Self { locations, manifest, build: None }))
+        Ok((!locations.is_empty()).then_some(Self {
+            locations,
+            manifest,
+            build: None,
+            retuned: None,
+        }))
     }
 
     /// Runs `command` in `folder` or, without one, the manifest's command beside the manifest.
@@ -64,38 +96,52 @@ impl Project {
             (None, Some(command)) => (command.as_str(), self.manifest.folder().to_owned()),
             (None, None) => return Ok(()),
         };
-        let mut shell = Command::new("sh");
-        // Standard output is for results alone.
-        shell
-            .args(["-c", command])
-            .current_dir(folder)
-            .stdin(Stdio::null())
-            .stdout(std::io::stderr());
-        prepare(&mut shell);
-        let status = build::tool::status(&mut shell, |_| true)?;
-        ensure!(
-            status.success(),
-            "the build command `{command}` failed ({status}); its output is above"
-        );
-        Ok(())
+        build::tool::shell(command, &folder, prepare)
     }
 
     /// Builds the sources among the locations. `folder` is what paths in flags are relative to.
     pub fn compile(
         &mut self,
-        compiling: &Compiling,
+        shared: &Shared,
+        flags: &Settings,
         folder: &Path,
         takes_all: bool,
         scratch: &Path,
     ) -> Result<()> {
+        let compiling = &shared.compiling;
         let here = std::path::absolute(Path::new(".").join(folder))?;
         let options = compiling.options.clone().anchored(&here).over(&self.manifest.compile);
+        let options = match &self.retuned {
+            Some(own) => own.options.clone().anchored(&here).over(&options),
+            None => options,
+        };
+        let (is_repeated, only_shipped) =
+            self.retuned.as_ref().map_or((false, false), |own| (own.is_repeated, own.only_shipped));
         options.validate()?;
+        let config = shared.labels.config.as_deref();
+        let layers = Layers::new(&self.manifest, config, flags, BTreeMap::new())?;
+        let guest_variables = |home: &Path| {
+            layers.settings(&[&suite::module_name(home)], &Own::default()).env.clone()
+        };
+        // What a build command has made is ignored by git too.
+        let has_build_command = shared.cases.build.is_some() || self.build.is_some();
         for location in &mut self.locations {
             let Location::Path(path) = location else { continue };
-            let Some(sources) = Sources::find(path, takes_all, &console::warning)? else {
+            let ignored =
+                || if has_build_command { Vec::new() } else { git::ignored_folders(path) };
+            let mut passed_over = excluded_below(&self.manifest, path)?;
+            let sources = Sources::find(path, takes_all, &passed_over, ignored)?;
+            if !is_repeated {
+                tell_of(&sources, path);
+            }
+            let sources = if only_shipped { sources.shipped() } else { sources };
+            if sources.is_empty() {
+                if !passed_over.is_empty() {
+                    *location =
+                        Location::Built { path: path.clone(), products: Vec::new(), passed_over };
+                }
                 continue;
-            };
+            }
             let build_folder = match &compiling.build_dir {
                 // A temporary checkout would leave a folder behind that nothing uses again.
                 _ if sources.folder.starts_with(scratch) => scratch.join("build"),
@@ -105,19 +151,30 @@ impl Project {
             let builder = Builder {
                 options: &options,
                 build_folder: &build_folder,
-                announce: &console::note,
+                guest_variables: &guest_variables,
+                announce: if is_repeated { &|_| {} } else { &console::note },
             };
             let products = builder.build(&sources)?;
             // Beside modules that need no compiler, such cases are only skipped.
-            for product in products.iter().filter(|_| takes_all || !sources.has_modules) {
-                if let Err(Failure::MissingTool(advice)) = &product.module {
-                    bail!("cannot build {}: {advice}", product.source.display());
-                }
+            if takes_all || !sources.has_modules {
+                require_tools(&products)?;
             }
-            *location = Location::Built { path: path.clone(), products };
+            passed_over.extend(sources.passed_over);
+            *location = Location::Built { path: path.clone(), products, passed_over };
         }
-        let has_built = self.locations.iter().any(|own| matches!(own, Location::Built { .. }));
-        if !has_built && compiling.options != build::Options::default() {
+        if is_repeated { Ok(()) } else { self.require_use_of(&compiling.options) }
+    }
+
+    fn require_use_of(&self, flags: &build::Options) -> Result<()> {
+        let products: Vec<&Product> = self.locations.iter().flat_map(Location::products).collect();
+        let has_bundle = self.locations.iter().any(Location::is_bundle);
+        ensure!(
+            flags.span.is_none()
+                || has_bundle
+                || products.iter().any(|own| build::is_c_or_cpp(&own.source)),
+            "--span works on C and C++ sources, and none was built; give the sources as PATH"
+        );
+        if products.is_empty() && *flags != build::Options::default() {
             console::warning(
                 "no source was built, so the flags for building change nothing; give the sources \
                  as PATH, or put the flags in your own build",
@@ -138,13 +195,9 @@ impl Project {
         name.map_or("suite".into(), |name| name.to_string_lossy().into_owned())
     }
 
-    pub fn engines(&self, shared: &Shared) -> Result<Engines> {
-        Engines::new(
-            self.manifest
-                .engines
-                .iter()
-                .chain(shared.define_engine.iter().map(|(name, flags)| (name, flags))),
-        )
+    pub fn engines(&self, shared: &Shared, suite: &Suite) -> Result<Engines> {
+        let flags = shared.engines.define_engine.iter().map(|(name, flags)| (name, flags));
+        Engines::new(suite.engine_definitions().chain(&self.manifest.engines).chain(flags))
     }
 
     pub fn open(
@@ -159,15 +212,51 @@ impl Project {
             manifest: &self.manifest,
             config: shared.labels.config.as_deref(),
             flags,
-            case_thresholds: shared.case_thresholds().collect(),
+            case_thresholds: shared.verdicts.case_thresholds().collect(),
             loading,
-            trust: shared.trust,
-
+            trust: shared.cases.trust,
             private_folder,
         })?;
-        suite.warnings.iter().for_each(|warning| console::warning(warning));
+        if !self.retuned.as_ref().is_some_and(|own| own.is_repeated) {
+            suite.warnings.iter().for_each(|warning| console::warning(warning));
+        }
         Ok(suite)
     }
+}
+
+/// What the manifest excludes, as paths from `folder`.
+fn excluded_below(manifest: &Manifest, folder: &Path) -> Result<Vec<PathBuf>> {
+    let Some(folder) = folder.canonicalize().ok().filter(|own| own.is_dir()) else {
+        return Ok(Vec::new());
+    };
+    let top = manifest.folder().canonicalize()?;
+    let below = |path: &PathBuf| Some(top.join(path).strip_prefix(&folder).ok()?.to_owned());
+    // A folder that is named is not excluded.
+    Ok(manifest.exclude.iter().filter_map(below).filter(|own| own != Path::new("")).collect())
+}
+
+fn tell_of(sources: &Sources, path: &Path) {
+    sources.warnings.iter().for_each(|warning| console::warning(warning));
+    let shown = |folder: &PathBuf| format!("{}/", path.join(folder).display());
+    let folders: Vec<String> = sources.passed_over.iter().map(shown).collect();
+    if !folders.is_empty() {
+        console::note(&format!(
+            "passing over {}, which git ignores. To measure what is there, give it as a PATH",
+            text::some_of(&folders)
+        ));
+    }
+}
+
+/// A Go package among other sources may be no more than the project's tooling.
+fn require_tools(products: &[Product]) -> Result<()> {
+    let is_go = |product: &&Product| has_extension(&product.source, &["go"]);
+    let is_all_go = products.iter().all(|product| is_go(&product));
+    for product in products.iter().filter(|product| is_all_go || !is_go(product)) {
+        if let Err(Failure::MissingTool(advice)) = &product.module {
+            bail!("cannot build {}: {advice}", product.source.display());
+        }
+    }
+    Ok(())
 }
 
 /// `None` in a folder that cannot be written to.
@@ -187,15 +276,17 @@ pub fn missing_suite(command: &str) -> anyhow::Error {
 /// Refuses flags that would do nothing or the wrong thing for these cases.
 pub fn validate(shared: &Shared, engines: &Engines, cases: &[&suite::Case]) -> Result<()> {
     shared.require_files()?;
-    let named: std::collections::BTreeSet<&String> =
-        cases.iter().flat_map(|case| case.settings.engine.iter().flatten()).collect();
+    let named: std::collections::BTreeSet<&String> = cases
+        .iter()
+        .flat_map(|case| case.settings.engine.iter().flatten().chain(&case.settings.base_engine))
+        .collect();
     named.iter().try_for_each(|name| engines.validate(name))?;
-    for (name, _) in shared.define_engine.iter().filter(|(name, _)| !named.contains(name)) {
+    for (name, _) in shared.engines.define_engine.iter().filter(|(name, _)| !named.contains(name)) {
         console::warning(&format!(
             "the engine `{name}` is defined but not used; add --engine wasmtime,{name}"
         ));
     }
-    if shared.native.is_some() && cases.iter().any(|case| case.module != cases[0].module) {
+    if shared.engines.native.is_some() && cases.iter().any(|case| case.module != cases[0].module) {
         bail!(
             "--native gives one twin, but there are several modules; give one module, or put each \
              twin in native/ beside its module"

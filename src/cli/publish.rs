@@ -3,7 +3,7 @@
 use super::args::Reporting;
 use super::console;
 use crate::record::{Command, Record, Side};
-use crate::report::{self, Format, Style};
+use crate::report::{self, Format, Style, Warnings};
 use crate::text;
 use anyhow::Result;
 use std::io::Write;
@@ -22,8 +22,13 @@ pub fn publish(record: &Record, Reporting { format, output, verbose }: &Reportin
         }
     }
     let colour = console::has_colour();
-    console::print(&format.render(record, Style { verbose: *verbose, colour })?)?;
-    saved.into_iter().collect()
+    let printed = console::print(&format.render(record, Style { verbose: *verbose, colour })?);
+    let warnings = Warnings::of(record, *verbose);
+    warnings.paragraphs.iter().for_each(|paragraph| console::warning(paragraph));
+    if let Some(hint) = warnings.hint() {
+        console::note(&hint);
+    }
+    printed.and(saved.into_iter().collect())
 }
 
 fn append_to_job_summary(record: &Record) -> Result<()> {

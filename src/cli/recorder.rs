@@ -7,7 +7,7 @@ use super::{console, git, publish};
 use crate::analysis::ratio;
 use crate::analysis::warning::Warning;
 use crate::record::{self, Command, Commit, Links, Machine, Record, Side, Status, Tool};
-use crate::report::{self, Format};
+use crate::report::Format;
 use crate::text::web_address;
 use crate::{os, text};
 use anyhow::{Result, ensure};
@@ -23,12 +23,16 @@ pub struct Recorder {
 impl Recorder {
     pub fn new(command: Command, shared: &Shared) -> Result<Self> {
         shared.reporting.check_outputs()?;
-        let record = Record { shard: shared.shard, ..labelled(command, &shared.labels) };
+        let record = Record { shard: shared.cases.shard, ..labelled(command, &shared.labels) };
         let saving = Some(shared.saving.clone()).filter(Saving::is_wanted);
         if let Some(Saving { database, run_set, .. }) = &saving {
             ensure!(
                 record.tool.command != Command::List,
                 "list measures nothing, so there is nothing to save"
+            );
+            ensure!(
+                record.tool.command != Command::Tune,
+                "history holds one build of a commit; write tune's record with --output"
             );
             database.check(&record, run_set.as_deref())?;
         }
@@ -135,7 +139,6 @@ impl Recorder {
                 console::error(&message());
             }
         }
-        report::case_warnings(case).iter().for_each(|warning| console::warning(warning));
     }
 }
 
@@ -172,6 +175,7 @@ pub fn labelled(command: Command, labels: &Labels) -> Record {
         warning_details: Vec::new(),
         cases: Vec::new(),
         geomeans: Vec::new(),
+        tuning: None,
     }
 }
 

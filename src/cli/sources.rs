@@ -1,6 +1,6 @@
 //! `init`, `build` and `bundle`.
 
-use super::args::{Compiling, Shared};
+use super::args::Shared;
 use super::project::Project;
 use super::{Outcome, console};
 use crate::build::scaffold::{self, Language};
@@ -9,18 +9,18 @@ use crate::suite::pack::Contents;
 use crate::suite::{Case, Loading, Location, Problem, Settings};
 use crate::{files, text};
 use anyhow::{Context, Result, bail, ensure};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub fn init(folder: &Path, language: Language) -> Result<Outcome> {
     console::print(&(text::printable_lines(&scaffold::init(folder, language)?, "  ") + "\n"))?;
     Ok(Outcome::Fine)
 }
 
-pub fn build(paths: &[PathBuf], compiling: &Compiling, scratch: &Path) -> Result<Outcome> {
-    let mut project = Project::find(Path::new(""), paths)?
+pub fn build(shared: &Shared, scratch: &Path) -> Result<Outcome> {
+    let mut project = Project::find(Path::new(""), &shared.paths)?
         .context("no PATH was given; try `wasmbench build FOLDER`")?;
     project.build(None, Path::new(""), |_| {})?;
-    project.compile(compiling, Path::new(""), true, scratch)?;
+    project.compile(shared, &Settings::default(), Path::new(""), true, scratch)?;
     let mut outcome = Outcome::Fine;
     for location in &project.locations {
         let products = match location {
@@ -29,7 +29,7 @@ pub fn build(paths: &[PathBuf], compiling: &Compiling, scratch: &Path) -> Result
                 path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
                 bail!(
                     "{} holds no C or C++ file with main, benchmarkRun or a bench_* function, and \
-                     no Cargo package with cases; `wasmbench init` writes an example",
+                     no Cargo or Go package with cases; `wasmbench init` writes an example",
                     path.display()
                 )
             }
@@ -56,8 +56,14 @@ fn tell_of(product: &Product) -> Result<bool> {
             console::print(&format!("{name}: {state}\n  {}\n  {}\n", shown(module), shown(twin)))?;
             Ok(true)
         }
-        (Err(failure), _) | (_, Err(failure)) => {
-            let (Failure::Failed(cause) | Failure::MissingTool(cause)) = failure;
+        (Err(Failure::Unsupported(reason)), _) => {
+            console::warning(&format!(
+                "{} is skipped: {reason}",
+                shown(&product.home.with_extension(""))
+            ));
+            Ok(true)
+        }
+        (Err(cause), _) | (_, Err(cause)) => {
             console::error(&format!("{}: {cause}", shown(&product.source)));
             Ok(false)
         }
@@ -78,16 +84,24 @@ pub fn bundle(shared: &Shared, file: &Path, name: Option<&str>, scratch: &Path) 
         "`{name}` cannot be a suite's folder; choose another with --name"
     );
     project.build(None, Path::new(""), |_| {})?;
-    project.compile(&shared.compiling, Path::new(""), false, scratch)?;
+    project.compile(shared, &Settings::default(), Path::new(""), false, scratch)?;
     let suite =
         project.open(shared, &Settings::default(), scratch.join("suite"), Loading::Never)?;
     let names = shared
+        .cases
         .selection()?
         .matching(&suite.names().collect())?
         .into_iter()
         .map(str::to_owned)
         .collect();
-    let cases = suite.take(&names)?;
+    let mut cases = suite.take(&names)?;
+    cases.retain(|case| match &case.drive {
+        Err(Problem::Unbuilt(Failure::Unsupported(reason))) => {
+            console::warning(&format!("{} is left out: {reason}", case.name));
+            false
+        }
+        _ => true,
+    });
     cases.iter().try_for_each(require_whole)?;
     let contents = Contents::of(&cases, &file.canonicalize().unwrap_or_default())?;
     contents.write(&name, &mut replacement).with_context(cannot_write)?;
@@ -104,9 +118,7 @@ fn require_whole(case: &Case) -> Result<()> {
         Problem::Unbuilt(failure) => Some(failure),
         _ => None,
     });
-    if let Some(Failure::Failed(cause) | Failure::MissingTool(cause)) =
-        unbuilt.or(case.twin_failure.as_ref())
-    {
+    if let Some(cause) = unbuilt.or(case.twin_failure.as_ref()) {
         bail!("cannot bundle {}: {cause}", case.name);
     }
     ensure!(
@@ -114,13 +126,5 @@ fn require_whole(case: &Case) -> Result<()> {
         "cannot bundle {}: its twin is for another platform",
         case.name
     );
-    let Settings { args, env, stdin, dirs, invoke, .. } = &*case.settings;
-    if args.is_some() || !env.is_empty() || stdin.is_some() || dirs.is_some() || invoke.is_some() {
-        console::warning(&format!(
-            "{}: its arguments, input and grants from wasmbench.toml are not part of a bundle; \
-             pass them as flags when you run it",
-            case.name
-        ));
-    }
     Ok(())
 }

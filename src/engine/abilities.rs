@@ -1,10 +1,20 @@
 //! What an engine can do with one case. The default is the least that an engine has to offer.
 
+use crate::record::Phase;
+
+/// Among the reports, it stands for what the worker counts: the parts of an operation, and the calls
+/// of stubs and preloads.
+pub const HOST_PARTS: &str = "host";
+
 #[derive(Debug, Clone, Default)]
 pub struct Abilities {
     pub renewal: Renewal,
     /// How long a new worker has to run before its engine is up to speed, as a JIT may need.
     pub warmup_ns: f64,
+    /// A new worker has to run until its calls stop getting quicker, with the instance that it keeps.
+    pub must_settle: bool,
+    /// Its times include any wait for a core, so its variants cannot share one.
+    pub lacks_cpu_clock: bool,
     pub compilation: Compilation,
     pub compiles_in_parallel: bool,
     /// Filler functions move its compiled code by half a cache line each.
@@ -14,6 +24,8 @@ pub struct Abilities {
 
     /// Without a sandbox, code sees the real files and environment, and crashes instead of trapping.
     pub is_sandboxed: bool,
+    /// Its sandbox has no folders that are only for reading.
+    pub can_write_to_any_grant: bool,
     /// The program times its own calls and prints their results. Each batch is a new process.
     pub times_itself: bool,
     /// The code runs in the worker's own process, so the worker's memory is the case's.
@@ -30,12 +42,17 @@ pub struct Abilities {
     pub reports: Vec<&'static str>,
     /// What being able to count allocations adds to allocating and freeing a block, if much.
     pub allocation_cost_ns: Option<f64>,
-    pub has_phases: bool,
+    /// In the order in which to measure them.
+    pub phases: &'static [Phase],
     pub times_compiler_passes: bool,
     /// It can hold many instances in one worker, and say where the parts of one lie.
     pub surveys_instances: bool,
+    /// Why some of its memory cannot be measured, if it cannot.
+    pub memory_obstacle: Option<&'static str>,
     /// Why its stack cannot be sampled, if it cannot.
     pub sampling_obstacle: Option<&'static str>,
+    /// It samples itself, which takes long to start and to stop.
+    pub has_own_profiler: bool,
     pub valgrind: Valgrind,
 
     /// What to do when the guest runs out of stack, if the engine has a setting for that.

@@ -1,5 +1,6 @@
 //! A module, twin or script as it was when it was read, with all that its cases can share.
 
+use crate::build;
 use crate::files::{self, Stamp};
 use crate::inspect::{self, Shape, rewrite, toolchain};
 use crate::text;
@@ -50,7 +51,12 @@ impl Input {
 
     pub(super) fn module(&self) -> Result<&Module> {
         once(&self.module, || {
-            let binary = inspect::to_binary(&self.file, &self.bytes)?;
+            let binary = match files::has_extension(&self.file, &["c"]) {
+                true => build::preload::from_c(&self.file, &self.scratch)
+                    .map_err(|cause| anyhow!("{cause}"))?
+                    .into(),
+                false => inspect::to_binary(&self.file, &self.bytes)?,
+            };
             let shape = Shape::of(&binary)?;
             let (rewritten, memories) = rewrite::export_memories(&binary, &shape)?;
             Ok(Module {

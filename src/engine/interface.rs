@@ -15,19 +15,42 @@ pub trait Engine: Send + Sync {
         None
     }
 
-    /// What sets this configuration apart from the engine's default.
+    /// Whether it is a configuration of that wasmtime.
+    fn is_embedded(&self) -> bool {
+        false
+    }
+
+    /// What sets this configuration apart from the engine's default, or another runtime's command.
     fn flags(&self) -> Option<&str> {
         None
     }
 
-    /// Whether it runs a case's twin instead of its module.
+    /// Whether it runs a case's native twin instead of its module.
     fn runs_twins(&self) -> bool {
         false
     }
 
-    /// Fails with advice if the engine is not installed.
-    fn require(&self) -> anyhow::Result<()> {
-        Ok(())
+    /// The same runtime, to run a script's twin.
+    fn for_script_twins(&self) -> Option<Arc<dyn Engine>> {
+        None
+    }
+
+    /// The engine that this one runs the scripts' twins for.
+    fn twin_of(&self) -> Option<&str> {
+        None
+    }
+
+    /// What it can measure, in words.
+    fn measures(&self) -> &'static str;
+
+    /// What is not installed, and how to get it.
+    fn lack(&self) -> Option<String> {
+        None
+    }
+
+    /// Whether a lack stops the command, and not just the engine's own variants.
+    fn is_required_up_front(&self) -> bool {
+        false
     }
 
     /// A script that this engine runs in place of the case's module.

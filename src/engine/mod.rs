@@ -4,14 +4,16 @@
 
 mod abilities;
 mod catalogue;
-mod external;
 mod input;
 mod interface;
+mod javascript;
+mod runtime;
 mod staging;
 mod twin;
+mod version;
 mod wasmtime;
 
-pub use abilities::{Abilities, Compilation, Renewal, Valgrind};
+pub use abilities::{Abilities, Compilation, HOST_PARTS, Renewal, Valgrind};
 pub use catalogue::Engines;
 pub use input::Input;
 pub use interface::{Engine, Setting};

@@ -1,18 +1,18 @@
 //! A case's native twin: a shared library, an executable, or a program that times itself.
 
-use super::abilities::{Abilities, Renewal, Valgrind};
+use super::abilities::{Abilities, HOST_PARTS, Renewal, Valgrind};
 use super::input::Input;
 use super::interface::Engine;
 use super::staging::{Contents, Refusal, Staged, Staging};
 use crate::files::has_extension;
 use crate::inspect::{Drive, toolchain};
+use crate::suite::expectation::Expected;
+use crate::worker::SHIM;
 use crate::worker::protocol::{Code, WirePath};
 use crate::{record, text};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-
-static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libengine.so"));
 
 pub struct Twin;
 
@@ -23,6 +23,10 @@ impl Engine for Twin {
 
     fn runs_twins(&self) -> bool {
         true
+    }
+
+    fn measures(&self) -> &'static str {
+        "time, memory, profile"
     }
 
     fn stage(&self, staging: &Staging) -> Result<Staged, Refusal> {
@@ -36,7 +40,8 @@ impl Engine for Twin {
         if is_library(file) {
             let (shim, abilities) =
                 (staging.write("libengine.so", SHIM)?, library_abilities(staging));
-            return Ok(Staged { code: Code::Library { path, shim }, abilities, contents });
+            let code = Code::Library { path, shim, returns_exit_code: !is_sightglass(staging) };
+            return Ok(Staged { code, abilities, contents });
         }
         if staging.drive.is_benchmark_run() {
             return staging.harness(vec![path], contents);
@@ -54,6 +59,16 @@ impl Engine for Twin {
 fn is_library(file: &Path) -> bool {
     let has_version = file.file_name().is_some_and(|name| name.to_string_lossy().contains(".so."));
     has_extension(file, &["so", "dylib"]) || has_version
+}
+
+/// Sightglass renames `main` and ignores what it returns. Under another name, a `main` that ends
+/// without a `return` gives whatever a register holds.
+fn is_sightglass(staging: &Staging) -> bool {
+    let Staging { case, drive, input, .. } = staging;
+    let expectation = case.companions.expectation().ok().flatten();
+    matches!(drive, Drive::Command { span: true })
+        && (input.file.parent() == Some(case.folder()) || text::holds(&input.bytes, "libengine.so"))
+        && !expectation.is_some_and(|own| matches!(own.ending, Expected::Exit(1..)))
 }
 
 /// A private copy, which no build can change, unless the twin may look for files beside itself.
@@ -81,7 +96,9 @@ fn library_abilities(staging: &Staging) -> Abilities {
         renewal: if is_export { Renewal::Worker } else { Renewal::Instance },
         runs_in_worker: is_export,
         can_exit_worker: true,
-        reports: staging.case.reports.iter().copied().filter(is_imported).collect(),
+        reports: (staging.case.reports.iter().copied().filter(is_imported))
+            .chain(staging.drive.passes_bytes().then_some(HOST_PARTS))
+            .collect(),
         valgrind: Valgrind::Worker,
         ..Abilities::default()
     }

@@ -1,8 +1,10 @@
 //! The embedded wasmtime, in any configuration.
 
-use super::abilities::{Abilities, Compilation, Renewal, Valgrind};
+use super::abilities::{Abilities, Compilation, HOST_PARTS, Renewal, Valgrind};
 use super::interface::{Engine, Setting};
 use super::staging::{Refusal, Staged, Staging};
+use crate::inspect::imports;
+use crate::record::Phase;
 use crate::worker;
 use crate::worker::protocol::{Code, Purpose, Request, Wasm, WirePath};
 use std::sync::Arc;
@@ -13,6 +15,17 @@ const WITHOUT_AVX: &str = "-C cranelift-has-avx=false,cranelift-has-avx2=false,\
 const WITHOUT_AVX512: &str = "-C cranelift-has-avx512f=false,cranelift-has-avx512vl=false,\
                               cranelift-has-avx512dq=false,cranelift-has-avx512vbmi=false,\
                               cranelift-has-avx512bitalg=false,cranelift-has-avx512vnni=false";
+
+/// The quick ones first, so that compiling gets the time that they leave.
+const PHASES: [Phase; 7] = [
+    Phase::Serialise,
+    Phase::DeserialiseFile,
+    Phase::Deserialise,
+    Phase::Validate,
+    Phase::Compile,
+    Phase::Instantiate,
+    Phase::FirstCall,
+];
 
 pub struct Wasmtime {
     name: String,
@@ -43,13 +56,30 @@ impl Engine for Wasmtime {
         Some(self.flags.as_str()).filter(|flags| !flags.is_empty())
     }
 
+    fn is_embedded(&self) -> bool {
+        true
+    }
+
+    fn measures(&self) -> &'static str {
+        if self.interprets() {
+            "time, memory, phases, fuel"
+        } else {
+            "time, memory, phases, fuel, profile"
+        }
+    }
+
     fn stage(&self, staging: &Staging) -> Result<Staged, Refusal> {
         let (wasm, contents) = staging.module()?;
+        let has_own_imports =
+            imports::from_the_user(&staging.input.module()?.shape).next().is_some();
+        let has_host_parts = has_own_imports
+            || !wasm.preloads.is_empty()
+            || staging.drive.passes_bytes()
+            || staging.case.settings.times_instances();
         // Winch leaves only its trampolines to Cranelift.
         let uses_cranelift = !self.flags.contains("winch");
         let abilities = Abilities {
             renewal: Renewal::Instance,
-            warmup_ns: 0.0,
             compilation: Compilation::Ahead,
             compiles_in_parallel: self.flags.contains("parallel-compilation"),
             can_shift_code: uses_cranelift && !self.interprets() && !wasm.is_component,
@@ -63,9 +93,15 @@ impl Engine for Wasmtime {
             can_speed_up_clock: true,
             // The counts lie in a shared memory, which Pulley lacks.
             counts_instructions: !self.interprets(),
-            reports: staging.case.reports.clone(),
+            reports: staging
+                .case
+                .reports
+                .iter()
+                .copied()
+                .chain(has_host_parts.then_some(HOST_PARTS))
+                .collect(),
             allocation_cost_ns: Some(9.0),
-            has_phases: true,
+            phases: &PHASES,
             times_compiler_passes: uses_cranelift,
             surveys_instances: true,
             sampling_obstacle: self
@@ -75,7 +111,7 @@ impl Engine for Wasmtime {
             stack_advice: Some(
                 "Recurse less, or define an engine with a larger `-W max-wasm-stack=BYTES`",
             ),
-            needs: None,
+            ..Abilities::default()
         };
         // Its workers read the imports from the module itself.
         let wasm = Wasm { imported: Vec::new(), ..wasm };

@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 use std::collections::{BTreeMap, BTreeSet};
 
+/// The cases and the usual configuration are those of so many of the latest run sets.
+const RECENT: u16 = 20;
+
 /// Which run sets a question is about.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
 #[command(next_help_heading = "Which run sets")]
@@ -17,7 +20,7 @@ pub struct Scope {
     /// Only this machine's
     #[arg(long, value_name = "NAME")]
     pub machine: Option<String>,
-    /// Of this configuration [default: in a timeline, that of the branch's latest run set]
+    /// Of this configuration [default: in a timeline, the branch's usual one]
     #[arg(long, value_name = "NAME")]
     pub config: Option<String>,
     /// On this branch [default: in a timeline, main, master, or that of the latest run set]
@@ -71,33 +74,40 @@ impl Store {
     }
 
     /// The latest first.
-    pub async fn list(&self, scope: &Scope) -> Result<Vec<Listed>> {
+    pub async fn run_sets(&self, scope: &Scope) -> Result<Vec<RunSet>> {
         let (filter, values) = conditions(
             &[("machine", &scope.machine), ("config", &scope.config), ("branch", &scope.branch)],
             2,
         );
-        let total = |what| {
-            format!(
-                "(SELECT CAST(COALESCE({what}, 0) AS BIGINT) FROM wasmbench_records WHERE run_set \
-                 = s.id)"
-            )
-        };
-        let totals = ["COUNT(*)", "SUM(cases)", "SUM(failed)"].map(total).join(", ");
         let text = format!(
-            "SELECT json, {totals} FROM wasmbench_run_sets s WHERE 1 = 1{filter} ORDER BY \
-             created_ms DESC LIMIT $1"
+            "SELECT json FROM wasmbench_run_sets WHERE 1 = 1{filter} ORDER BY created_ms DESC LIMIT $1"
         );
-        let query = sqlx::query_as(AssertSqlSafe(text)).bind(i64::from(scope.last.unwrap_or(50)));
-        let rows: Vec<(String, i64, i64, i64)> = values
-            .into_iter()
-            .fold(query, |query, value| query.bind(value))
-            .fetch_all(&self.pool)
-            .await?;
-        rows.into_iter()
-            .map(|(json, records, cases, failed)| {
-                Ok(Listed { run_set: serde_json::from_str(&json)?, records, cases, failed })
-            })
-            .collect()
+        let query =
+            sqlx::query_scalar(AssertSqlSafe(text)).bind(i64::from(scope.last.unwrap_or(50)));
+        let query = values.into_iter().fold(query, |query, value| query.bind(value));
+        let rows: Vec<String> = query.fetch_all(&self.pool).await?;
+        rows.iter().map(|json| Ok(serde_json::from_str(json)?)).collect()
+    }
+
+    /// The latest first, each with the counts that its own page shows.
+    pub async fn list(&self, scope: &Scope) -> Result<Vec<Listed>> {
+        let mut listed = Vec::new();
+        for run_set in self.run_sets(scope).await? {
+            let counts = sqlx::query_as(
+                "SELECT COUNT(*), CAST(COALESCE(SUM(failed), 0) AS BIGINT), (SELECT COUNT(DISTINCT \
+                 name) FROM wasmbench_results WHERE run_set = $1) FROM wasmbench_records WHERE \
+                 run_set = $1",
+            );
+            let (records, mut failed, cases): (i64, i64, i64) =
+                counts.bind(&run_set.id).fetch_one(&self.pool).await?;
+            // A later record may repeat a failure, or put it right.
+            if failed > 0 && records > 1 {
+                let combined = self.combined(&[&run_set.id]).await?;
+                failed = combined.cases.iter().filter(|case| case.has_failed()).count() as i64;
+            }
+            listed.push(Listed { run_set, records, cases, failed });
+        }
+        Ok(listed)
     }
 
     /// With a branch and a configuration, which a timeline needs.
@@ -106,17 +116,14 @@ impl Store {
         for branch in
             if scope.branch.is_some() { std::slice::from_ref(&scope.branch) } else { &usual }
         {
-            let latest = self
-                .list(&Scope { branch: branch.clone(), last: Some(1), ..scope.clone() })
-                .await?
-                .pop();
-            if let Some(Listed { run_set, .. }) = latest {
-                return Ok(Scope {
-                    branch: Some(run_set.branch),
-                    config: Some(run_set.config),
-                    ..scope.clone()
-                });
-            }
+            let on = |branch, last| Scope { branch, last: Some(last), ..scope.clone() };
+            let Some(latest) = self.run_sets(&on(branch.clone(), 1)).await?.pop() else { continue };
+            let recent = self.run_sets(&on(Some(latest.branch.clone()), RECENT)).await?;
+            let uses =
+                |own: &&RunSet| recent.iter().filter(|other| other.config == own.config).count();
+            // Of configurations that are equally usual, this takes the latest.
+            let config = recent.iter().rev().max_by_key(uses).map(|own| own.config.clone());
+            return Ok(Scope { branch: Some(latest.branch), config, ..scope.clone() });
         }
         Err(Refusal("no run set matches; `wasmbench history list` shows them".into()).into())
     }
@@ -124,7 +131,7 @@ impl Store {
     /// The cases of the latest few run sets.
     pub async fn case_names(&self, scope: &Scope) -> Result<Vec<String>> {
         let mut names = BTreeSet::new();
-        for Listed { run_set, .. } in self.list(&Scope { last: Some(20), ..scope.clone() }).await? {
+        for run_set in self.run_sets(&Scope { last: Some(RECENT), ..scope.clone() }).await? {
             let query = sqlx::query_scalar::<_, String>(
                 "SELECT name FROM wasmbench_results WHERE run_set = $1",
             );

@@ -114,10 +114,18 @@ pub struct Figures {
     /// By the metric's name.
     pub values: BTreeMap<String, f64>,
     pub time_interval: Option<(f64, f64)>,
+    /// That of the time.
     pub ratio_to_twin: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ratio_interval: Option<(f64, f64)>,
+    /// The least and the most resident memory of the iterations that count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_range: Option<(f64, f64)>,
     /// That of the time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub method: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub engine_version: Option<String>,
 }
 
 impl Figures {
@@ -134,6 +142,12 @@ impl Figures {
                 ))
             };
             let mut own = case.comparisons.iter().filter(|own| own.subject == variant.role());
+            let to_twin = own.find(|own| {
+                own.baseline.engine == record::TWIN_ENGINE && own.baseline.side.is_none()
+            });
+            let resident = (variant.memory.iter().flat_map(|memory| &memory.iterations))
+                .filter(|own| !own.warmup && variant.status == Status::Ok)
+                .filter_map(|own| Some(own.resident_bytes? as f64));
             Self {
                 status: if variant.lacks_only_an_expectation() {
                     Status::Skipped
@@ -144,20 +158,52 @@ impl Figures {
                 values: Metric::value_variants().iter().filter(is_kept).filter_map(value).collect(),
                 time_interval: time.and_then(|time| time.low.zip(time.high)),
                 method: time.and_then(|time| time.method.clone()),
-                ratio_to_twin: own
-                    .find(|own| {
-                        own.baseline.engine == record::TWIN_ENGINE && own.baseline.side.is_none()
-                    })
-                    .and_then(|own| own.ratio),
+                engine_version: variant.engine_version.clone(),
+                ratio_to_twin: to_twin.and_then(|own| own.ratio),
+                ratio_interval: to_twin.and_then(|own| own.low.zip(own.high)),
+                memory_range: resident.clone().reduce(f64::min).zip(resident.reduce(f64::max)),
             }
         };
         let own = case.variants.iter().filter(|variant| variant.side != Some(Side::Base));
         own.map(|variant| (variant.engine.clone(), figures(variant))).collect()
     }
 
+    pub fn value(&self, metric: Metric) -> Option<f64> {
+        self.values.get(metric.name()).copied()
+    }
+
+    pub fn interval(&self, metric: Metric) -> Option<(f64, f64)> {
+        match metric {
+            Metric::Time => self.time_interval,
+            Metric::Memory => self.memory_range,
+            _ => None,
+        }
+    }
+
+    /// With its interval. Only time and resident memory mean the same for a module and a twin.
+    pub fn ratio_to(
+        &self,
+        twin: Option<&Self>,
+        metric: Metric,
+    ) -> Option<(f64, Option<(f64, f64)>)> {
+        match metric {
+            Metric::Time => Some((self.ratio_to_twin?, self.ratio_interval)),
+            Metric::Memory => {
+                // A twin may touch no new page at all.
+                let over = |own: f64, twin: f64| own.max(4096.0) / twin.max(4096.0);
+                let ranges = self.memory_range.zip(twin?.memory_range);
+                let interval = ranges.map(|(own, twin)| (over(own.0, twin.1), over(own.1, twin.0)));
+                Some((over(self.value(metric)?, twin?.value(metric)?), interval))
+            }
+            _ => None,
+        }
+    }
+
     /// A later record's figures win, and earlier ones of the same file fill its gaps, unless it failed.
     pub fn update(&mut self, mut later: Self) {
-        if later.status == Status::Ok && later.sha256 == self.sha256 {
+        if later.status == Status::Ok
+            && (&later.sha256, &later.engine_version) == (&self.sha256, &self.engine_version)
+        {
             if !later.values.contains_key(Metric::Time.name()) {
                 later.method = self.method.take();
             }
@@ -165,6 +211,8 @@ impl Figures {
                 std::mem::take(&mut self.values).into_iter().chain(later.values).collect();
             later.time_interval = later.time_interval.or(self.time_interval);
             later.ratio_to_twin = later.ratio_to_twin.or(self.ratio_to_twin);
+            later.ratio_interval = later.ratio_interval.or(self.ratio_interval);
+            later.memory_range = later.memory_range.or(self.memory_range);
         }
         if later.status != Status::Skipped {
             *self = later;

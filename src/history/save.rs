@@ -2,7 +2,7 @@
 
 use super::run_set::Figures;
 use super::{RunSet, Store};
-use crate::record::{Record, Side, json};
+use crate::record::{Record, json};
 use crate::text::{self, printable};
 use anyhow::Result;
 use flate2::Compression;
@@ -96,15 +96,13 @@ async fn add(
         (printable(&record.id), text::sha256(serde_json::to_string(record)?.as_bytes())?);
     let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
     gzip.write_all(source.as_bytes())?;
-    let has_failed = |case: &&crate::record::Case| {
-        case.variants.iter().any(|own| own.status.is_failure() && own.side != Some(Side::Base))
-    };
     let insert = sqlx::query(
         "INSERT INTO wasmbench_records VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
     );
     let insert = insert.bind(&record_id).bind(id).bind(&sha256).bind(record.cases.len() as i64);
-    let insert =
-        insert.bind(record.cases.iter().filter(has_failed).count() as i64).bind(gzip.finish()?);
+    let insert = insert
+        .bind(record.cases.iter().filter(|case| case.has_failed()).count() as i64)
+        .bind(gzip.finish()?);
     if insert.execute(&mut *connection).await?.rows_affected() == 0 {
         let known = sqlx::query_as("SELECT run_set, sha256 FROM wasmbench_records WHERE id = $1");
         let (run_set, known_sha256): (String, String) =

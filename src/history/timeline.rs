@@ -1,135 +1,68 @@
-//! One case over time, and the steps in it.
+//! One case over time.
 
+use super::change::{self, Change};
+use super::point::Point;
 use super::run_set::Figures;
-use super::{Refusal, RunSet, Scope, Store};
-use crate::record::{Metric, Status, TWIN_ENGINE};
-use crate::{stats, text};
+use super::{Refusal, RunSet, Scope, Store, Trend};
+use crate::record::TWIN_ENGINE;
+use crate::stats::SHORTEST_STRETCH;
+use crate::text;
 use anyhow::Result;
 use serde::Serialize;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::ops::Range;
-
-/// Less of a change in fuel is no reason for a change in time.
-const LEAST_FUEL_CHANGE: f64 = 0.005;
 
 #[derive(Debug, Serialize)]
 pub struct Timeline {
     pub case: String,
     pub engine: String,
-    pub metric: Metric,
+    pub metric: Trend,
     pub points: Vec<Point>,
     pub changes: Vec<Change>,
 }
 
-#[derive(Debug, Clone, Serialize)]
-pub struct Point {
-    pub run_set: RunSet,
-    pub status: Status,
-    pub sha256: Option<String>,
-    pub value: Option<f64>,
-    pub interval: Option<(f64, f64)>,
-    pub ratio_to_twin: Option<f64>,
-    pub fuel: Option<f64>,
-    /// How a time was measured. The first method has no name.
-    pub method: Option<String>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Change {
-    /// The new level over the old.
-    pub ratio: f64,
-    /// Indices of points: it came after the first, by the second, and most probably at the third.
-    pub after: usize,
-    pub by: usize,
-    pub at: usize,
-    /// What differs within that range: `module`, `machine`, `method`, `wasmtime` or another product.
-    pub changed: Vec<String>,
-    /// How those moved, as ratios.
-    pub ratio_to_twin: Option<f64>,
-    pub fuel: Option<f64>,
-    pub cause: Cause,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Cause {
-    Code,
-    Engine,
-    /// wasmbench's way of measuring time.
-    Method,
-    Machine,
-    /// Arguments or data.
-    Input,
-    /// Without fuel, the two look alike.
-    MachineOrInput,
-    Unknown,
-}
-
 impl Store {
-    /// One per engine, and per machine where several were in use side by side.
+    /// One per trend and engine, and per machine where several were in use side by side.
     pub async fn timelines(
         &self,
         case: &str,
         scope: &Scope,
-        metric: Metric,
+        trends: &[Trend],
         threshold: f64,
     ) -> Result<Vec<Timeline>> {
-        let mut by_engine: BTreeMap<String, Vec<Point>> = BTreeMap::new();
-        for (run_set, engines) in self.results(case, scope).await? {
-            for (
-                engine,
-                Figures { status, sha256, values, time_interval, ratio_to_twin, method },
-            ) in engines
-            {
-                let [value, fuel] =
-                    [metric, Metric::Fuel].map(|own| values.get(own.name()).copied());
-                let interval = time_interval.filter(|_| metric == Metric::Time);
-                let point = Point {
-                    run_set: run_set.clone(),
-                    status,
-                    sha256,
-                    value,
-                    interval,
-                    ratio_to_twin,
-                    fuel,
-                    method: method.filter(|_| metric == Metric::Time),
-                };
-                by_engine
-                    .entry(engine)
-                    .or_default()
-                    .extend((value.is_some() || status.is_failure()).then_some(point));
-            }
-        }
-        if by_engine.is_empty() {
+        let results = self.results(case, scope).await?;
+        if results.is_empty() {
             let hint =
                 text::nearest(case, self.case_names(scope).await?.iter().map(String::as_str));
             return Err(
                 Refusal(format!("no run set on this branch has a case `{case}`{hint}")).into()
             );
         }
-        let series = by_engine.into_iter().flat_map(|(engine, points)| {
-            by_machine(points).into_iter().map(move |own| (engine.clone(), own))
-        });
-        let timeline = |(engine, points): (String, Vec<Point>)| Timeline {
-            case: case.into(),
-            engine,
-            metric,
-            changes: changes(&points, metric, threshold),
-            points,
-        };
-        Ok(series.map(timeline).collect())
+        let mut timelines = Vec::new();
+        for &metric in trends {
+            for (engine, points) in by_engine(&results, metric) {
+                timelines.extend(by_machine(points).into_iter().map(|points| Timeline {
+                    case: case.into(),
+                    engine: engine.into(),
+                    metric,
+                    changes: change::find(&points, metric, threshold),
+                    points,
+                }));
+            }
+        }
+        Ok(timelines)
     }
 
     /// The timelines that have a step. A twin's only say something about its module's.
     pub async fn changes(
         &self,
         scope: &Scope,
-        metric: Metric,
+        trends: &[Trend],
         threshold: f64,
     ) -> Result<Vec<Timeline>> {
         let mut all = Vec::new();
         for case in self.case_names(scope).await? {
-            let timelines = self.timelines(&case, scope, metric, threshold).await?;
+            let timelines = self.timelines(&case, scope, trends, threshold).await?;
             all.extend(
                 timelines
                     .into_iter()
@@ -140,143 +73,75 @@ impl Store {
     }
 }
 
-/// A machine that took over from another goes on with its series.
+fn by_engine(
+    results: &[(RunSet, BTreeMap<String, Figures>)],
+    trend: Trend,
+) -> BTreeMap<&str, Vec<Point>> {
+    let mut series: BTreeMap<&str, Vec<Point>> = BTreeMap::new();
+    for (run_set, engines) in results {
+        for (engine, figures) in engines {
+            let twin = engines.get(TWIN_ENGINE).filter(|_| engine != TWIN_ENGINE);
+            let point = Point::new(run_set, figures, twin, trend);
+            let is_kept = point.value.is_some() || point.status.is_failure();
+            series.entry(engine).or_default().extend(is_kept.then_some(point));
+        }
+    }
+    series.retain(|_, points| !trend.is_ratio() || points.iter().any(|own| own.value.is_some()));
+    series
+}
+
+/// A machine that took over from another goes on with its series. One that ran only once or twice
+/// takes over only from its like, as CI machines with changing names do. The longest comes first.
 fn by_machine(points: Vec<Point>) -> Vec<Vec<Point>> {
     fn latest(series: &[Point]) -> &RunSet {
         &series[series.len() - 1].run_set
     }
-    let last_index: BTreeMap<String, usize> = points
-        .iter()
-        .enumerate()
-        .map(|(index, own)| (own.run_set.machine.clone(), index))
-        .collect();
+    let mut places: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+    for (index, point) in points.iter().enumerate() {
+        places.entry(point.run_set.machine.clone()).or_default().push(index);
+    }
+    let is_regular = |own: &RunSet| places[&own.machine].len() >= SHORTEST_STRETCH;
     let mut series: Vec<Vec<Point>> = Vec::new();
     for (index, point) in points.into_iter().enumerate() {
         let same = series.iter().position(|own| latest(own).machine == point.run_set.machine);
-        let has_retired =
-            |own: &RunSet| last_index[&own.machine] < index && own.commit != point.run_set.commit;
-        match same.or_else(|| series.iter().position(|own| has_retired(latest(own)))) {
+        let takes_over_from = |own: &RunSet| {
+            places[&own.machine].last() < Some(&index)
+                && own.commit != point.run_set.commit
+                && is_regular(own) == is_regular(&point.run_set)
+        };
+        match same.or_else(|| series.iter().position(|own| takes_over_from(latest(own)))) {
             Some(own) => series[own].push(point),
             None => series.push(vec![point]),
         }
     }
+    series.sort_by_key(|own| Reverse(own.len()));
     series
-}
-
-fn changes(points: &[Point], metric: Metric, threshold: f64) -> Vec<Change> {
-    // An uncommitted experiment is not its commit's doing, but some builds always change a file.
-    let has_clean = points.iter().any(|point| !point.run_set.dirty);
-    let counts = |point: &&Point| !has_clean || !point.run_set.dirty;
-    let measured = points
-        .iter()
-        .enumerate()
-        .filter(|(_, point)| counts(point))
-        .filter_map(|(index, point)| Some((index, point.value?.max(1e-3))));
-    let (indices, values): (Vec<usize>, Vec<f64>) = measured.unzip();
-    let change = |step: stats::Step| {
-        let (after, by) = (indices[step.plausible.start() - 1], indices[*step.plausible.end()]);
-        let shift = |of: fn(&Point) -> Option<f64>| {
-            let level = |range: &Range<usize>| {
-                let values: Vec<f64> =
-                    indices[range.clone()].iter().filter_map(|index| of(&points[*index])).collect();
-                Some(stats::median(&values)).filter(|level| *level > 0.0)
-            };
-            Some(level(&step.after)? / level(&step.before)?)
-        };
-        let (ratio_to_twin, fuel) = (shift(|point| point.ratio_to_twin), shift(|point| point.fuel));
-        let changed = changed_within(&points[after..=by].iter().filter(counts).collect::<Vec<_>>());
-        let cause = cause(step.ratio, metric, ratio_to_twin, fuel, &changed);
-        Change {
-            ratio: step.ratio,
-            after,
-            by,
-            at: indices[step.at],
-            changed,
-            ratio_to_twin,
-            fuel,
-            cause,
-        }
-    };
-    stats::steps(&values, threshold).into_iter().map(change).collect()
-}
-
-fn changed_within(points: &[&Point]) -> Vec<String> {
-    let differs = |same: &dyn Fn(&Point, &Point) -> bool| {
-        points.windows(2).any(|pair| !same(pair[0], pair[1]))
-    };
-    let machine = |own: &Point| (own.run_set.machine.clone(), own.run_set.fingerprint.clone());
-    let module = differs(&|a, b| a.sha256 == b.sha256).then(|| "module".into());
-    let products = points[points.len() - 1].run_set.products.keys();
-    let products = products.filter(|name| {
-        differs(&|a, b| a.run_set.products.get(*name) == b.run_set.products.get(*name))
-    });
-    module
-        .into_iter()
-        .chain(products.cloned())
-        .chain(differs(&|a, b| machine(a) == machine(b)).then(|| "machine".into()))
-        .chain(differs(&|a, b| a.method == b.method).then(|| "method".into()))
-        .collect()
-}
-
-/// Fuel moves only with the code, and a slower machine slows the twin too.
-fn cause(
-    ratio: f64,
-    metric: Metric,
-    to_twin: Option<f64>,
-    fuel: Option<f64>,
-    changed: &[String],
-) -> Cause {
-    let [module, wasmtime, machine, method] = ["module", "wasmtime", "machine", "method"]
-        .map(|what| changed.iter().any(|own| own == what));
-    let part_of_step = |shift: f64| shift.ln() / ratio.ln();
-    let does_other_work = fuel
-        .filter(|_| !wasmtime)
-        .map(|fuel| fuel.ln().abs() > LEAST_FUEL_CHANGE && part_of_step(fuel) > 0.1);
-    let twin_moved_too =
-        to_twin.filter(|_| metric == Metric::Time).map(|shift| part_of_step(shift) < 0.5);
-    let outside = if machine || fuel.is_some() { Cause::Machine } else { Cause::MachineOrInput };
-    match (module, wasmtime, machine) {
-        (true, ..) if does_other_work == Some(true) => Cause::Code,
-        (false, ..) if does_other_work == Some(true) => Cause::Input,
-        _ if method => Cause::Method,
-        (false, ..) if twin_moved_too == Some(true) => outside,
-        (true, _, true) if twin_moved_too == Some(true) && does_other_work == Some(false) => {
-            Cause::Machine
-        }
-        // The same instructions can miss the cache more, on both sides.
-        (true, false, false) if twin_moved_too == Some(false) || metric != Metric::Time => {
-            Cause::Code
-        }
-        (false, true, false) => Cause::Engine,
-        (false, false, _) if metric.is_noisy() => outside,
-        _ => Cause::Unknown,
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_cause_is_named_only_on_evidence() {
-        let of = |to_twin, fuel, changed: &[&str]| {
-            cause(
-                1.1,
-                Metric::Time,
-                to_twin,
-                fuel,
-                &changed.iter().map(ToString::to_string).collect::<Vec<_>>(),
-            )
+    /// Each letter is a commit, measured on the machine of that name.
+    fn series_of(machines: &str) -> Vec<String> {
+        let point = |(commit, machine): (usize, char)| Point {
+            run_set: RunSet {
+                machine: machine.into(),
+                commit: commit.to_string(),
+                ..RunSet::default()
+            },
+            ..Point::default()
         };
-        assert_eq!(of(Some(1.0), Some(1.1), &["module"]), Cause::Code);
-        assert_eq!(of(Some(1.1), Some(1.0), &["module"]), Cause::Code);
-        assert_eq!(of(Some(1.0), Some(1.0), &[]), Cause::Machine);
-        assert_eq!(of(Some(1.0), Some(1.0), &["wasmtime"]), Cause::Machine);
-        assert_eq!(of(Some(1.1), Some(1.0), &["wasmtime"]), Cause::Engine);
-        assert_eq!(of(Some(1.0), Some(1.0), &["module"]), Cause::Unknown);
-        assert_eq!(of(Some(1.0), Some(1.1), &[]), Cause::Input);
-        assert_eq!(of(Some(1.0), None, &[]), Cause::MachineOrInput);
-        assert_eq!(of(Some(1.1), Some(1.0), &["module", "method"]), Cause::Method);
-        assert_eq!(of(None, None, &["module", "machine"]), Cause::Unknown);
+        let series = by_machine(machines.chars().enumerate().map(point).collect());
+        series.iter().map(|own| own.iter().map(|point| &*point.run_set.machine).collect()).collect()
+    }
+
+    #[test]
+    fn only_a_successor_continues_a_timeline() {
+        assert_eq!(series_of("aaabbb"), ["aaabbb"]);
+        assert_eq!(series_of("abcdef"), ["abcdef"]);
+        assert_eq!(series_of("aaaaaz"), ["aaaaa", "z"]);
+        assert_eq!(series_of("zaaaaa"), ["aaaaa", "z"]);
+        assert_eq!(series_of("ababab"), ["aaa", "bbb"]);
     }
 }

@@ -1,7 +1,9 @@
 //! The tables of history, for the terminal and the dashboard.
 
+use super::change::{Cause, Change};
+use super::point::Point;
 use super::query::Listed;
-use super::timeline::{Cause, Change, Point, Timeline};
+use super::timeline::Timeline;
 use crate::report::view::{self, Grid, Tone, cell, optional, rows, toned};
 use crate::text;
 use std::time::{Duration, SystemTime};
@@ -44,6 +46,16 @@ pub fn list(listed: &[Listed]) -> Grid {
     grid
 }
 
+fn machines(timeline: &Timeline) -> String {
+    let mut names: Vec<&str> = timeline.points.iter().map(|own| &*own.run_set.machine).collect();
+    names.dedup();
+    if names.len() > 2 {
+        format!("{} machines in turn", names.len())
+    } else {
+        names.join(" and then ")
+    }
+}
+
 pub fn title(timeline: &Timeline) -> String {
     let latest = timeline.points.last().map(|point| &point.run_set).cloned().unwrap_or_default();
     let branch = if latest.branch.is_empty() { "no branch" } else { &latest.branch };
@@ -52,7 +64,7 @@ pub fn title(timeline: &Timeline) -> String {
         timeline.case,
         timeline.engine,
         timeline.metric.name(),
-        latest.machine,
+        machines(timeline),
         latest.config
     )
 }
@@ -70,7 +82,7 @@ pub fn timeline(timeline: &Timeline, most: usize) -> Grid {
         "run set",
     ])
     .titled(title(timeline));
-    let figure = rows::unit_of(timeline.metric);
+    let figure = timeline.metric.unit();
     for (index, point) in
         timeline.points.iter().enumerate().skip(timeline.points.len().saturating_sub(most))
     {
@@ -81,8 +93,10 @@ pub fn timeline(timeline: &Timeline, most: usize) -> Grid {
             cell(date(run_set.commit_time)),
             toned(status.name(), if status.is_failure() { Tone::Bad } else { Tone::Plain }),
             optional(value.map(figure)),
-            optional(interval.map(|interval| rows::margin(Some(interval)))),
-            optional(ratio_to_twin.map(|ratio| format!("{ratio:.2}×"))),
+            optional(
+                interval.filter(|(low, _)| *low > 0.0).map(|interval| rows::margin(Some(interval))),
+            ),
+            optional(ratio_to_twin.map(rows::factor)),
             step.map_or(cell(""), size),
             cell(&run_set.id),
         ]);
@@ -105,48 +119,55 @@ fn size(change: &Change) -> view::Cell {
     toned(&rows::percent(change.ratio, 1), if change.ratio > 1.0 { Tone::Bad } else { Tone::Good })
 }
 
-pub fn changes(timelines: &[Timeline]) -> Grid {
-    let mut grid = Grid::new(&[
-        "case",
-        "engine",
-        ">step",
-        "commits",
-        "changed there",
-        ">vs native",
-        ">fuel",
-        "cause",
-    ]);
-    for timeline in timelines {
-        for change in &timeline.changes {
-            let [after, by] = [change.after, change.by]
-                .map(|index| timeline.points[index].run_set.short_commit());
-            let cause = match change.cause {
-                Cause::Code => "the code",
-                Cause::Engine => "wasmtime",
-                Cause::Method => "the measuring method",
-                Cause::Machine => "the machine",
-                Cause::Input => "its input",
-                Cause::MachineOrInput => "the machine or its input",
-                Cause::Unknown => "cannot tell",
-            };
-            let changed = if change.changed.is_empty() {
-                "nothing".into()
-            } else {
-                change.changed.join(", ")
-            };
-            let [to_twin, fuel] = [change.ratio_to_twin, change.fuel]
-                .map(|shift| optional(shift.map(|shift| rows::percent(shift, 1))));
-            grid.row([
-                cell(&timeline.case),
-                cell(&timeline.engine),
-                size(change),
-                cell(format!("{after}..{by}")),
-                cell(changed),
-                to_twin,
-                fuel,
-                cell(cause),
-            ]);
-        }
+/// A change, and the timeline that it is in.
+pub type Step<'a> = (&'a Timeline, &'a Change);
+
+pub fn steps(timelines: &[Timeline]) -> Vec<Step<'_>> {
+    timelines.iter().flat_map(|own| own.changes.iter().map(move |change| (own, change))).collect()
+}
+
+/// It has a column for the metric and for the machine where the steps differ in those.
+pub fn changes(steps: &[Step]) -> Grid {
+    type Label = fn(&Step) -> String;
+    let metric = |(timeline, _): &Step| timeline.metric.name().to_owned();
+    let machine = |(timeline, change): &Step| timeline.points[change.by].run_set.machine.clone();
+    let varies = |of: Label| steps.iter().any(|own| of(own) != of(&steps[0]));
+    let labels: [(&str, Label); 2] = [("metric", metric), ("machine", machine)];
+    let labels: Vec<_> = labels.into_iter().filter(|(_, of)| varies(*of)).collect();
+    let mut headings = vec!["case", "engine"];
+    headings.extend(labels.iter().map(|(heading, _)| heading));
+    headings.extend([">step", "commits", "cause", "changed there", ">vs native", ">fuel"]);
+    let mut grid = Grid::new(&headings);
+    for step @ (timeline, change) in steps {
+        let [after, by] =
+            [change.after, change.by].map(|index| timeline.points[index].run_set.short_commit());
+        let changed =
+            if change.changed.is_empty() { "nothing".into() } else { change.changed.join(", ") };
+        let mut row = vec![cell(&timeline.case), cell(&timeline.engine)];
+        row.extend(labels.iter().map(|(_, of)| cell(of(step))));
+        row.extend([
+            size(change),
+            cell(format!("{after}..{by}")),
+            cell(in_words(change.cause)),
+            cell(changed),
+        ]);
+        row.extend(
+            [change.ratio_to_twin, change.fuel]
+                .map(|shift| optional(shift.map(|shift| rows::percent(shift, 1)))),
+        );
+        grid.row(row);
     }
     grid
+}
+
+fn in_words(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Code => "the code",
+        Cause::Engine => "the engine",
+        Cause::Method => "the measuring method",
+        Cause::Machine => "the machine",
+        Cause::Input => "its input",
+        Cause::MachineOrInput => "the machine or its input",
+        Cause::Unknown => "cannot tell",
+    }
 }

@@ -1,5 +1,7 @@
 //! Chooses how a module is driven, from its imports and exports.
 
+use super::exchange::{Exchange, Output};
+use super::invocation::{Invocation, Word};
 use super::{Function, Shape};
 use crate::value::{Number, Type};
 use crate::{record, text};
@@ -7,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 
 const RUN: &str = "benchmarkRun";
-const LISTED: &str = "wasmbench_case";
+pub const LISTED: &str = "wasmbench_case";
+pub const FIND: &str = "wasmbench_find";
 const BENCH_PREFIX: &str = "bench_";
 pub const COMPONENT_RUN_PREFIX: &str = "wasi:cli/run@0.2";
 
@@ -16,10 +19,13 @@ pub const COMPONENT_RUN_PREFIX: &str = "wasi:cli/run@0.2";
 pub enum Drive {
     /// One instance serves many calls of one export.
     Export(Box<Export>),
-    /// The same for a component; `call` is in WAVE.
-    ComponentExport { call: String },
+    /// The same for a component; `call` is in WAVE. Where it has `@FILE` too, the call is one that
+    /// `passes_bytes`.
+    ComponentExport { call: String, passes_bytes: bool },
     /// A fresh instance per call. With `span`, only `bench.start` to `bench.end` is timed.
     Command { span: bool },
+    /// One worker serves many calls of a script's export.
+    Script(Script),
     /// Instantiate, and call nothing.
     Load,
 }
@@ -34,8 +40,39 @@ pub struct Export {
     /// The module's constructors. A twin's are run by the dynamic loader.
     pub initialize: Option<Hook>,
     pub setup_once: Option<Hook>,
+    /// The key of a listed case, if the module wants it passed to [`FIND`] after that set-up.
+    pub key_to_find: Option<Number>,
     pub setup_each: Option<Hook>,
     pub teardown_each: Option<Hook>,
+    /// Where bytes pass in or out. It then holds the arguments.
+    pub exchange: Option<Exchange>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Script {
+    pub name: String,
+    /// One of its `sizes`, if it has any.
+    pub size: Option<u64>,
+    pub sizes: Vec<u64>,
+    /// The type that a number is expected in, if one is.
+    pub results: Vec<Type>,
+}
+
+impl Script {
+    pub fn case_name(&self) -> String {
+        self.size.map_or(self.name.clone(), |size| format!("{}_{size}", self.name))
+    }
+
+    /// How a native twin is called in its place.
+    pub fn as_export(&self) -> Drive {
+        let function = Function {
+            params: Vec::new(),
+            results: self.results.clone(),
+            is_empty: false,
+            constant: None,
+        };
+        export(&Shape::default(), &self.case_name(), &function, Vec::new(), None)
+    }
 }
 
 /// An export that is called with zeroes, outside the timed span.
@@ -53,6 +90,7 @@ pub struct Entry {
     /// Whether `<stem>.result` may speak for this case.
     pub shares_expectation: bool,
     pub drive: Result<Drive, String>,
+    pub invocation: Option<Invocation>,
 }
 
 impl Drive {
@@ -67,11 +105,26 @@ impl Drive {
         matches!(self, Self::Command { .. })
     }
 
+    pub fn passes_bytes(&self) -> bool {
+        matches!(self, Self::ComponentExport { passes_bytes: true, .. })
+            || self.export().is_some_and(|export| export.exchange.is_some())
+    }
+
+    /// Whether the bytes that a call returns are checked, in place of its standard output.
+    pub fn returns_bytes(&self) -> bool {
+        let exchange = self.export().and_then(|export| export.exchange.as_ref());
+        exchange.map_or(self.passes_bytes(), |own| own.output != Output::None)
+    }
+
+    pub fn is_script(&self) -> bool {
+        matches!(self, Self::Script(_))
+    }
+
     pub fn loops_itself(&self) -> bool {
         self.export().is_some_and(|export| export.count_type.is_some())
     }
 
-    /// A criterion benchmark, which returns nothing that could be checked.
+    /// A benchmark of a harness such as criterion, which returns nothing that could be checked.
     pub fn is_listed(&self) -> bool {
         self.export().is_some_and(|export| export.name == LISTED && export.count_type.is_some())
     }
@@ -91,28 +144,24 @@ impl fmt::Display for Drive {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             _ if self.is_listed() => f.write_str(record::NO_RESULT_DRIVE),
+            Self::Export(export) if let Some(own) = &export.exchange => f.write_str(&own.shown),
             Self::Export(export) if export.count_type.is_some() => write!(f, "{}(n)", export.name),
             Self::Export(export) => {
                 let args: Vec<String> = export.args.iter().map(|arg| arg.spelling()).collect();
                 let hooks = if export.has_hooks_per_call() { " with set-up" } else { "" };
                 write!(f, "{}({}){hooks}", export.name, args.join(", "))
             }
-            Self::ComponentExport { call } => f.write_str(call),
+            Self::ComponentExport { call, .. } => f.write_str(call),
             Self::Command { span: true } => f.write_str("WASI command, bench.start to bench.end"),
             Self::Command { span: false } => f.write_str("WASI command"),
+            Self::Script(script) => write!(f, "{}(), in JavaScript", script.name),
             Self::Load => f.write_str("load only"),
         }
     }
 }
 
-pub fn entries(shape: &Shape, invoke: Option<&str>) -> Vec<Entry> {
+pub fn entries(shape: &Shape) -> Vec<Entry> {
     let natural = natural_entries(shape);
-    if let Some(call) = invoke {
-        let name = call.split('(').next().unwrap_or(call).trim();
-        let shares_expectation = natural.is_empty() || name == RUN;
-        let drive = invoked(shape, name, call.trim());
-        return vec![Entry { export: Some(name.to_owned()), shares_expectation, drive }];
-    }
     if natural.is_empty() {
         return vec![Entry::whole_module(Err(format!(
             "nothing to call: it exports no benchmarkRun, bench_* or _start. Choose one of its \
@@ -123,9 +172,21 @@ pub fn entries(shape: &Shape, invoke: Option<&str>) -> Vec<Entry> {
     natural
 }
 
+/// Whether a module has cases by its exports' names alone.
+pub fn exports_cases(binary: &[u8]) -> bool {
+    let is_case = |name: &String| name == RUN || name.starts_with(BENCH_PREFIX);
+    Shape::of(binary).is_ok_and(|shape| shape.functions.keys().any(is_case))
+}
+
+/// How many calls a GraalWasm case asks for.
+pub fn own_iterations(shape: &Shape) -> Option<u64> {
+    let count = shape.functions.get("benchmarkIterationsCount")?.constant?;
+    count.try_into().ok().filter(|_| shape.functions.contains_key(RUN))
+}
+
 impl Entry {
     pub fn whole_module(drive: Result<Drive, String>) -> Self {
-        Self { export: None, shares_expectation: true, drive }
+        Self { export: None, shares_expectation: true, drive, invocation: None }
     }
 }
 
@@ -150,7 +211,7 @@ fn natural_entries(shape: &Shape) -> Vec<Entry> {
         entries.extend(shape.listed_cases.iter().map(|(key, name)| {
             let key = vec![Number::new(Type::I64, *key)];
             let drive = Ok(export(shape, LISTED, function, key, Some(Type::I64)));
-            Entry { export: Some(name.clone()), shares_expectation: false, drive }
+            Entry { export: Some(name.clone()), shares_expectation: false, drive, invocation: None }
         }));
     }
     let is_command = shape.functions.contains_key("_start")
@@ -172,22 +233,45 @@ fn bench(shape: &Shape, name: &str, function: &Function) -> Entry {
              use --invoke '{name}(…)'"
         )),
     };
-    Entry { export: Some(name.to_owned()), shares_expectation: true, drive }
+    Entry { export: Some(name.to_owned()), shares_expectation: true, drive, invocation: None }
 }
 
-fn invoked(shape: &Shape, name: &str, call: &str) -> Result<Drive, String> {
+/// Whether the module's own expectation speaks for a lone `--invoke` of this export.
+pub fn is_only_case(shape: &Shape, name: &str) -> bool {
+    natural_entries(shape).is_empty() || name == RUN
+}
+
+pub fn invoked(
+    shape: &Shape,
+    call: &Invocation,
+    allocator: Option<&[String]>,
+) -> Result<Drive, String> {
+    let name = call.name.as_str();
     if shape.is_component {
-        let call = if call.contains('(') { call.to_owned() } else { format!("{call}()") };
-        return Ok(Drive::ComponentExport { call });
+        let shown = Invocation {
+            returns: None,
+            ..call.with_files(|path| path.file_name().unwrap_or_default().into())
+        };
+        let passes_bytes = call.files().next().is_some();
+        return Ok(Drive::ComponentExport { call: shown.to_string(), passes_bytes });
     }
     let Some(function) = shape.functions.get(name) else {
         let names = export_names(shape);
         let hint = text::nearest(name, names.iter().map(String::as_str));
         return Err(format!("no export named `{name}` (it has: {}){hint}", text::some_of(&names)));
     };
-    let list = call.split_once('(').map_or(Some(""), |(_, rest)| rest.strip_suffix(')'));
-    let list = list.ok_or("--invoke lacks its closing parenthesis")?.trim();
-    let words: Vec<&str> = list.split_terminator(',').map(str::trim).collect();
+    if call.returns.is_some() || call.words.iter().any(Word::is_bytes) {
+        let exchange = Exchange::plan(shape, function, call, allocator)?;
+        let results =
+            if exchange.output.leaves_results() { function.results.clone() } else { Vec::new() };
+        let plain = plain_export(shape, name, function, Vec::new(), None);
+        return Ok(Drive::Export(Box::new(Export { results, exchange: Some(exchange), ..plain })));
+    }
+    let words: Vec<&String> = call
+        .words
+        .iter()
+        .filter_map(|word| if let Word::Literal(text) = word { Some(text) } else { None })
+        .collect();
     if words.len() != function.params.len() {
         let types: Vec<&str> = function.params.iter().map(|ty| ty.word()).collect();
         let given = text::count(words.len(), "argument");
@@ -205,14 +289,25 @@ fn export(
     args: Vec<Number>,
     count_type: Option<Type>,
 ) -> Drive {
+    Drive::Export(Box::new(plain_export(shape, name, function, args, count_type)))
+}
+
+fn plain_export(
+    shape: &Shape,
+    name: &str,
+    function: &Function,
+    args: Vec<Number>,
+    count_type: Option<Type>,
+) -> Export {
     let hook = |hook: &str| {
         let function = shape.functions.get(hook).filter(|function| !function.is_empty)?;
         let (params, results) = (function.params.clone(), function.results.clone());
         Some(Hook { name: hook.to_owned(), params, results })
     };
     let harness_hook = |hook_name| hook(hook_name).filter(|_| name == RUN);
-    Drive::Export(Box::new(Export {
+    Export {
         name: name.to_owned(),
+        key_to_find: args.first().copied().filter(|_| name == LISTED && hook(FIND).is_some()),
         args,
         count_type,
         results: function.results.clone(),
@@ -220,7 +315,8 @@ fn export(
         setup_once: harness_hook("benchmarkSetupOnce").or_else(|| hook("wasmbench_setup")),
         setup_each: harness_hook("benchmarkSetupEach"),
         teardown_each: harness_hook("benchmarkTeardownEach"),
-    }))
+        exchange: None,
+    }
 }
 
 fn export_names(shape: &Shape) -> Vec<String> {

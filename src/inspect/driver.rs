@@ -14,47 +14,103 @@ use anyhow::Result;
 
 /// `None` where the results cannot be handled in wasm, so that the host has to make the calls.
 pub fn generate(export: &Export, rules: &[Rule]) -> Result<Option<Vec<u8>>> {
-    if export.count_type.is_some() || export.results.contains(&Type::Other) {
+    if export.count_type.is_some()
+        || export.exchange.is_some()
+        || export.results.contains(&Type::Other)
+    {
         return Ok(None);
     }
-    let params = each(&export.args, |_, arg| name(arg.ty).into());
-    let results = each(&export.results, |_, ty| name(*ty).into());
-    let locals = each(&export.results, |i, ty| format!("(local $r{i} {})", name(*ty)));
-    let globals = each(&export.results, |i, _| {
-        format!(r#"(global $r{i} (export "result{i}") (mut i64) (i64.const 0))"#)
-    });
-    let (import_setup, setup) = hook("setup", export.setup_each.as_ref());
-    let (import_teardown, teardown) = hook("teardown", export.teardown_each.as_ref());
-
-    let args = each(&export.args, |_, arg| constant(*arg));
-    let take: String =
-        (0..export.results.len()).rev().map(|i| format!("(local.set $r{i})")).collect();
-    let check = each(rules, |i, rule| reject(i, export.results[i], *rule));
-    let keep = each(&export.results, |i, ty| format!("(global.set $r{i} {})", bits(i, *ty)));
-    let looping = |name: &str, before: &str, after: &str, last: &str| {
-        format!(
-            r#"(func (export "{name}") (param $n i32) {locals}
-                 (block $wrong
-                   (loop $next
-                     (global.set $left (local.get $n))
-                     {before} (call $run {args}) {take} {after} {check} {last}
-                     (br_if $next (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
-                   (global.set $left (i32.const 0))
-                   (return))
-                 {keep})"#
-        )
+    let text = CallText::of(export);
+    let import = |role: &str, hook: &Option<Hook>| {
+        let import = |own: &Hook| {
+            format!(
+                r#"(import "case" "{role}" (func ${role} {}))"#,
+                signature(&own.params, &own.results)
+            )
+        };
+        hook.as_ref().map(import).unwrap_or_default()
     };
-    let together = looping("together", "", "", "");
-    let singly = looping("singly", &format!("{setup} (call $begin)"), "(call $end)", &teardown);
     Ok(Some(wat::parse_str(format!(
         r#"(module $wasmbench-driver
-             (import "case" "run" (func $run (param {params}) (result {results})))
-             {import_setup} {import_teardown}
+             (import "case" "run" (func $run {}))
+             {} {}
              (import "timer" "begin" (func $begin))
              (import "timer" "end" (func $end))
-             (global $left (export "left") (mut i32) (i32.const 0))
-             {globals} {together} {singly})"#
+             {} {})"#,
+        text.signature,
+        import("setup", &export.setup_each),
+        import("teardown", &export.teardown_each),
+        text.globals,
+        text.loops(export, rules),
     ))?))
+}
+
+/// The pieces of text that a call of an export is made of. A count is the local `$n`.
+pub(super) struct CallText {
+    pub signature: String,
+    /// The instruction that calls it.
+    pub callee: String,
+    pub args: String,
+    /// They hold the results.
+    pub locals: String,
+    pub globals: String,
+    /// Copies the results from the locals to the globals.
+    pub keep: String,
+    pub setup: String,
+    pub teardown: String,
+    take: String,
+}
+
+impl CallText {
+    pub fn of(export: &Export) -> Self {
+        let params: Vec<Type> =
+            export.args.iter().map(|arg| arg.ty).chain(export.count_type).collect();
+        let count = match export.count_type {
+            Some(Type::I32) => "(local.get $n)",
+            Some(_) => "(i64.extend_i32_u (local.get $n))",
+            None => "",
+        };
+        let results = &export.results;
+        let global =
+            |i, _: &Type| format!(r#"(global $r{i} (export "result{i}") (mut i64) (i64.const 0))"#);
+        Self {
+            signature: signature(&params, results),
+            callee: "call $run".into(),
+            args: each(&export.args, |_, arg| constant(*arg)) + count,
+            locals: each(results, |i, ty| format!("(local $r{i} {})", name(*ty))),
+            globals: each(results, global)
+                + r#"(global $left (export "left") (mut i32) (i32.const 0))"#,
+            keep: each(results, |i, ty| format!("(global.set $r{i} {})", bits(i, *ty))),
+            setup: call_of_hook("setup", export.setup_each.as_ref()),
+            teardown: call_of_hook("teardown", export.teardown_each.as_ref()),
+            take: (0..results.len()).rev().map(|i| format!("(local.set $r{i})")).collect(),
+        }
+    }
+
+    pub fn call(&self) -> String {
+        format!("({} {}) {}", self.callee, self.args, self.take)
+    }
+
+    /// The functions `$together` and `$singly`.
+    pub fn loops(&self, export: &Export, rules: &[Rule]) -> String {
+        let (Self { locals, keep, setup, teardown, .. }, call) = (self, self.call());
+        let check = each(rules, |i, rule| reject(i, export.results[i], *rule));
+        let looping = |name: &str, before: &str, after: &str, last: &str| {
+            format!(
+                r#"(func ${name} (export "{name}") (param $n i32) {locals}
+                     (block $wrong
+                       (loop $next
+                         (global.set $left (local.get $n))
+                         {before} {call} {after} {check} {last}
+                         (br_if $next (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
+                       (global.set $left (i32.const 0))
+                       (return))
+                     {keep})"#
+            )
+        };
+        looping("together", "", "", "")
+            + &looping("singly", &format!("{setup} (call $begin)"), "(call $end)", teardown)
+    }
 }
 
 fn each<T>(items: &[T], text: impl Fn(usize, &T) -> String) -> String {
@@ -70,19 +126,18 @@ fn name(ty: Type) -> &'static str {
     }
 }
 
-/// A hook's import and its call, or nothing twice.
-fn hook(role: &str, hook: Option<&Hook>) -> (String, String) {
-    let Some(hook) = hook else { return Default::default() };
-    let params = each(&hook.params, |_, ty| name(*ty).into());
-    let results = each(&hook.results, |_, ty| name(*ty).into());
-    let zeroes = each(&hook.params, |_, ty| constant(Number::new(*ty, 0)));
-    (
-        format!(r#"(import "case" "{role}" (func ${role} (param {params}) (result {results})))"#),
-        format!("(call ${role} {zeroes}) {}", "(drop)".repeat(hook.results.len())),
-    )
+pub(super) fn signature(params: &[Type], results: &[Type]) -> String {
+    let [params, results] = [params, results].map(|types| each(types, |_, ty| name(*ty).into()));
+    format!("(param {params}) (result {results})")
 }
 
-fn constant(number: Number) -> String {
+pub(super) fn call_of_hook(role: &str, hook: Option<&Hook>) -> String {
+    let Some(hook) = hook else { return String::new() };
+    let zeroes = each(&hook.params, |_, ty| constant(Number::new(*ty, 0)));
+    format!("(call ${role} {zeroes}) {}", "(drop)".repeat(hook.results.len()))
+}
+
+pub(super) fn constant(number: Number) -> String {
     let integer = format!("(i{}.const {})", number.ty.size() * 8, number.bits);
     match number.ty {
         Type::F32 => format!("(f32.reinterpret_i32 {integer})"),

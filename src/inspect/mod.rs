@@ -3,12 +3,17 @@
 pub mod census;
 pub mod drive;
 pub mod driver;
+pub mod exchange;
 pub mod imports;
 pub mod instrument;
+pub mod invocation;
 pub mod names;
 pub mod native;
 pub mod rewrite;
+pub mod self_timing;
 mod shape;
+pub mod sizes;
+pub mod skeleton;
 pub mod toolchain;
 mod wrappers;
 

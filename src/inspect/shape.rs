@@ -9,8 +9,8 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use wasmparser::{
-    CompositeInnerType, Encoding, ExternalKind, FuncType, MemoryType, Operator, Parser, Payload,
-    TableType, TypeRef, ValType,
+    CompositeInnerType, Encoding, ExternalKind, FuncType, FunctionBody, MemoryType, Operator,
+    Parser, Payload, TableType, TypeRef, ValType,
 };
 
 #[derive(Debug, Clone)]
@@ -19,6 +19,8 @@ pub struct Function {
     pub results: Vec<Type>,
     /// Its body does nothing, so calling it can be left out.
     pub is_empty: bool,
+    /// What it returns, if its body is one `i32.const`.
+    pub constant: Option<i32>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -58,6 +60,7 @@ pub enum ImportKind {
 #[derive(Debug, Default)]
 pub struct Shape {
     pub is_component: bool,
+    pub is_go: bool,
     pub imports: Vec<Import>,
     /// The exported functions of a core module.
     pub functions: BTreeMap<String, Function>,
@@ -84,7 +87,7 @@ pub fn to_binary<'a>(path: &Path, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
     if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wat")) {
         bail!("it does not start with the bytes `\\0asm`");
     }
-    let source = String::from_utf8_lossy(&text::decode(bytes)).into_owned();
+    let source = text::decode(bytes);
     Ok(wat::Parser::new().parse_str(path.file_name().map(Path::new), source)?.into())
 }
 
@@ -93,7 +96,7 @@ impl Shape {
         let mut shape = Self::default();
         let mut types: Vec<Option<FuncType>> = Vec::new();
         let (mut function_types, mut empty_bodies, mut exports) = (vec![], vec![], vec![]);
-        let (mut depth, mut only_calls) = (0, Vec::new());
+        let (mut depth, mut only_calls, mut constants) = (0, Vec::new(), Vec::new());
         for payload in Parser::new(0).parse_all(binary) {
             match payload? {
                 Payload::Version { encoding, .. } => {
@@ -140,6 +143,7 @@ impl Shape {
                     exports = section.into_iter().collect::<Result<_, _>>()?;
                 }
                 Payload::CodeSectionEntry(body) => {
+                    constants.push(constant_of(&body));
                     only_calls.push(wrappers::calls_of(&body));
                     let mut operators = body.get_operators_reader()?.into_iter();
                     empty_bodies.push(operators.all(|operator| {
@@ -156,6 +160,7 @@ impl Shape {
                         })?);
                     }
                 }
+                Payload::CustomSection(section) => shape.is_go |= section.name() == "go:buildid",
                 Payload::ComponentImportSection(imports) => {
                     for import in imports {
                         let module = import?.name.name.into();
@@ -182,6 +187,11 @@ impl Shape {
         shape.wraps_exports = calls
             .collect::<Option<Vec<_>>>()
             .is_some_and(|all| wrappers::are_wrappers(&all, binary));
+        let constant = |index: usize| *constants.get(index.checked_sub(imported)?)?;
+        let wrapped_constant = |index: usize| {
+            let calls = only_calls.get(index.checked_sub(imported)?)?.as_ref()?;
+            calls.iter().find_map(|callee| constant(*callee as usize))
+        };
         for export in exports {
             shape.export_names.insert(export.name.into());
             let index = export.index as usize;
@@ -195,6 +205,7 @@ impl Shape {
                     params: ty.params().iter().map(value_type).collect(),
                     results: ty.results().iter().map(value_type).collect(),
                     is_empty: empty_bodies.get(index) == Some(&true),
+                    constant: constant(index).or_else(|| wrapped_constant(index)),
                 };
                 shape.functions.insert(export.name.into(), function);
             }
@@ -217,8 +228,10 @@ impl Shape {
     }
 
     pub fn reads_clock(&self) -> bool {
-        let reads =
-            |own: &Import| own.name == "clock_time_get" || own.module.starts_with("wasi:clocks");
+        let reads = |own: &Import| {
+            ["clock_time_get", "Date.now", "performance.now"].contains(&own.name.as_str())
+                || own.module.starts_with("wasi:clocks")
+        };
         self.imports.iter().any(reads)
     }
 
@@ -229,6 +242,14 @@ impl Shape {
                 || module.starts_with("wasi:filesystem")
         };
         self.imports.iter().any(opens)
+    }
+}
+
+fn constant_of(body: &FunctionBody) -> Option<i32> {
+    let mut operators = body.get_operators_reader().ok()?;
+    match (operators.read().ok()?, operators.read().ok()?) {
+        (Operator::I32Const { value }, Operator::End | Operator::Return) => Some(value),
+        _ => None,
     }
 }
 

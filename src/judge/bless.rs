@@ -47,17 +47,28 @@ pub fn write_files(
         replace().with_context(|| format!("cannot write {}", case.shown(path)))
     };
     let old = &case.companions;
-    let stem = case.module.file_stem().unwrap_or_default();
+    let stem = case.home.file_stem().unwrap_or_default();
     let is_command = prepared.job.drive.is_command() && !prepared.abilities.times_itself;
+    // What a script or a plug-in returns as text or bytes is its output.
+    let returns_output = prepared.job.drive.returns_bytes()
+        || prepared.job.drive.is_script() && captured.stdout()?.metadata()?.len() > 0;
     let old_result =
         old.result.as_ref().and_then(|path| Expectation::parse(&files::read_file(path).ok()?).ok());
     let Expectation { stdout, number_tolerance, .. } = old_result.unwrap_or_default();
     let mut new = old.clone();
+    let ignores_stdout = case.settings.ignores_stdout();
     // A hash has no numbers to tolerate, so the text is kept, however long it is.
-    if number_tolerance.is_some() && is_command {
+    if ignores_stdout {
+        new.stdout = None;
+    } else if number_tolerance.is_some() && (is_command || returns_output) {
         new.stdout.get_or_insert_default();
     }
-    if is_command && has_stable_stderr && captured.stderr()?.metadata()?.len() > 0 {
+    let stderr_bytes = captured.stderr()?.metadata()?.len();
+    let hashes_stderr = ignores_stdout
+        && stderr_bytes > LONGEST_TEXT
+        && number_tolerance.is_none()
+        && new.stderr.is_none();
+    if is_command && has_stable_stderr && stderr_bytes > 0 && !hashes_stderr {
         new.stderr.get_or_insert_default();
     }
     for (path, output, name) in [
@@ -74,10 +85,16 @@ pub fn write_files(
             write(path, &mut { output })?;
         }
     }
-    let with_stdout =
-        new.stdout.is_none() && (is_command || stdout.is_some() || number_tolerance.is_some());
-    let content = number_tolerance.map(|own| format!("numbers ± {own}\n")).unwrap_or_default()
-        + &result_text(prepared, captured, ending, old_ending(case), with_stdout)?;
+    let with_stdout = !ignores_stdout
+        && new.stdout.is_none()
+        && (is_command
+            || returns_output
+            || !case.is_script() && (stdout.is_some() || number_tolerance.is_some()));
+    let mut content = number_tolerance.map(|own| format!("numbers ± {own}\n")).unwrap_or_default();
+    if hashes_stderr {
+        content += &format!("stderr-sha256 {}\n", text::sha256(captured.stderr()?)?);
+    }
+    content += &result_text(prepared, captured, ending, old_ending(case), with_stdout)?;
     if old.result.is_some() || old.stdout.is_none() || content != "exit 0\n" {
         write(&old.own_result, &mut content.as_bytes())?;
         new.result = Some(old.own_result.clone());
@@ -95,6 +112,12 @@ fn result_text(
 ) -> Result<String> {
     let is_opaque = |value: &Value| matches!(value, Value::Number(Number { ty: Type::Other, .. }));
     let mut lines = match ending {
+        Ending::Returned(_) if with_stdout && prepared.job.drive.is_script() => Vec::new(),
+        Ending::Returned(values)
+            if with_stdout && values.is_empty() && prepared.job.drive.returns_bytes() =>
+        {
+            Vec::new()
+        }
         Ending::Returned(values) if values.is_empty() || values.iter().any(is_opaque) => {
             vec!["any".to_owned()]
         }
@@ -136,6 +159,12 @@ fn result_text(
         }
     }
     if with_stdout {
+        // `wave` takes the rest of the file. Such a call returns no bytes beside it.
+        if lines.last().is_some_and(|line| line.starts_with("wave "))
+            && prepared.job.drive.returns_bytes()
+        {
+            return Ok(lines.join("\n") + "\n");
+        }
         let mut start = Vec::new();
         captured.stdout()?.take(LONGEST_TEXT + 1).read_to_end(&mut start)?;
         // `stdout` drops white space in front of its text.

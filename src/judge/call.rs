@@ -11,7 +11,7 @@ use crate::record::Status;
 use crate::stop::{Stop, WrongOutput};
 use crate::suite::expectation::{Expectation, Expected, Output};
 use crate::suite::fault_kinds::{TRAP_KINDS, same_kind};
-use crate::worker::protocol::Ending;
+use crate::worker::protocol::{Ending, SKIP_MARK};
 use crate::{os, text};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -36,6 +36,9 @@ impl Call<'_> {
         let as_expected = |what: &str| {
             Err(Stop::new(Status::Ok, format!("{what} as expected, so it is not measured")))
         };
+        if let Some(reason) = self.reason_to_skip() {
+            return Err(Stop::skipped(reason));
+        }
         match (self.ending, expected) {
             (Ending::Trapped(cause), Expected::Trap(wanted))
                 if same_kind(&TRAP_KINDS, wanted, cause) =>
@@ -77,6 +80,17 @@ impl Call<'_> {
         }
     }
 
+    /// A twin gives its reason as the last line of its standard error.
+    fn reason_to_skip(&self) -> Option<String> {
+        let said = match self.ending {
+            _ if !self.prepared.job.drive.is_listed() => return None,
+            Ending::Trapped(cause) => cause.lines().next()?.to_owned(),
+            Ending::Killed { .. } => self.captured.stderr().and_then(last_lines).ok()?.pop()?,
+            _ => return None,
+        };
+        said.strip_prefix(SKIP_MARK).map(str::to_owned)
+    }
+
     fn judge_output(&self) -> Result<(), Stop> {
         let Some(expectation) = &self.prepared.expectation else { return Ok(()) };
         let wrong = self.wrong_output(expectation).map_err(|error| self.prepared.error(error))?;
@@ -90,7 +104,15 @@ impl Call<'_> {
             Ok(Some(Stop { wrong_output, ..self.wrong(&difference) }))
         };
         let streams = [
-            ("stdout", &expectation.stdout, self.captured.stdout()?),
+            (
+                if self.prepared.job.drive.returns_bytes() {
+                    "the returned data"
+                } else {
+                    "stdout"
+                },
+                &expectation.stdout,
+                self.captured.stdout()?,
+            ),
             ("stderr", &expectation.stderr, self.captured.stderr()?),
         ];
         for (name, expected, actual) in streams {

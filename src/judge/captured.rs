@@ -1,5 +1,6 @@
 //! What a worker's latest call printed.
 
+use crate::prepare::Prepared;
 use std::fs::File;
 use std::io::{self, Seek};
 
@@ -7,6 +8,11 @@ use std::io::{self, Seek};
 pub struct Captured(pub [File; 2]);
 
 impl Captured {
+    /// The stream that holds a command's result.
+    pub fn result(&self, prepared: &Prepared) -> io::Result<&File> {
+        if prepared.case.settings.ignores_stdout() { self.stderr() } else { self.stdout() }
+    }
+
     pub fn stdout(&self) -> io::Result<&File> {
         rewound(&self.0[0])
     }

@@ -12,7 +12,7 @@ use crate::worker::protocol::{Answer, Ending};
 pub struct Evidence {
     ending: Ending,
     /// The hash of a command's output. An export's may still sit in its C library's buffer.
-    stdout: Option<String>,
+    output: Option<String>,
 }
 
 impl Evidence {
@@ -23,11 +23,16 @@ impl Evidence {
             .ending
             .clone()
             .filter(|ending| !is_harness || *ending != Ending::Returned(Vec::new()))?;
-        let hashes_output =
-            prepared.job.drive.is_command() && !is_harness && prepared.expectation.is_none();
+        let is_number = matches!(&ending, Ending::Returned(values) if !values.is_empty());
+        let drive = &prepared.job.drive;
+        let has_output = drive.returns_bytes()
+            || !is_number && (drive.is_command() && !is_harness || drive.is_script());
+        let hashes_output = has_output && prepared.expectation.is_none();
         Some(Self {
             ending,
-            stdout: hashes_output.then(|| captured.stdout().and_then(text::sha256).ok()).flatten(),
+            output: hashes_output
+                .then(|| captured.result(prepared).and_then(text::sha256).ok())
+                .flatten(),
         })
     }
 
@@ -46,7 +51,7 @@ impl Evidence {
     }
 
     pub fn has_other_output_than(&self, other: &Self) -> bool {
-        self.stdout != other.stdout
+        self.output != other.output
     }
 
     pub fn integer(&self) -> Option<i64> {
@@ -56,7 +61,7 @@ impl Evidence {
     }
 
     pub fn describe(&self) -> String {
-        match &self.stdout {
+        match &self.output {
             Some(hash) => {
                 format!("{} with output of sha256 {}…", describe(&self.ending), &hash[..12])
             }

@@ -24,7 +24,7 @@ pub fn output_difference(
             None => Ok(None),
             Some(_) => {
                 actual.rewind()?;
-                first_differing_line(&text::decode(bytes), actual, tolerance)
+                first_differing_line(&text::decode_output(bytes), actual, tolerance)
             }
         },
     }

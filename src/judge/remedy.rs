@@ -14,6 +14,9 @@ pub fn for_trap(prepared: &Prepared, headline: &str) -> String {
         _ if says("GC heap out of memory") => {
             return format!("A GC heap holds up to 4 GiB, within {}", Limit::Memory.advice());
         }
+        _ if says("not implemented on this platform") || says("not supported on this platform") => {
+            "Without WASI, Rust has no files or clock: run `rustup target add wasm32-wasip1`. "
+        }
         _ if says("--limit") => return "Check that it should need so much".into(),
         _ if says("stubbed import") => {
             return "Define that import, or pass --stub-imports zero".into();
@@ -76,5 +79,5 @@ pub fn for_refused_file(prepared: &Prepared, stderr: &[String]) -> Option<&'stat
              path, or the path as an argument."
         }
     };
-    (prepared.case.opens_files && is_refusal).then_some(advice)
+    (prepared.case.opens_files && !prepared.case.is_script() && is_refusal).then_some(advice)
 }

@@ -4,7 +4,7 @@ use super::differing_output::{self, kept_output};
 use super::variant::Variant;
 use crate::analysis::warning::Warning;
 use crate::judge::Evidence;
-use crate::record::Status;
+use crate::record::{self, Status};
 use crate::session::{Build, Session};
 use crate::stop::{Stop, WrongOutput};
 use crate::worker::protocol::Purpose;
@@ -31,7 +31,8 @@ pub fn require(variants: &mut [Variant], evidence: &[Option<Evidence>]) {
             variants[index].record.warn(&Warning::ResultVaries);
             continue;
         }
-        let engine = variants[other].record.engine.clone();
+        let record::Variant { engine, build, .. } = &variants[other].record;
+        let engine = build.as_ref().map_or(engine.clone(), |build| format!("the build `{build}`"));
         variants[index].attempt(|prepared, _| {
             let message = format!(
                 "got {}, but {engine} got {} (call 1)\nIn {}. Fix the difference, or write a \

@@ -3,13 +3,15 @@
 use super::turns::Turns;
 use super::variant::Variant;
 use crate::analysis::warning::Warning;
+use crate::engine::HOST_PARTS;
 use crate::os::Pin;
 use crate::prepare::Prepared;
 use crate::record::{self, Counts, Span};
 use crate::session::{Build, Session};
 use crate::stats;
 use crate::stop::Stop;
-use crate::worker::protocol::{Purpose, Tally};
+use crate::worker::protocol::{Purpose, STUB_SUFFIX, Tally};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 const MOST_OPS: f64 = 100.0;
@@ -50,18 +52,20 @@ pub fn count(variants: &mut [Variant]) {
     add_rates(variants);
 }
 
-/// Only the bytes and items of an operation, of code that declares them.
+/// Only the bytes and items of an operation, of code that declares them, and the calls of stubs.
 pub fn count_declared_work(variants: &mut [Variant]) {
     for Variant { record, prepared, .. } in variants {
         let declares = |own: &&Arc<Prepared>| {
-            ["bytes", "items"].iter().any(|name| own.abilities.reports.contains(name))
+            ["bytes", "items", HOST_PARTS].iter().any(|name| own.abilities.reports.contains(name))
         };
         let tally = prepared.as_ref().filter(declares).and_then(|prepared| {
             let mut session =
                 Session::loaded(prepared, Purpose::Events, Build::cheapest(prepared)).ok()?;
             session.call().ok()?.timing.tally
         });
-        if let Some(Tally { bytes_per_op, items_per_op, .. }) = tally {
+        if let Some(tally) = tally {
+            let Tally { bytes_per_op, items_per_op, .. } = tally;
+            warn_of_stubs(&spans(&[tally], 1), record);
             let counts = record.counts.get_or_insert_default();
             (counts.bytes_per_op, counts.items_per_op) = (bytes_per_op, items_per_op);
         }
@@ -72,7 +76,7 @@ pub fn count_declared_work(variants: &mut [Variant]) {
 fn reports(prepared: &Prepared, purpose: Purpose) -> bool {
     let names: &[&str] = match purpose {
         Purpose::Allocations => &["allocated"],
-        _ => &["count", "enter", "bytes", "items"],
+        _ => &["count", "enter", "bytes", "items", HOST_PARTS],
     };
     names.iter().any(|name| prepared.abilities.reports.contains(name))
 }
@@ -133,9 +137,26 @@ impl Pass {
         counts.counters = first.counters.keys().map(counter).collect();
         counts.spans = spans(&self.batches, self.ops);
         let cost_ns: f64 = counts.spans.iter().map(|span| span.calls_per_op * SPAN_COST_NS).sum();
-        if record.time.as_ref().is_some_and(|time| cost_ns > time.ns_per_op / 4.0) {
+        let spans = counts.spans.clone();
+        warn_of_stubs(&spans, record);
+        let has_own_spans = self.session.prepared.abilities.reports.contains(&"enter");
+        if has_own_spans && record.time.as_ref().is_some_and(|time| cost_ns > time.ns_per_op / 4.0)
+        {
             record.warn(&Warning::ShortSpans { cost_ns: SPAN_COST_NS });
         }
+    }
+}
+
+fn warn_of_stubs(spans: &[Span], record: &mut record::Variant) {
+    let mut calls_per_op: BTreeMap<String, f64> = BTreeMap::new();
+    for span in spans {
+        if let Some(name) = span.path.last().and_then(|name| name.strip_suffix(STUB_SUFFIX)) {
+            *calls_per_op.entry(name.to_owned()).or_default() += span.calls_per_op;
+        }
+    }
+    let is_known = record.warning_details.iter().any(|own| own.kind == "stubs-called");
+    if !calls_per_op.is_empty() && !is_known {
+        record.warn(&Warning::StubsCalled { calls_per_op });
     }
 }
 

@@ -40,6 +40,6 @@ pub fn kept_output(prepared: &Arc<Prepared>, name: Option<&str>) -> Option<PathB
         Some(name) => {
             judge::keep(&File::open(prepared.workspace.as_ref()?.written_file(name)?).ok()?)
         }
-        None => judge::keep(session.worker.captured.stdout().ok()?),
+        None => judge::keep(session.worker.captured.result(prepared).ok()?),
     }
 }

@@ -9,6 +9,7 @@ pub mod fuel;
 pub mod memory;
 pub mod phases;
 pub mod profile;
+pub mod size;
 pub mod time;
 mod turns;
 mod variant;

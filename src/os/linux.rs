@@ -72,6 +72,43 @@ pub(super) fn processes() -> impl Iterator<Item = u32> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
+/// All that this process has started, directly or not.
+fn descendants() -> Vec<u32> {
+    let parent = |pid| Some((pid, proc_field(pid, "status", "PPid:")? as u32));
+    let parents: Vec<(u32, u32)> = processes().filter_map(parent).collect();
+    let (mut family, mut searched) = (vec![std::process::id()], 0);
+    while let Some(&next) = family.get(searched) {
+        family.extend(parents.iter().filter(|(_, parent)| *parent == next).map(|(pid, _)| pid));
+        searched += 1;
+    }
+    family.split_off(1)
+}
+
+pub fn resident_bytes_of_descendants() -> u64 {
+    descendants().into_iter().filter_map(footprint).map(|own| own.resident_bytes).sum()
+}
+
+/// Without the pages of files. How many of a large program's are resident differs by a megabyte
+/// from one start to the next.
+pub fn footprint_of_descendants() -> Option<Footprint> {
+    let without_files = |pid| {
+        let [all, anonymous] =
+            ["Rss:", "Anonymous:"].map(|key| proc_field(pid, "smaps_rollup", key));
+        let file_bytes = all?.saturating_sub(anonymous?) * 1024;
+        Some(footprint(pid)?.beyond(Footprint { resident_bytes: file_bytes, peak_bytes: 0 }))
+    };
+    descendants().into_iter().filter_map(without_files).reduce(|sum, more| Footprint {
+        resident_bytes: sum.resident_bytes + more.resident_bytes,
+        peak_bytes: sum.peak_bytes + more.peak_bytes,
+    })
+}
+
+pub fn reset_peak_of_descendants() {
+    for pid in descendants() {
+        reset_peak(pid);
+    }
+}
+
 /// The resident memory of a process group, without that of files.
 pub fn held_by_group(group: u32) -> u64 {
     // SAFETY: it only returns a number. A kernel thread's is 0, which rustix's `Pid` cannot hold.

@@ -111,6 +111,12 @@ pub struct Registers {
 /// How often to stop a child, and who then gets its process id and registers.
 pub type Sampler<'a> = (u64, &'a mut dyn FnMut(u32, Registers));
 
+/// What native code and interpreters need of our environment to start at all.
+pub fn inherited_variables() -> impl Iterator<Item = (&'static str, std::ffi::OsString)> {
+    let names = ["PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"];
+    names.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)))
+}
+
 pub fn on_path(name: &str) -> Option<PathBuf> {
     program_in(std::env::split_paths(&std::env::var_os("PATH")?), name)
 }

@@ -116,3 +116,13 @@ pub fn run_observed(
     let status = command.status()?;
     Ok(Observed { status, whole_ns: wall_ns() - started, program: None, footprint: None })
 }
+
+pub fn resident_bytes_of_descendants() -> u64 {
+    0
+}
+
+pub fn footprint_of_descendants() -> Option<Footprint> {
+    None
+}
+
+pub fn reset_peak_of_descendants() {}

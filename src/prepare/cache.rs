@@ -38,8 +38,8 @@ impl Cache {
             return Ok(Arc::clone(known));
         }
         inputs.push_front(Arc::new(Input::read(file, scratch)?));
-        // Each has a twin, or another side.
-        inputs.truncate(2 * KEPT_MODULES);
+        // Each has a twin, or another side, and perhaps preloads.
+        inputs.truncate(4 * KEPT_MODULES);
         Ok(Arc::clone(&inputs[0]))
     }
 

@@ -16,6 +16,9 @@ pub fn rules(
     let ending = expectation.map_or(&Expected::Any, |expectation| &expectation.ending);
     let types = match (drive, ending) {
         (Drive::Export(export), _) => &export.results[..],
+        // Its output must repeat, which a worker knows without a rule.
+        (Drive::Script(_), Expected::Success) => return None,
+        (Drive::Script(script), _) => &script.results[..],
         _ if is_script => &[Type::I32],
         (Drive::ComponentExport { .. }, Expected::Any) => &[],
         (Drive::ComponentExport { .. }, Expected::Values(literals)) => {

@@ -1,12 +1,13 @@
 //! What a guest gets: its arguments, variables, input and folders.
 
 use super::workspace::Workspace;
+use crate::build::FolderAlias;
 use crate::suite::expectation::Expectation;
 use crate::suite::{Case, Grant};
 use crate::worker::protocol::{Guest, Preopen, WirePath};
 use anyhow::Result;
 use regex::Regex;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 /// `folder` is the variant's own, and `scratch` holds those of all variants.
@@ -53,6 +54,15 @@ pub fn guest(
             Preopen { host: WirePath::new(own_folder), guest: ".".into(), writable: false },
         );
     }
+    if case.is_go {
+        make_absolute(&mut dirs, case);
+    }
+    if let Some(FolderAlias { real, alias }) = &case.folder_alias {
+        let guest = alias.to_string_lossy().into_owned();
+        if dirs.iter().all(|dir| dir.guest != guest) {
+            dirs.push(Preopen { host: WirePath::new(real), guest, writable: false });
+        }
+    }
     if let Some(stdin) = &settings.stdin {
         anyhow::ensure!(
             stdin.is_file(),
@@ -61,6 +71,18 @@ pub fn guest(
         );
     }
     Ok((Guest { args, env, stdin: settings.stdin.as_deref().map(WirePath::new), dirs }, workspace))
+}
+
+/// Go finds a folder only by an absolute name, and takes the first for its working folder.
+fn make_absolute(dirs: &mut [Preopen], case: &Case) {
+    let real = case.folder().canonicalize().unwrap_or_default();
+    let aliased = |own: &FolderAlias| Some(own.alias.join(real.strip_prefix(&own.real).ok()?));
+    let working = case.folder_alias.as_ref().and_then(aliased).unwrap_or("/".into());
+    dirs.sort_by_key(|dir| Path::new(&dir.guest) != Path::new("."));
+    for dir in dirs {
+        let path: PathBuf = working.join(&dir.guest).components().collect();
+        dir.guest = path.to_string_lossy().into_owned();
+    }
 }
 
 /// Puts `root` before each absolute path of a grant, also in `--out=/a`, `-o/a` and `/a:/b`.

@@ -3,6 +3,7 @@
 mod cache;
 mod expectation;
 mod guest;
+mod plugin;
 mod prepared;
 mod workspace;
 
@@ -14,12 +15,13 @@ use crate::analysis::sides::LEFT_OUT;
 use crate::analysis::warning::Warning;
 use crate::build::{BUILT_BY_EXTENSION, Failure};
 use crate::engine::{Engine, Input, Refusal, Staged, Staging};
-use crate::files;
+use crate::files::{self, Stamp};
 use crate::inspect::Drive;
+use crate::inspect::drive::Script;
 use crate::record::{self, Size};
 use crate::stop::Stop;
 use crate::suite::expectation::{Expectation, Expected};
-use crate::suite::{Case, Problem};
+use crate::suite::{Case, Problem, script};
 use crate::worker::protocol::{Job, Purpose, WirePath};
 use anyhow::{Context, anyhow};
 use std::path::PathBuf;
@@ -53,13 +55,19 @@ pub fn prepare(
             .expectation()
             .map_err(|(path, cause)| Stop::error(&case.shown(path), anyhow!(cause)))?,
     };
+    let ignores_stdout = case.settings.ignores_stdout();
+    let expectation = expectation
+        .map(|own| Expectation { stdout: own.stdout.filter(|_| !ignores_stdout), ..own });
     record.checked = expectation.is_some();
     let script = engine.script(case);
     let drive = drive(case, &*engine, expectation.as_ref(), script.is_some())?;
+    let times_instances = case.settings.times_instances() && !engine.runs_twins();
+    let drive = if times_instances { plugin::for_fresh_instances(drive) } else { drive };
     let file = if engine.runs_twins() { case.twin() } else { script }.unwrap_or(&case.module);
     let shown = case.shown(file);
-    if *file != case.module && !case.origin.is_trusted && case.settings.twin.as_ref() != Some(file)
-    {
+    // A bundle's variables, such as LD_PRELOAD, could make even the user's own twin run its code.
+    let is_users_own = case.settings.twin.as_ref() == Some(file) && !case.has_own_settings;
+    if (*file != case.module || case.is_script()) && !case.origin.is_trusted && !is_users_own {
         let reason = format!("{shown} would run with no sandbox; pass --trust to allow that");
         return Err(Stop::skipped(reason));
     }
@@ -75,12 +83,16 @@ pub fn prepare(
         .context("cannot write to the temporary folder")
         .map_err(failed)?;
     let rules = expectation::rules(expectation.as_ref(), &drive, script.is_some());
+    let payloads = plugin::payloads(case, &drive, folder.path()).map_err(failed)?;
+    let preloads = plugin::preloads(case, &site.cache, &site.scratch).map_err(failed)?;
     let staging = Staging {
         case,
         drive: &drive,
         input: &input,
+        preloads: &preloads,
         rules: rules.as_deref().unwrap_or_default(),
         folder: folder.path(),
+        scratch: &site.scratch,
     };
     let Staged { code, abilities, contents } =
         engine.stage(&staging).map_err(|refusal| match refusal {
@@ -88,7 +100,8 @@ pub fn prepare(
             Refusal::Lacks(reason) => Stop::skipped(reason),
             Refusal::Failed(cause) => failed(cause),
         })?;
-    record.size = contents.size_bytes.map(|bytes| Size { bytes, code_bytes: None });
+    record.sha256 = contents.sha256.or(record.sha256.take());
+    record.size = contents.size_bytes.map(|bytes| Size { bytes, ..Size::default() });
     let note = files::read_text(&file.with_added_extension(BUILT_BY_EXTENSION));
     record.built_by = note.map(|note| note.trim().to_owned()).ok().or(contents.built_by);
     record.engine_flags = engine.flags().map(str::to_owned);
@@ -106,7 +119,11 @@ pub fn prepare(
     let is_copied =
         contents.module.is_some() || contents.twin.as_ref().is_some_and(|own| own != file);
 
-    let (guest, workspace) = guest::guest(
+    let stamped = |file: PathBuf| Some((file.clone(), Stamp::of(&file).ok()?));
+    let mut in_place: Vec<_> = contents.loaded_in_place.into_iter().filter_map(stamped).collect();
+    in_place.extend((!is_copied).then(|| (file.clone(), input.stamp)));
+
+    let (mut guest, workspace) = guest::guest(
         case,
         expectation.as_ref(),
         abilities.is_sandboxed,
@@ -114,6 +131,10 @@ pub fn prepare(
         &site.scratch,
     )
     .map_err(failed)?;
+    if times_instances && !case.opens_files {
+        // Opening them would be part of each operation.
+        guest.dirs.clear();
+    }
     let watched = match &expectation {
         Some(own) if !abilities.times_itself => [own.stdout.is_some(), own.stderr.is_some()],
         _ => [false; 2],
@@ -127,13 +148,15 @@ pub fn prepare(
         module: contents.module,
         twin: contents.twin,
         sha256: input.sha256.clone(),
-        in_place: (!is_copied).then(|| (file.clone(), input.stamp)),
+        in_place,
         job: Job {
             code,
             drive,
             rules,
             watched,
             guest,
+            payloads,
+            times_instances,
             purpose: Purpose::Time,
             folder: WirePath::new(folder.path()),
         },
@@ -149,6 +172,7 @@ fn unbuilt(case: &Case, failure: &Failure) -> Stop {
     let shown = case.shown(&case.home.with_file_name(source));
     match failure {
         Failure::MissingTool(advice) => Stop::skipped(format!("{shown}: {advice}")),
+        Failure::Unsupported(reason) => Stop::skipped(reason),
         Failure::Failed(cause) => Stop::error(&shown, anyhow!("{cause}")),
     }
 }
@@ -163,10 +187,10 @@ fn reason_to_skip(site: &Site, case: &Case, engine: &dyn Engine) -> Option<Strin
     };
     if lists(&case.settings.skip_machines, &site.machine_name) {
         Some(format!("{LEFT_OUT} on the machine {}", site.machine_name))
-    } else if lists(&case.settings.skip_engines, engine.name()) {
+    } else if lists(&case.settings.skip_engines, engine.twin_of().unwrap_or(engine.name())) {
         Some(format!("{LEFT_OUT} on this engine"))
     } else if engine.runs_twins() && case.twin().is_none() {
-        let stem = case.module.file_stem().unwrap_or_default().display();
+        let stem = case.home.file_stem().unwrap_or_default().display();
         Some(format!(
             "it has no twin; put one at native/{stem}.so beside the module, or pass --native PATH"
         ))
@@ -198,6 +222,20 @@ fn drive(
         // The script brings the imports and knows what to call.
         Err(Problem::Other(_)) if has_script => Ok(Drive::Command { span: false }),
         Err(Problem::Other(cause)) => Err(Stop::error(&shown, anyhow!("{cause}"))),
+        Ok(Drive::Script(script)) => {
+            let script = Script {
+                results: script::result_type(expectation).into_iter().collect(),
+                ..script.clone()
+            };
+            match engine.runs_twins() {
+                false => Ok(Drive::Script(script)),
+                true if script.results.is_empty() => Err(Stop::skipped(
+                    "a script's native twin must return a number, whose type comes from the .result \
+                     file; bless that first",
+                )),
+                true => Ok(script.as_export()),
+            }
+        }
         Ok(drive) => Ok(drive.clone()),
     }
 }

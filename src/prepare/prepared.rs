@@ -26,8 +26,8 @@ pub struct Prepared {
     /// The native code that runs, if this variant is a twin.
     pub twin: Option<PathBuf>,
     pub sha256: String,
-    /// The user's own file, where that runs instead of a private copy.
-    pub in_place: Option<(PathBuf, Stamp)>,
+    /// The user's own files, where those run instead of private copies.
+    pub in_place: Vec<(PathBuf, Stamp)>,
     pub job: Job,
     pub workspace: Option<Workspace>,
     pub folder: TempDir,

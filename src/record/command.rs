@@ -13,6 +13,7 @@ pub enum Command {
     Profile,
     Compare,
     List,
+    Tune,
     /// From a later wasmbench, or another program. It is shown as `run` is.
     Other(String),
 }
@@ -27,6 +28,7 @@ impl Command {
             Self::Profile => "profile",
             Self::Compare => "compare",
             Self::List => "list",
+            Self::Tune => "tune",
             Self::Other(name) => name,
         }
     }
@@ -42,6 +44,7 @@ impl From<String> for Command {
             Self::Profile,
             Self::Compare,
             Self::List,
+            Self::Tune,
         ]
         .into_iter()
         .find(|known| known.name().eq_ignore_ascii_case(name.trim()))

@@ -28,13 +28,16 @@ pub struct Role {
     pub engine: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub side: Option<Side>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
 }
 
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.side {
-            Some(side) => write!(f, "{} {side}", self.engine),
-            None => f.write_str(&self.engine),
+        match (self.side, &self.build) {
+            (Some(side), _) => write!(f, "{} {side}", self.engine),
+            (None, Some(build)) => write!(f, "{}: {build}", self.engine),
+            (None, None) => f.write_str(&self.engine),
         }
     }
 }
@@ -53,6 +56,10 @@ pub enum Metric {
     LinearMemory,
     /// The size of the module
     Size,
+    /// The size of the module under gzip -9
+    GzipSize,
+    /// The size of the module under brotli at quality 11
+    BrotliSize,
     /// The size of the compiled code
     CodeSize,
     /// The time to validate the module
@@ -72,9 +79,11 @@ pub enum Metric {
     Instantiate,
     /// The time of a new instance's first call
     FirstCall,
+    /// The time from starting another runtime to its first result
+    FirstResult,
 }
 
-const PHASES: [(Phase, Metric); 7] = [
+const PHASES: [(Phase, Metric); 8] = [
     (Phase::Validate, Metric::Validate),
     (Phase::Compile, Metric::Compile),
     (Phase::Serialise, Metric::Serialise),
@@ -82,6 +91,7 @@ const PHASES: [(Phase, Metric); 7] = [
     (Phase::DeserialiseFile, Metric::DeserialiseFile),
     (Phase::Instantiate, Metric::Instantiate),
     (Phase::FirstCall, Metric::FirstCall),
+    (Phase::FirstResult, Metric::FirstResult),
 ];
 
 impl From<Phase> for Metric {
@@ -102,6 +112,20 @@ impl Metric {
         PHASES.into_iter().find(|(_, metric)| *metric == self).map(|(phase, _)| phase)
     }
 
+    /// Whether it is a size of the module's file, which no engine has a part in.
+    pub fn is_file_size(self) -> bool {
+        matches!(self, Self::Size | Self::GzipSize | Self::BrotliSize)
+    }
+
+    /// Whether all cases of a module have the same figure.
+    pub fn is_of_module(self) -> bool {
+        self.is_file_size() || self == Self::CodeSize
+    }
+
+    pub fn needs_a_call(self) -> bool {
+        !self.is_of_module() && self.phase().is_none_or(Phase::needs_a_call)
+    }
+
     /// Whether it differs from run to run, and from machine to machine.
     pub fn is_noisy(self) -> bool {
         self.unit() == Unit::Nanoseconds || self == Self::Memory
@@ -110,7 +134,12 @@ impl Metric {
     pub fn unit(self) -> Unit {
         match self {
             Self::Fuel => Unit::Fuel,
-            Self::Memory | Self::LinearMemory | Self::Size | Self::CodeSize => Unit::Bytes,
+            Self::Memory
+            | Self::LinearMemory
+            | Self::Size
+            | Self::GzipSize
+            | Self::BrotliSize
+            | Self::CodeSize => Unit::Bytes,
             _ => Unit::Nanoseconds,
         }
     }
@@ -122,6 +151,8 @@ impl Metric {
             Self::Memory => "memory",
             Self::LinearMemory => "linear-memory",
             Self::Size => "size",
+            Self::GzipSize => "gzip-size",
+            Self::BrotliSize => "brotli-size",
             Self::CodeSize => "code-size",
             Self::Validate => "validate",
             Self::Compile => "compile",
@@ -130,6 +161,7 @@ impl Metric {
             Self::DeserialiseFile => "deserialise-file",
             Self::Instantiate => "instantiate",
             Self::FirstCall => "first-call",
+            Self::FirstResult => "first-result",
         }
     }
 
@@ -141,6 +173,8 @@ impl Metric {
             Self::Memory => variant.memory.as_ref()?.resident_bytes?,
             Self::LinearMemory => variant.memory.as_ref()?.linear_bytes?,
             Self::Size => variant.size.as_ref()?.bytes,
+            Self::GzipSize => variant.size.as_ref()?.gzip_bytes?,
+            Self::BrotliSize => variant.size.as_ref()?.brotli_bytes?,
             Self::CodeSize => variant.size.as_ref()?.code_bytes?,
             _ => return Some(variant.phases.as_ref()?.times.get(&self.phase()?)?.mean_ns),
         };

@@ -37,8 +37,14 @@ pub struct Memory {
     pub linear_bytes: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub growth_bytes_per_op: Option<f64>,
+    /// Of each linear memory after the last iteration, on a JavaScript runtime.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub each_linear_bytes: Vec<u64>,
+    /// What a script's objects take after a collection, beyond the runtime's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub js_heap_bytes: Option<u64>,
     /// What the worker and its engine hold privately before anything is loaded. It is not part of
-    /// `resident_bytes`.
+    /// `resident_bytes`. For another runtime, it is all that is resident with an empty module.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runtime_bytes: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -63,6 +69,8 @@ pub struct MemorySample {
     pub peak_bytes: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub linear_bytes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub js_heap_bytes: Option<u64>,
 }
 
 /// Where `resident_bytes` lies: the four parts add up to it.

@@ -9,6 +9,7 @@ pub mod json;
 mod memory;
 mod phases;
 mod profile;
+mod tuning;
 mod variant;
 mod warning;
 
@@ -20,23 +21,26 @@ pub use profile::{
     Cachegrind, Class, Difference, Effect, Frame, Function, Kind, Massif, Part, Profile, Stack,
     UNNAMED, WhatIf,
 };
-pub use variant::{Batch, Counts, Size, Span, SpreadOf, Status, Time, Variant};
+pub use tuning::{Build, Tuning};
+pub use variant::{Batch, Counts, Size, SizeChange, Span, SpreadOf, Status, Time, Variant};
 pub use warning::WarningDetail;
 
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 pub const FORMAT: u32 = 1;
 /// The change that matters unless somebody says otherwise, as a fraction.
 pub const USUAL_THRESHOLD: f64 = 0.02;
 /// The [`Variant::engine`] of a native twin.
 pub const TWIN_ENGINE: &str = "native";
+/// After a JavaScript engine's name, it names the variant that runs a script's twin there.
+pub const SCRIPT_TWIN_SUFFIX: &str = "-twin";
 /// The [`Time::method`] of `run`.
 pub const RUN_METHOD: &str = "run-2";
 /// The [`Comparison::message`] of a `same` that took no measuring.
 pub const IDENTICAL_SIDES: &str = "both sides have the same module, inputs and engine";
 /// The [`Case::drive`] of a case that can have no expectation.
-pub const NO_RESULT_DRIVE: &str = "criterion benchmark, with no result to check";
+pub const NO_RESULT_DRIVE: &str = "benchmark, with no result to check";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -66,6 +70,8 @@ pub struct Record {
     pub cases: Vec<Case>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub geomeans: Vec<Geomean>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tuning: Option<Tuning>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -165,12 +171,38 @@ pub struct Case {
     pub differences: Vec<Difference>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub what_if: Vec<WhatIf>,
+    /// From `compare --explain`, where a size got worse: the parts that changed, by their growth.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub size_changes: Vec<SizeChange>,
 }
 
 impl Case {
+    /// A failure on the base side alone does not count.
+    pub fn has_failed(&self) -> bool {
+        self.variants.iter().any(|own| own.status.is_failure() && own.side != Some(Side::Base))
+    }
+
     pub fn variant(&self, role: &Role) -> Option<&Variant> {
         self.variants.iter().find(|variant| variant.role() == *role)
     }
+}
+
+/// Every comparison with its case, and the name to give it. One that is of a module comes only once,
+/// under the module's name.
+pub fn distinct_comparisons(cases: &[Case]) -> impl Iterator<Item = (&str, &Case, &Comparison)> {
+    let mut seen = HashSet::new();
+    let all = cases.iter().flat_map(|case| case.comparisons.iter().map(move |own| (case, own)));
+    all.filter_map(move |(case, own)| {
+        if !own.metric.is_of_module() {
+            return Some((case.name.as_str(), case, own));
+        }
+        let module = case.name.split(':').next().unwrap_or_default();
+        let files =
+            [&own.baseline, &own.subject].map(|role| case.variant(role).map(|own| &own.sha256));
+        let engine = (!own.metric.is_file_size()).then_some(&own.subject.engine);
+        seen.insert((module, files, engine, own.metric.name(), own.verdict.map(Verdict::name)))
+            .then_some((module, case, own))
+    })
 }
 
 impl Record {

@@ -14,11 +14,17 @@ pub enum Phase {
     DeserialiseFile,
     Instantiate,
     FirstCall,
+    /// From starting another runtime's process to the end of the first call.
+    FirstResult,
 }
 
 impl Phase {
     pub fn name(self) -> &'static str {
         super::Metric::from(self).name()
+    }
+
+    pub fn needs_a_call(self) -> bool {
+        self >= Self::FirstCall
     }
 
     /// Whether it is the same for every case of a module.

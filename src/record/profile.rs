@@ -106,6 +106,10 @@ pub enum Kind {
     Libc,
     /// An import, or the engine's own work.
     Host,
+    /// A script, the JavaScript that it imports, and the wrappers between that and wasm.
+    Glue,
+    /// JavaScript's garbage collection.
+    Gc,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -10,8 +10,14 @@ use std::collections::BTreeMap;
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Variant {
     pub engine: String,
+    /// For a script's twin, the engine that it shares with the script.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub twin_of: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub side: Option<Side>,
+    /// In `tune`, the build that it is of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sha256: Option<String>,
     pub status: Status,
@@ -29,7 +35,7 @@ pub struct Variant {
     /// The compiler, and its flags where the file states them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub built_by: Option<String>,
-    /// The flags of a wasmtime configuration.
+    /// The flags of a wasmtime configuration, or another runtime's command.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub engine_flags: Option<String>,
     /// Of an engine other than the wasmtime that `tool` names.
@@ -60,7 +66,7 @@ impl Variant {
     }
 
     pub fn is_twin(&self) -> bool {
-        self.engine == TWIN_ENGINE
+        self.engine == TWIN_ENGINE || self.twin_of.is_some()
     }
 
     pub fn warn(&mut self, warning: &(impl std::fmt::Display + Serialize)) {
@@ -69,7 +75,7 @@ impl Variant {
     }
 
     pub fn role(&self) -> Role {
-        Role { engine: self.engine.clone(), side: self.side }
+        Role { engine: self.engine.clone(), side: self.side, build: self.build.clone() }
     }
 }
 
@@ -287,7 +293,7 @@ pub struct Span {
     pub exclusive_ns: f64,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Size {
     /// The module in binary form, or the twin's file.
@@ -295,4 +301,19 @@ pub struct Size {
     /// The code that the engine compiled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code_bytes: Option<u64>,
+    /// Compressed. A module that wasmbench built goes without its names here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gzip_bytes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub brotli_bytes: Option<u64>,
+}
+
+/// A function, a data segment or a section whose size differs between base and head.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct SizeChange {
+    pub name: String,
+    /// It is 0 on a side that lacks the part.
+    pub base_bytes: u64,
+    pub head_bytes: u64,
 }

@@ -1,8 +1,9 @@
 //! For a pull-request comment or a job summary. Whatever a user or guest wrote goes in a code span
 //! or block, where it cannot become a link, a mention or markup.
 
-use super::view::{self, Cell, Grid, Tone, notes};
-use crate::record::Record;
+use super::Warnings;
+use super::view::{self, Cell, Grid, Tone, answer, notes};
+use crate::record::{Command, Record};
 use crate::text;
 
 /// GitHub refuses a comment of over 65,536 characters.
@@ -10,16 +11,20 @@ const MOST_BYTES: usize = 60_000;
 /// Messages and warnings may each take this much, so that the tables keep most of the room.
 const MOST_BLOCK_BYTES: usize = 12_000;
 
-pub fn render(record: &Record) -> String {
+pub fn render(record: &Record, verbose: bool) -> String {
     let mut page = format!(
         "### wasmbench {}\n\n{}\n",
         plain(record.tool.command.name()),
         plain(&notes::headline(record))
     );
+    if record.tool.command == Command::Run {
+        page.extend(answer::ratios(record).iter().map(|line| format!("\n{}\n", plain(line))));
+    }
     let problems: Vec<String> =
         notes::regressions(record).into_iter().chain(notes::messages(record)).collect();
     page += &block(&problems);
-    let (warnings, footer) = (notes::warnings(record), block(&notes::footer(record)));
+    let warnings = [record.warnings.clone(), Warnings::of(record, verbose).paragraphs].concat();
+    let footer = block(&notes::footer(record));
     let warnings = match warnings.len() {
         0 => String::new(),
         count => format!(
@@ -29,7 +34,7 @@ pub fn render(record: &Record) -> String {
         ),
     };
     let mut left_out = 0;
-    for grid in view::grids(record, false) {
+    for grid in view::grids(record, verbose) {
         let room = MOST_BYTES.saturating_sub(page.len() + warnings.len() + footer.len());
         left_out += table(&mut page, &grid, room);
     }

@@ -9,7 +9,8 @@ pub mod view;
 
 pub use file::Output;
 pub use table::columns;
-pub use view::notes::{case_warnings, regression};
+pub use view::notes::regression;
+pub use view::warnings::Warnings;
 
 use crate::record::{Record, json};
 use anyhow::Result;
@@ -52,8 +53,8 @@ impl Format {
         Ok(match self {
             Self::Table => table::render(record, style),
             Self::Json => json::render(record)?,
-            Self::Markdown => markdown::render(record),
-            Self::Html => html::render(record),
+            Self::Markdown => markdown::render(record, style.verbose),
+            Self::Html => html::render(record, style.verbose),
             Self::Csv => export::csv::render(record)?,
             Self::Junit => export::junit::render(record)?,
             Self::Graal => export::graal::render(record),

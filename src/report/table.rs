@@ -1,28 +1,30 @@
-//! For a terminal: the tables, then what went wrong and what built the code.
+//! For a terminal: the answer, the tables, and then what went wrong and what built the code.
 
 use super::Style;
-use super::view::{self, Cell, Grid, Tone, WIDTH, detail, notes};
+use super::view::{self, Cell, Grid, Tone, WIDTH, answer, detail, notes};
 use crate::record::Record;
 use crate::text;
-use comfy_table::{
-    Attribute, CellAlignment, Color, ColumnConstraint, ContentArrangement, Table, Width, presets,
-};
+use comfy_table::{Attribute, CellAlignment, Color, Table, presets};
 
-/// A name up to this long is never folded, even if the table then gets too wide.
-const WHOLE_NAME: u16 = 40;
+/// In a table that is too wide, a name longer than this gets a line of its own. It is never cut or
+/// folded, so that it can be searched for and copied.
+const LONG_NAME: usize = 40;
 
 pub fn render(record: &Record, style: Style) -> String {
     let grids = view::grids(record, style.verbose);
     let details = if style.verbose { detail::paragraphs(record) } else { Vec::new() };
     let paragraphs = [notes::messages(record), details, notes::footer(record)]
         .map(|paragraphs| paragraphs.iter().map(|text| wrap(text)).collect::<String>());
-    let sections = grids.iter().map(|grid| columns(grid, style.colour)).chain(paragraphs);
+    let answer: String = answer::lines(record).iter().flat_map(|line| fold(line)).collect();
+    let tables = grids.iter().map(|grid| columns(grid, style.colour));
+    let sections = [answer].into_iter().chain(tables).chain(paragraphs);
     sections.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 fn fold(line: &str) -> impl Iterator<Item = String> {
     let options = textwrap::Options::new(WIDTH).subsequent_indent("    ").break_words(false);
     let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let options = options.word_separator(textwrap::WordSeparator::AsciiSpace);
     textwrap::wrap(line, options).into_iter().map(|line| format!("{line}\n"))
 }
 
@@ -30,8 +32,12 @@ fn fold(line: &str) -> impl Iterator<Item = String> {
 fn wrap(paragraph: &str) -> String {
     let text = text::printable_lines(paragraph, "  ");
     let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
-    // The first line stays whole, to be searched for.
-    [format!("{first}\n")].into_iter().chain(rest.lines().flat_map(fold)).collect()
+    // The first line stays whole, to be searched for, and so do quoted lines, to be pasted.
+    let folded = |line: &str| match line.starts_with("    ") {
+        true => format!("{line}\n"),
+        false => fold(line).collect(),
+    };
+    [format!("{first}\n")].into_iter().chain(rest.lines().map(folded)).collect()
 }
 
 fn styled(Cell { text, tone }: &Cell) -> comfy_table::Cell {
@@ -44,32 +50,51 @@ fn styled(Cell { text, tone }: &Cell) -> comfy_table::Cell {
     }
 }
 
-/// Aligned and without borders. Only the first column folds to keep to the page's width.
+/// Aligned and without borders.
 pub fn columns(grid: &Grid, colour: bool) -> String {
+    let widths = aligned(grid, usize::MAX).column_max_content_widths();
+    let width: usize = widths.iter().map(|width| usize::from(*width) + 2).sum();
+    let longest_name = if width > WIDTH + 2 { LONG_NAME } else { usize::MAX };
+    let mut table = aligned(grid, longest_name);
+    if colour {
+        table.enforce_styling();
+    }
+    let mut page: String = grid.title.iter().map(|title| text::printable(title) + "\n").collect();
+    let names =
+        grid.rows.iter().map(|row| row.first().filter(|name| is_longer(name, longest_name)));
+    for (line, name) in table.lines().zip([None].into_iter().chain(names)) {
+        page.extend(name.map(|name| text::printable(&name.text) + "\n"));
+        page.extend([line.trim_end(), "\n"]);
+    }
+    page.extend(
+        grid.notes.iter().flat_map(|note| fold(&text::printable(note)).collect::<Vec<_>>()),
+    );
+    page
+}
+
+fn is_longer(name: &Cell, longest: usize) -> bool {
+    name.text.chars().count() > longest
+}
+
+/// It has one line for the headings and one for each row. Names longer than `longest_name` are left blank.
+fn aligned(grid: &Grid, longest_name: usize) -> Table {
     let mut table = Table::new();
     table.load_preset(presets::NOTHING).force_no_tty();
-    table.set_content_arrangement(ContentArrangement::Dynamic).set_width(WIDTH as u16 + 2);
     let heading =
         |text| comfy_table::Cell::new(text::printable(text)).add_attribute(Attribute::Bold);
     table.set_header(grid.headings.iter().map(|own| heading(&own.text)));
-    table.add_rows(grid.rows.iter().map(|row| row.iter().map(styled).collect::<Vec<_>>()));
-    let widest_name = table.column_max_content_widths().first().copied().unwrap_or(0);
-    for (index, (column, heading)) in table.column_iter_mut().zip(&grid.headings).enumerate() {
+    let shown = |(index, cell): (usize, &Cell)| match index == 0 && is_longer(cell, longest_name) {
+        true => comfy_table::Cell::new(""),
+        false => styled(cell),
+    };
+    table.add_rows(
+        grid.rows.iter().map(|row| row.iter().enumerate().map(shown).collect::<Vec<_>>()),
+    );
+    for (column, heading) in table.column_iter_mut().zip(&grid.headings) {
         column.set_padding((0, 2));
-        column.set_constraint(match index {
-            0 if widest_name > WHOLE_NAME => {
-                ColumnConstraint::LowerBoundary(Width::Fixed(WHOLE_NAME / 2))
-            }
-            _ => ColumnConstraint::ContentWidth,
-        });
         if heading.is_numeric {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }
-    if colour {
-        table.enforce_styling();
-    }
-    let title = grid.title.iter().map(|title| text::printable(title) + "\n");
-    let notes = grid.notes.iter().flat_map(|note| fold(&text::printable(note)).collect::<Vec<_>>());
-    title.chain([table.trim_fmt() + "\n"]).chain(notes).collect()
+    table
 }

@@ -1,6 +1,7 @@
 //! Replaces a missing or changed expectation with what the twin, or else the first engine, gives.
 
 use super::context::Runner;
+use crate::inspect::exchange::Output;
 use crate::judge::bless::{Blessed, old_ending, write_files};
 use crate::measure::Variant;
 use crate::prepare::Prepared;
@@ -65,9 +66,16 @@ fn write_from(source: &Arc<Prepared>, case: &Case) -> Result<Option<Blessed>, St
     require_room(source)?;
     if let Some(other) = session.evidence(&again).filter(|other| !other.agrees_with(&evidence)) {
         let (one, other) = (evidence.describe(), other.describe());
+        let exchange = source.job.drive.export().and_then(|own| own.exchange.as_ref());
+        if exchange.is_some_and(|own| own.output == Output::None) {
+            return Err(source.error(anyhow!(
+                "not blessed, because it gave {one} and then {other}. If that points at bytes, say \
+                 how with --returns, as in `--returns packed`"
+            )));
+        }
         return Err(source.error(anyhow!(
             "not blessed, because it gave {one} and then {other}. Make every call give the same, \
-             or put `any` in {}",
+             put `any` in {}, or pass --ignore-stdout if its result is on standard error",
             case.shown(&case.companions.own_result)
         )));
     }

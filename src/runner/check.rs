@@ -1,12 +1,12 @@
 //! Results only: `check`, and the checking that `compare` does where it times nothing.
 
 use super::bless;
-use super::context::{Runner, case_record};
+use super::context::{Runner, case_record, hold_to_budgets};
 use crate::analysis::warning::Warning;
 use crate::inspect::Drive;
 use crate::judge::Evidence;
 use crate::limits::Limit;
-use crate::measure::{Variant, agreement, memory};
+use crate::measure::{Variant, agreement};
 use crate::record::{self, Status};
 use crate::session::{Build, Session, compile};
 use crate::stop::Stop;
@@ -21,7 +21,7 @@ pub fn check(runner: &Runner, case: &Case, may_bless: bool) -> record::Case {
     let mut variants = runner.variants(case, None, true);
     let evidence = check_variants(&mut variants);
     if case.drive.as_ref().is_ok_and(Drive::is_listed) {
-        memory::hold_to_budget(&mut variants, &case.settings);
+        hold_to_budgets(&mut variants, &case.settings);
         return case_record(case, variants);
     }
     if may_bless {
@@ -51,7 +51,7 @@ pub fn check(runner: &Runner, case: &Case, may_bless: bool) -> record::Case {
             variant.stop(Stop::new(Status::Error, message));
         }
     }
-    memory::hold_to_budget(&mut variants, &case.settings);
+    hold_to_budgets(&mut variants, &case.settings);
     case_record(case, variants)
 }
 

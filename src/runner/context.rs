@@ -3,11 +3,11 @@
 use crate::engine::{Engine, Engines};
 use crate::measure::phases::{self, Modules};
 use crate::measure::time::{Live, Schedule};
-use crate::measure::{Variant, memory};
+use crate::measure::{Variant, memory, size};
 use crate::prepare::{self, Site};
 use crate::record::{self, Side, Status};
 use crate::stop::Stop;
-use crate::suite::Case;
+use crate::suite::{Case, Settings};
 use crate::units;
 use std::path::Path;
 use std::sync::Arc;
@@ -44,8 +44,8 @@ impl Runner {
         engine: Arc<dyn Engine>,
         side: Option<Side>,
     ) -> Variant {
-        let record =
-            record::Variant { engine: engine.name().into(), side, ..record::Variant::default() };
+        let (name, twin_of) = (engine.name().into(), engine.twin_of().map(str::to_owned));
+        let record = record::Variant { engine: name, twin_of, side, ..record::Variant::default() };
         let mut variant = Variant { record, prepared: None, wrong_output: None };
         match prepare::prepare(&self.site, case, engine, &mut variant.record) {
             Ok(prepared) => variant.prepared = Some(Arc::new(prepared)),
@@ -76,14 +76,14 @@ impl Runner {
     pub fn memory(&self, case: &Case) -> record::Case {
         let mut variants = self.variants(case, None, true);
         memory::in_depth(&mut variants, &case.settings);
-        memory::hold_to_budget(&mut variants, &case.settings);
+        hold_to_budgets(&mut variants, &case.settings);
         case_record(case, variants)
     }
 
     pub fn phases(&self, case: &Case) -> record::Case {
         let mut variants = self.variants(case, None, false);
         phases::each(&mut variants, &case.settings, &self.modules);
-        memory::hold_to_budget(&mut variants, &case.settings);
+        hold_to_budgets(&mut variants, &case.settings);
         case_record(case, variants)
     }
 }
@@ -91,10 +91,20 @@ impl Runner {
 pub(super) fn case_record(case: &Case, variants: Vec<Variant>) -> record::Case {
     record::Case {
         name: case.name.clone(),
-        drive: case.drive.as_ref().ok().map(ToString::to_string),
-        twin: case.twin().map(|path| case.shown(path)),
+        drive: case.drive.as_ref().ok().map(|drive| {
+            match case.settings.times_instances() && !drive.is_listed() {
+                true => format!("{drive}, on a fresh instance"),
+                false => drive.to_string(),
+            }
+        }),
+        twin: case.twin().or(case.companions.script_twin.as_ref()).map(|path| case.shown(path)),
         expectation: case.companions.expectation_file().map(|path| case.shown(path)),
         variants: variants.into_iter().map(|variant| variant.record).collect(),
         ..record::Case::default()
     }
+}
+
+pub(super) fn hold_to_budgets(variants: &mut [Variant], settings: &Settings) {
+    memory::hold_to_budget(variants, settings);
+    size::measure(variants, settings);
 }

@@ -1,10 +1,10 @@
 //! `profile` for one case.
 
-use super::context::{Runner, case_record};
+use super::context::{Runner, case_record, hold_to_budgets};
 use super::run::{self, Timed};
 use super::what_if;
+use crate::measure::Variant;
 use crate::measure::profile::{self, valgrind};
-use crate::measure::{Variant, memory};
 use crate::record;
 use crate::suite::Case;
 
@@ -16,7 +16,7 @@ pub fn profile(runner: &Runner, case: &Case) -> record::Case {
         let mut variants: Vec<Variant> =
             engines.map(|own| runner.variant(case, own, None)).collect();
         valgrind::profile(&mut variants, tool);
-        memory::hold_to_budget(&mut variants, &case.settings);
+        hold_to_budgets(&mut variants, &case.settings);
         return case_record(case, variants);
     } else if asked.is_static {
         let mut variants = runner.variants(case, None, true);
@@ -26,6 +26,6 @@ pub fn profile(runner: &Runner, case: &Case) -> record::Case {
     let Timed { mut variants, comparisons, .. } = run::time(runner, case);
     let (differences, notes) = profile::explain(&mut variants, &comparisons, case);
     let what_if = if asked.why { what_if::measure(runner, case, &variants) } else { Vec::new() };
-    memory::hold_to_budget(&mut variants, &case.settings);
+    hold_to_budgets(&mut variants, &case.settings);
     record::Case { comparisons, differences, notes, what_if, ..case_record(case, variants) }
 }

@@ -1,12 +1,12 @@
 //! `run` for one case: every engine against the twin, or against the first engine.
 
-use super::context::{Runner, case_record};
+use super::context::{Runner, case_record, hold_to_budgets};
 use crate::analysis::ratio::Pairing;
 use crate::analysis::time::CONFIDENCE;
 use crate::analysis::warning::Warning;
 use crate::measure::profile::audit;
-use crate::measure::time::{Budget, start, until_precise};
-use crate::measure::{Variant, counts, deadline, fuel, memory};
+use crate::measure::time::{Budget, against, start, until_precise};
+use crate::measure::{Variant, counts, deadline, fuel};
 use crate::record::{self, Comparison, Metric, Status};
 use crate::session::Build;
 use crate::stats::Estimate;
@@ -30,12 +30,18 @@ pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
         let ns_per_op = variant.record.time.as_ref().map_or(f64::INFINITY, |time| time.ns_per_op);
         let is_cheap = has_time_to_spare
             && fuel::USUAL_OPS as f64 * ns_per_op < settings.budget_ns().max(1e9) / 5.0;
-        if needs_fuel || is_cheap || is_fuel_judged {
+        if needs_fuel || is_fuel_judged {
             add_fuel(variant, is_fuel_judged);
+        } else if is_cheap {
+            // Nobody asked for this count, so its troubles are worth no warning.
+            let warnings = variant.record.warnings.len();
+            add_fuel(variant, false);
+            variant.record.warnings.truncate(warnings);
+            variant.record.warning_details.truncate(warnings);
         }
     }
     let notes = audit::after_run(&mut variants, case);
-    memory::hold_to_budget(&mut variants, settings);
+    hold_to_budgets(&mut variants, settings);
     record::Case { comparisons, notes, ..case_record(case, variants) }
 }
 
@@ -60,10 +66,19 @@ pub(super) fn time(runner: &Runner, case: &Case) -> Timed {
     let mut comparisons = Vec::new();
     for (index, estimate) in estimates.into_iter().enumerate() {
         let Some(estimate) = estimate else { continue };
-        if are_ratios {
-            let [subject, baseline] = [index, baseline].map(|index| &variants[index].record);
-            let threshold = settings.threshold_fraction();
-            let pairing = Pairing { metric: Metric::Time, subject, baseline, threshold };
+        let own = &variants[index].record;
+        let is_its_twin = |other: &Variant| other.record.twin_of.as_ref() == Some(&own.engine);
+        let twin = variants.iter().position(is_its_twin).filter(|twin| *twin != baseline);
+        let with_twin =
+            twin.and_then(|twin| Some((twin, against(&schedule, index, twin, precision)?)));
+        // A script's twin is a baseline only on its own engine.
+        let first = &variants[baseline].record;
+        let suits = are_ratios && first.twin_of.as_ref().is_none_or(|engine| *engine == own.engine);
+        for (baseline, estimate) in
+            with_twin.into_iter().chain(suits.then_some((baseline, estimate)))
+        {
+            let (baseline, threshold) = (&variants[baseline].record, settings.threshold_fraction());
+            let pairing = Pairing { metric: Metric::Time, subject: own, baseline, threshold };
             comparisons.push(pairing.judged(estimate, CONFIDENCE));
         }
         warn_if_imprecise(&mut variants[index].record, estimate, settings);

@@ -244,6 +244,12 @@ impl Session {
         Ok(answer)
     }
 
+    /// Whether it is to be warmed up by the clock after its first call. The user's count wins.
+    pub fn must_settle(&self) -> bool {
+        self.prepared.abilities.must_settle
+            && self.prepared.case.settings.warmup_iterations.is_none()
+    }
+
     pub fn batch(&mut self, ops: u64, singly: bool) -> Result<Timing, Stop> {
         let (drive, expectation) = (&self.prepared.job.drive, &self.prepared.expectation);
         let is_one_call = drive.loops_itself() && !singly;
@@ -325,6 +331,14 @@ impl Session {
         let stop = match reply {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(Fault::Deviated { ending, call })) => self.deviation(&ending, &when(Some(call))),
+            Ok(Err(Fault::Malformed { cause, call })) => Stop::new(
+                Status::Wrong,
+                format!(
+                    "{cause} ({})\nIn {}. Check that --returns and --allocator suit it.",
+                    when(Some(call)),
+                    prepared.shown
+                ),
+            ),
             Ok(Err(Fault::Invalid(cause))) => {
                 prepare::invalid(&prepared.shown, prepared.expectation.as_ref(), &cause)
             }
@@ -385,10 +399,13 @@ fn unsupported(prepared: &Prepared, cause: &str) -> Stop {
     if !prepared.abilities.is_reference {
         return Stop::skipped(format!("this engine cannot run it: {cause}"));
     }
-    let message = format!(
-        "wasmtime cannot run it: {cause}. Try `--define-engine 'all=-W all-proposals=y' --engine \
-         all`, or rebuild it without that feature"
-    );
+    let advice = match prepared.case.is_script() {
+        true => "If it is meant for a browser, pass --engine chromium",
+        false => {
+            "Try `--define-engine 'all=-W all-proposals=y' --engine all`, or rebuild it without that feature"
+        }
+    };
+    let message = format!("{} cannot run it: {cause}. {advice}", prepared.engine.name());
     // With no other engine to run it, a skipped module would pass unchecked.
     match &prepared.case.settings.engine {
         Some(named) if named.iter().filter(|name| *name != TWIN_ENGINE).count() > 1 => {

@@ -18,8 +18,6 @@ use std::time::{Duration, Instant};
 
 /// How soon a deadline, Ctrl-C or a silent death is noticed.
 const PATIENCE: Duration = Duration::from_millis(100);
-/// What native code and interpreters need to start at all.
-const INHERITED_VARIABLES: [&str; 3] = ["PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"];
 
 pub struct Worker {
     child: Child,
@@ -68,9 +66,6 @@ impl Worker {
             // Emptying the file then also rewinds every writer.
             fcntl_setfl(file, OFlags::APPEND)?;
         }
-        let inherited = INHERITED_VARIABLES
-            .into_iter()
-            .filter_map(|name| Some((name, std::env::var_os(name)?)));
         let own_program = os::own_program()?;
         let mut command = Command::new(wrapper.map_or(&own_program, |wrapper| &wrapper.program));
         command.env_clear();
@@ -83,7 +78,7 @@ impl Worker {
         }
         let child = command
             .arg(protocol::COMMAND)
-            .envs(inherited)
+            .envs(os::inherited_variables())
             // Our own may be relative, or of no use; and this one is removed afterwards.
             .env("TMPDIR", scratch)
             .envs(env)

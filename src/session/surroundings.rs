@@ -19,7 +19,9 @@ pub struct UserFiles(BTreeMap<PathBuf, Stamp>);
 impl UserFiles {
     /// `None` where the variant's code is kept from writing to them.
     pub fn at_risk_from(prepared: &Prepared) -> Option<Self> {
-        (!prepared.abilities.is_sandboxed && !os::can_confine_writes()).then(|| Self::of(prepared))
+        let can_write =
+            !prepared.abilities.is_sandboxed || prepared.abilities.can_write_to_any_grant;
+        (can_write && !os::can_confine_writes()).then(|| Self::of(prepared))
     }
 
     fn of(prepared: &Prepared) -> Self {
@@ -44,7 +46,7 @@ impl UserFiles {
         let mut paths = before.keys().chain(after.keys());
         paths.find(|path| before.get(*path) != after.get(*path)).map_or(Ok(()), |path| {
             Err(prepared.error(anyhow!(
-                "{} changed while it ran, and this system cannot keep a twin from writing. Grant \
+                "{} changed while it ran, and this system cannot keep it from writing. Grant \
                  the folder with --dir, and give the program the path as an argument",
                 prepared.case.shown(path)
             )))
@@ -54,10 +56,10 @@ impl UserFiles {
 
 /// The record names the file as it was, so no figure may come from another.
 pub fn require_same_code(prepared: &Prepared) -> Result<(), Stop> {
-    match &prepared.in_place {
-        Some((file, stamp)) if !stamp.holds_for(file) => Err(prepared
+    match prepared.in_place.iter().all(|(file, stamp)| stamp.holds_for(file)) {
+        true => Ok(()),
+        false => Err(prepared
             .error(anyhow!("it changed during the run; let the build finish, and run again"))),
-        _ => Ok(()),
     }
 }
 

@@ -16,4 +16,4 @@ pub use modes::two_modes;
 pub use paired::{Paired, paired_ratio};
 pub use sequential::{Finding, Gate, Look, Looks};
 pub use spread::{Spread, mean, median, noise, percentile, sorted, steady_slope};
-pub use steps::{Step, steps};
+pub use steps::{SHORTEST_STRETCH, Sensitivity, Step, steps};

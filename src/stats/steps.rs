@@ -6,11 +6,13 @@ use super::spread::{mean, median};
 use std::ops::{Range, RangeInclusive};
 
 /// A level must hold this long to be told from a spell of noise.
-const SHORTEST_STRETCH: usize = 3;
+pub const SHORTEST_STRETCH: usize = 3;
 /// In variances. Noise alone pays this for a cut far less than once in a thousand points.
 const PRICE_OF_A_CUT: f64 = 15.0;
 /// A cut elsewhere that costs less than this more is at least a twentieth as likely.
 const PLAUSIBLE_COST: f64 = 6.0;
+/// In deviations, how far a spike lies from its neighbours.
+const SPIKE: f64 = 4.0;
 /// An exact series has no noise to measure by.
 const LEAST_NOISE: f64 = 1e-3;
 
@@ -25,27 +27,60 @@ pub struct Step {
     pub ratio: f64,
 }
 
-/// `series` is positive. Steps below `threshold`, a fraction, are kept back until they add up to
-/// it, so that a slow slide shows too.
-pub fn steps(series: &[f64], threshold: f64) -> Vec<Step> {
+/// Which steps count.
+#[derive(Clone, Copy)]
+pub struct Sensitivity<'a> {
+    /// A fraction. Smaller steps are kept back until they add up to it, so that a slow slide shows.
+    pub threshold: f64,
+    /// Whether the last two points can be a level, as they can where a busy machine has no effect.
+    pub trusts_last_two: bool,
+    /// A further test of the stretches before and after a step.
+    pub differs: &'a dyn Fn(&Range<usize>, &Range<usize>) -> bool,
+}
+
+impl Sensitivity<'_> {
+    pub fn above(threshold: f64) -> Self {
+        Self { threshold, trusts_last_two: false, differs: &|_, _| true }
+    }
+}
+
+/// `series` is positive.
+pub fn steps(series: &[f64], sensitivity: Sensitivity) -> Vec<Step> {
     let raw: Vec<f64> = series.iter().map(|value| value.ln()).collect();
     let jumps: Vec<f64> = raw.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
     // The median of these is 0.954 deviations, and steps hardly move it.
     let noise = (median(&jumps) / 0.954).max(LEAST_NOISE);
-    let logs = without_spikes(&raw, noise);
+    let mut logs = without_spikes(&raw, noise);
+    let mut shortest_last = SHORTEST_STRETCH;
+    if let [.., a, b] = raw[..]
+        && sensitivity.trusts_last_two
+        && (a - b).abs() <= SPIKE * noise
+    {
+        shortest_last = 2;
+        logs.splice(raw.len() - 2.., [a, b]);
+    }
     let error = squared_error(&logs, noise);
-    let edges = best_edges(logs.len(), &error);
+    let edges = best_edges(logs.len(), shortest_last, &error);
     let (mut steps, mut reference) = (Vec::new(), 0..edges.get(1).copied().unwrap_or(0));
+    let ratio_of = |before: &Range<usize>, after: &Range<usize>| {
+        (mean(&logs[after.clone()]) - mean(&logs[before.clone()])).exp()
+    };
+    let is_step = |before: &Range<usize>, after: &Range<usize>| {
+        ratio_of(before, after).ln().abs() > sensitivity.threshold.ln_1p()
+            && (sensitivity.differs)(before, after)
+    };
     for window in edges.windows(3) {
         let (start, at, end) = (window[0], window[1], window[2]);
-        let ratio = (mean(&logs[at..end]) - mean(&logs[reference.clone()])).exp();
-        if ratio.ln().abs() > threshold.ln_1p() {
+        if is_step(&reference, &(at..end)) {
+            let ratio = ratio_of(&reference, &(at..end));
             let cost = |cut: usize| error(start, cut) + error(cut, end);
             let mut plausible =
                 (start + 1..end).filter(|cut| cost(*cut) <= cost(at) + PLAUSIBLE_COST);
             let (first, last) =
                 (plausible.next().unwrap_or(at), plausible.next_back().unwrap_or(at));
-            let plausible = first.min(reference.end)..=last.max(at);
+            // Earlier cuts share the blame only if this one is too small by itself.
+            let earliest = if is_step(&(start..at), &(at..end)) { at } else { reference.end };
+            let plausible = first.min(earliest)..=last.max(at);
             steps.push(Step { at, plausible, before: reference, after: at..end, ratio });
             reference = at..end;
         }
@@ -58,7 +93,7 @@ fn without_spikes(logs: &[f64], noise: f64) -> Vec<f64> {
     let tame = |(index, value): (usize, &f64)| {
         let start = index.saturating_sub(2).min(logs.len().saturating_sub(5));
         let usual = median(&logs[start..logs.len().min(start + 5)]);
-        if (value - usual).abs() > 4.0 * noise { usual } else { *value }
+        if (value - usual).abs() > SPIKE * noise { usual } else { *value }
     };
     logs.iter().enumerate().map(tame).collect()
 }
@@ -76,14 +111,19 @@ fn squared_error(logs: &[f64], noise: f64) -> impl Fn(usize, usize) -> f64 + use
 }
 
 /// From 0 to `length`.
-fn best_edges(length: usize, error: &impl Fn(usize, usize) -> f64) -> Vec<usize> {
+fn best_edges(
+    length: usize,
+    shortest_last: usize,
+    error: &impl Fn(usize, usize) -> f64,
+) -> Vec<usize> {
     // With few points the noise is poorly known, and may be well above its estimate.
     let price = PRICE_OF_A_CUT * (1.0 + 12.0 / length.max(1) as f64);
     let mut best: Vec<(f64, usize)> = vec![(f64::INFINITY, 0); length + 1];
     best[0].0 = 0.0;
     for end in SHORTEST_STRETCH..=length {
-        let options = (0..=end - SHORTEST_STRETCH)
-            .map(|start| (best[start].0 + error(start, end) + price, start));
+        let shortest = if end == length { shortest_last } else { SHORTEST_STRETCH };
+        let options =
+            (0..=end - shortest).map(|start| (best[start].0 + error(start, end) + price, start));
         best[end] = options.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or(best[end]);
     }
     let mut edges: Vec<usize> =
@@ -98,6 +138,10 @@ mod tests {
     use proptest::prelude::*;
     use rand::rngs::Xoshiro256PlusPlus;
     use rand::{RngExt, SeedableRng};
+
+    fn steps(series: &[f64], threshold: f64) -> Vec<Step> {
+        super::steps(series, Sensitivity::above(threshold))
+    }
 
     fn noisy(rng: &mut Xoshiro256PlusPlus, level: f64) -> f64 {
         let normal = (0..12).map(|_| rng.random::<f64>()).sum::<f64>() - 6.0;

@@ -124,12 +124,20 @@ impl Bundle {
         Ok(())
     }
 
+    pub fn has_label(&self) -> bool {
+        self.holds(LABEL_PATH.as_ref())
+    }
+
+    pub fn holds(&self, path: &Path) -> bool {
+        self.files.contains_key(path)
+    }
+
     /// The platform of its twins, if it names one and that is not this one.
     pub fn foreign_platform(&mut self) -> Result<Option<String>> {
-        if !self.files.contains_key(Path::new(LABEL_PATH)) {
+        if !self.has_label() {
             return Ok(None);
         }
-        let label: Label = serde_json::from_slice(&text::decode(&self.read(LABEL_PATH.as_ref())?))
+        let label: Label = serde_json::from_str(&text::decode(&self.read(LABEL_PATH.as_ref())?))
             .with_context(|| format!("its {LABEL_PATH} is damaged; make the bundle again"))?;
         let own = Label::of_this_machine();
         ensure!(
@@ -154,7 +162,7 @@ impl Bundle {
         let wrapper =
             first.filter(|_| tops.all(|top| top == first)).map(PathBuf::from).unwrap_or_default();
         let holds_modules = |folder: &PathBuf| {
-            self.files().any(|path| path.starts_with(folder) && files::is_module(path))
+            self.files().any(|path| path.starts_with(folder) && files::is_runnable(path))
         };
         [PathBuf::from("bench"), wrapper.join("bench")]
             .into_iter()

@@ -2,8 +2,9 @@
 
 use super::companions::Companions;
 use super::{Grant, Settings};
-use crate::build::Failure;
+use crate::build::{Failure, FolderAlias};
 use crate::inspect::Drive;
+use crate::inspect::invocation::Invocation;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ pub struct Case {
     pub name: String,
     /// The name without an export.
     pub module_name: String,
+    /// Or the script.
     pub module: PathBuf,
     /// Where the module lies among its inputs and expectations, or would if it were not built by us.
     pub home: PathBuf,
@@ -20,16 +22,22 @@ pub struct Case {
     pub source: Option<PathBuf>,
     /// The C and C++ files that we built it from.
     pub linked: Vec<PathBuf>,
+    pub folder_alias: Option<FolderAlias>,
     pub twin_failure: Option<Failure>,
     pub opens_files: bool,
+    pub is_go: bool,
     pub calls_host: bool,
     pub draws_random_numbers: bool,
     pub reads_clock: bool,
     /// Its imports that call for a counting pass.
     pub reports: Vec<&'static str>,
     pub drive: Result<Drive, Problem>,
+    /// The `--invoke` that it comes from, with its own files.
+    pub invocation: Option<Invocation>,
     pub companions: Companions,
     pub settings: Arc<Settings>,
+    /// Some of them came with it, from an `.opts` file or from a manifest in its bundle.
+    pub has_own_settings: bool,
     pub origin: Arc<Origin>,
 }
 
@@ -73,6 +81,14 @@ impl Case {
             .map_or_else(|_| path.to_owned(), |below| self.origin.label.join(below))
             .display()
             .to_string()
+    }
+
+    pub fn is_script(&self) -> bool {
+        crate::files::is_script(&self.module)
+    }
+
+    pub fn suite_folder(&self) -> &Path {
+        &self.origin.folder
     }
 
     pub fn folder(&self) -> &Path {

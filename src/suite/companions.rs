@@ -14,7 +14,10 @@ pub struct Companions {
     /// Where `--bless` writes a `.result` for this case alone.
     pub own_result: PathBuf,
     pub twin: Option<PathBuf>,
+    /// It times itself, in place of the module.
     pub script: Option<PathBuf>,
+    /// A script's twin in plain JavaScript.
+    pub script_twin: Option<PathBuf>,
 }
 
 impl Companions {
@@ -75,6 +78,9 @@ pub struct Wanted<'a> {
     pub export: Option<&'a str>,
     pub shares_expectation: bool,
     pub is_command: bool,
+    /// It is a command that marks what to time, as those of Sightglass do.
+    pub has_span: bool,
+    pub is_script: bool,
 }
 
 impl Finder {
@@ -97,17 +103,21 @@ impl Finder {
             result: own.or(shared),
             stdout,
             stderr,
-            twin: self.twin(folder, stem, wanted.is_command),
-            script: self.find(folder, stem, ".js"),
+            twin: self.twin(folder, stem, wanted),
+            script: self.find(folder, stem, ".js").filter(|_| !wanted.is_script),
+            script_twin: self.find(folder, stem, ".twin.mjs").filter(|_| wanted.is_script),
         }
     }
 
-    fn twin(&mut self, folder: &Path, stem: &OsStr, is_command: bool) -> Option<PathBuf> {
+    fn twin(&mut self, folder: &Path, stem: &OsStr, wanted: &Wanted) -> Option<PathBuf> {
         let native = folder.join("native");
         let library = format!(".{}", os::LIBRARY_EXTENSION);
-        // Sightglass has one native build per folder, which cannot stand for several modules.
-        let is_main = is_command && (stem == "benchmark" || self.listing(folder).modules == 1);
+        // Sightglass's `benchmark.so` cannot stand for several modules.
+        let is_main =
+            wanted.is_command && (stem == "benchmark" || self.listing(folder).modules == 1);
         let sightglass = self.find(folder, "benchmark".as_ref(), &library).filter(|_| is_main);
+        let sightglass =
+            self.find(folder, stem, &library).filter(|_| wanted.has_span).or(sightglass);
         self.find(&native, stem, &library).or_else(|| self.find(&native, stem, "")).or(sightglass)
     }
 

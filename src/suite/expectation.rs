@@ -77,7 +77,7 @@ impl Literal {
     }
 }
 
-const WORDS: [&str; 13] = [
+const WORDS: [&str; 14] = [
     "int",
     "long",
     "float",
@@ -88,6 +88,7 @@ const WORDS: [&str; 13] = [
     "validation",
     "exit",
     "sha256",
+    "stderr-sha256",
     "any",
     "wave",
     "numbers",
@@ -95,7 +96,7 @@ const WORDS: [&str; 13] = [
 
 impl Expectation {
     pub fn parse(file: &[u8]) -> Result<Self, String> {
-        let decoded = text::decode(file);
+        let decoded = text::decode_output(file);
         let mut words = Words(&decoded);
         let mut expectation = Self::default();
         let mut ending = None;
@@ -107,6 +108,10 @@ impl Expectation {
                 }
                 "sha256" => {
                     expectation.add_hash(&words.rest_of_line())?;
+                    continue;
+                }
+                "stderr-sha256" => {
+                    expectation.stderr = Some(Output::Sha256(hash(&words.rest_of_line())?));
                     continue;
                 }
                 "numbers" => {
@@ -140,7 +145,8 @@ impl Expectation {
             }
         }
         if expectation.number_tolerance.is_some()
-            && matches!(expectation.stdout, Some(Output::Sha256(_)))
+            && (expectation.stdout.iter().chain(&expectation.stderr))
+                .any(|own| matches!(own, Output::Sha256(_)))
         {
             return Err("a hash has no numbers; keep `numbers` alone, and bless the text".into());
         }
@@ -168,15 +174,19 @@ impl Expectation {
 
     fn add_hash(&mut self, line: &str) -> Result<(), String> {
         let (hex, file) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        if hex.len() != 64 || !hex.bytes().all(|digit| digit.is_ascii_hexdigit()) {
-            return Err(format!("`{hex}` is not a SHA-256 of 64 hexadecimal digits"));
-        }
         match file.trim() {
             // `sha256sum` names its standard input `-`.
-            "" | "-" => self.set_stdout(Output::Sha256(hex.to_ascii_lowercase()))?,
-            file => self.files.push((file.to_owned(), hex.to_ascii_lowercase())),
+            "" | "-" => self.set_stdout(Output::Sha256(hash(hex)?))?,
+            file => self.files.push((file.to_owned(), hash(hex)?)),
         }
         Ok(())
+    }
+}
+
+fn hash(hex: &str) -> Result<String, String> {
+    match hex.len() == 64 && hex.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        true => Ok(hex.to_ascii_lowercase()),
+        false => Err(format!("`{hex}` is not a SHA-256 of 64 hexadecimal digits")),
     }
 }
 

@@ -1,6 +1,6 @@
 //! `wasmbench.toml`.
 
-use super::Settings;
+use super::{EngineDefinition, Settings, UserBuild};
 use crate::{files, text};
 use anyhow::{Result, anyhow, bail};
 use serde::Deserialize;
@@ -13,10 +13,13 @@ pub const MANIFEST_NAME: &str = "wasmbench.toml";
 #[serde(deny_unknown_fields, default)]
 pub struct Manifest {
     pub paths: Vec<PathBuf>,
+    /// Files and folders that hold no cases.
+    pub exclude: Vec<PathBuf>,
     pub build: Option<String>,
-    /// Named wasmtime configurations, in wasmtime's flag syntax.
-    pub engines: BTreeMap<String, String>,
+    pub engines: BTreeMap<String, EngineDefinition>,
     pub compile: crate::build::Options,
+    /// For `tune`.
+    pub variant: BTreeMap<String, UserBuild>,
     defaults: Settings,
     config: BTreeMap<String, Settings>,
     case: BTreeMap<String, Settings>,
@@ -29,15 +32,23 @@ pub struct Manifest {
 
 impl Manifest {
     pub fn read(path: &Path) -> Result<Self> {
-        let source = files::read_text(path)?;
-        let mut manifest =
-            Self::parse(&source).map_err(|cause| anyhow!("{}{cause}", path.display()))?;
-        manifest.path = path.to_owned();
+        let mut manifest = Self::from_text(&files::read_text(path)?, path)?;
         let folder = std::path::absolute(manifest.folder())?;
         manifest.compile = std::mem::take(&mut manifest.compile).anchored(&folder);
-        let layers = manifest.config.values_mut().chain(manifest.case.values_mut());
-        layers.chain([&mut manifest.defaults]).for_each(|settings| settings.anchor(&folder));
+        manifest.engines.values_mut().for_each(|engine| engine.folder.clone_from(&folder));
+        manifest.variant.values_mut().for_each(|build| build.folder.clone_from(&folder));
+        manifest.layers().for_each(|settings| settings.anchor(&folder));
         Ok(manifest)
+    }
+
+    /// Its paths stay as they are written.
+    pub(super) fn from_text(text: &str, path: &Path) -> Result<Self> {
+        let manifest = Self::parse(text).map_err(|cause| anyhow!("{}{cause}", path.display()))?;
+        Ok(Self { path: path.to_owned(), ..manifest })
+    }
+
+    pub(super) fn layers(&mut self) -> impl Iterator<Item = &mut Settings> {
+        self.config.values_mut().chain(self.case.values_mut()).chain([&mut self.defaults])
     }
 
     /// An error is what follows the file's name in the message.

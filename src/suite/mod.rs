@@ -1,28 +1,40 @@
 //! From folders, bundles, lists and manifests to cases.
 
 mod bundle;
+mod bundled_manifest;
 mod case;
 mod companions;
+mod engine_definition;
 pub mod expectation;
 pub mod fault_kinds;
+mod graal_options;
+mod invoke;
 mod layers;
 mod manifest;
 pub mod pack;
+pub mod script;
 mod select;
 mod settings;
+pub mod snapshot;
 mod source;
+mod user_build;
 
 pub use case::{Case, Origin, Problem, module_names};
-pub use layers::Layers;
+pub use engine_definition::EngineDefinition;
+pub use layers::{Layers, Own};
 pub use manifest::{MANIFEST_NAME, Manifest};
 pub use select::Selection;
-pub use settings::{Bytes, Grant, Profiling, Settings, Tool};
-pub use source::Location;
+pub use settings::{Bytes, Grant, Invoke, Profiling, Settings, SizeBudget, TimeScope, Tool};
+pub use source::{Location, module_name};
+pub use user_build::UserBuild;
 
+use crate::build::Failure;
 use crate::inspect::drive::{self, Drive, Entry};
+use crate::inspect::invocation::Invocation;
 use crate::inspect::{self, Shape, imports};
-use crate::record::{Metric, Phase, Scope};
-use crate::text;
+use crate::record::Scope;
+use crate::stats::MIN_ROUNDS;
+use crate::{files, text};
 use anyhow::{Result, bail};
 use companions::{Finder, Wanted};
 use source::Source;
@@ -51,7 +63,6 @@ pub struct Request<'a> {
     pub case_thresholds: BTreeMap<&'a str, f64>,
     pub loading: Loading,
     pub trust: bool,
-
     /// Where bundles are extracted.
     pub private_folder: PathBuf,
 }
@@ -71,11 +82,14 @@ struct Found {
     export: Option<String>,
     shares_expectation: bool,
     opens_files: bool,
+    is_go: bool,
     calls_host: bool,
     draws_random_numbers: bool,
     reads_clock: bool,
     is_unseen: bool,
+    has_own_settings: bool,
     drive: Result<Drive, Problem>,
+    invocation: Option<Invocation>,
     settings: Arc<Settings>,
 }
 
@@ -91,7 +105,7 @@ impl Suite {
         let mut module_names = BTreeSet::new();
         for (index, location) in request.locations.iter().enumerate() {
             let private_folder = request.private_folder.join(index.to_string());
-            let mut source = Source::open(location, private_folder)?;
+            let mut source = Source::open(location, private_folder, request.trust)?;
             if source.modules.is_empty() {
                 bail!(
                     "{} holds no .wasm or .wat module, and no source with a case; build one \
@@ -103,15 +117,32 @@ impl Suite {
             let origin = Origin {
                 folder: source.folder.clone(),
                 label: source.label.clone(),
-                is_bundle: source.is_bundle(),
-                is_trusted: !source.is_bundle() || is_builtin || request.trust,
+                is_bundle: source.is_bundle,
+                is_trusted: !source.is_bundle || is_builtin || request.trust,
                 foreign_platform: source.foreign_platform.clone(),
             };
             suite.warnings.append(&mut source.warnings);
             let modules = std::mem::take(&mut source.modules);
             suite.sources.push((source, Arc::new(origin)));
+            let has_scripts = modules.iter().any(|(_, path)| files::is_script(path));
+            let preloads: BTreeSet<PathBuf> = (modules.iter())
+                .flat_map(|(name, _)| {
+                    layers.settings(&[name], &Own::default()).preload.clone().into_values()
+                })
+                .filter_map(|file| file.canonicalize().ok())
+                .collect();
             for (name, path) in modules {
-                suite.add_module(index, &name, &path, &layers, request.loading)?;
+                let file = suite.sources[index].0.file(&path);
+                if !preloads.is_empty()
+                    && file.canonicalize().is_ok_and(|own| preloads.contains(&own))
+                {
+                    continue;
+                }
+                if has_scripts && suite.sources[index].0.is_only_for_scripts(&path, &name, &layers)
+                {
+                    continue;
+                }
+                suite.add_module(index, &name, &path, &layers, request)?;
                 module_names.insert(name);
             }
         }
@@ -140,50 +171,75 @@ impl Suite {
         name: &str,
         path: &Path,
         layers: &Layers,
-        loading: Loading,
+        request: &Request,
     ) -> Result<()> {
+        let loading = request.loading;
         let shape = self.sources[source].0.read(path).map_err(|error| {
             Problem::Other(format!("cannot read it: {error:#}. Check the path, or build it first"))
         });
         let product = self.sources[source].0.products.get(path);
         let failure = product.and_then(|product| product.module.clone().err());
+        let script_entries = shape.as_ref().ok().filter(|_| files::is_script(path));
+        let script_entries = script_entries.map(|bytes| script::entries(&text::decode(bytes)));
         let shape =
             failure.map_or(shape, |failure| Err(Problem::Unbuilt(failure))).and_then(|bytes| {
+                if script_entries.is_some() {
+                    return Ok(Shape::default());
+                }
                 let shape = inspect::to_binary(path, &bytes).and_then(|binary| Shape::of(&binary));
                 shape.map_err(|error| Problem::Malformed(format!("{error:#}")))
             });
-        let module_settings = layers.settings(&[name]);
+        let input_file = request.private_folder.join(format!("input-{}", self.found.len()));
+        let (options, shape) = match self.sources[source].0.options_of(path, &input_file) {
+            Ok(options) => (options, shape),
+            Err(error) => (None, Err(Problem::Other(format!("{error:#}")))),
+        };
+        let iterations = (shape.as_ref().ok().and_then(drive::own_iterations))
+            .filter(|count| request.flags.takes_own_iterations && *count >= MIN_ROUNDS as u64);
+        let bundled = self.sources[source].0.manifest_for(path);
+        let has_own_settings = options.is_some() || bundled.is_some();
+        let own_settings = |export: Option<&String>| {
+            let mut own =
+                bundled.map(|own| own.settings(path, export, request.config)).unwrap_or_default();
+            own.tables.extend(options.clone());
+            own.defaults.extend(iterations.map(|_| Settings { iterations, ..Settings::default() }));
+            own
+        };
+        let module_settings = layers.settings(&[name], &own_settings(None));
         let load_only = || vec![Entry::whole_module(Ok(Drive::Load))];
-        let entries = match &shape {
-            Ok(shape)
+        let entries = match (script_entries, &shape) {
+            (Some(entries), _) => entries,
+            (_, Ok(shape))
                 if !(loading == Loading::ByScope && module_settings.scope == Some(Scope::Load)) =>
             {
-                let entries = drive::entries(shape, module_settings.invoke.as_deref());
+                let entries = invoke::entries(shape, &module_settings);
                 let can_run =
                     entries.iter().any(|entry| entry.drive.is_ok() || entry.export.is_some())
                         && (module_settings.stub_imports.is_some()
-                            || imports::unsupplied(shape).is_none());
-                let needs_no_call =
-                    |metric: &Metric| metric.phase().is_some_and(|phase| phase != Phase::FirstCall);
+                            || imports::unsupplied(shape, |name| {
+                                module_settings.preload.contains_key(name)
+                            })
+                            .is_none());
                 let may_load = loading == Loading::AsLastResort
                     || loading == Loading::ByMetric
-                        && module_settings.metrics().iter().all(needs_no_call);
+                        && module_settings.metrics().iter().all(|metric| !metric.needs_a_call());
                 if may_load && !can_run { load_only() } else { entries }
             }
             _ => load_only(),
         };
-        for Entry { export, shares_expectation, drive } in entries {
+        for Entry { export, shares_expectation, drive, invocation } in entries {
             let case_name =
                 export.as_ref().map_or(name.to_owned(), |export| format!("{name}:{export}"));
-            let settings = layers.settings(&[&case_name, name]);
+            let settings = layers.settings(&[&case_name, name], &own_settings(export.as_ref()));
             let is_stubbed = settings.stub_imports.is_some() || matches!(drive, Ok(Drive::Load));
             let drive = shape.as_ref().map_err(Problem::clone).and_then(|shape| {
-                imports::unsupplied(shape)
+                imports::unsupplied(shape, |name| settings.preload.contains_key(name))
                     .filter(|_| !is_stubbed)
                     .map_or(drive, Err)
                     .map_err(Problem::Other)
             });
-            let opens_files = shape.as_ref().is_ok_and(Shape::opens_files);
+            let opens_files =
+                files::is_script(path) || shape.as_ref().is_ok_and(Shape::opens_files);
             let path = path.to_owned();
             let found = Found {
                 source,
@@ -193,11 +249,15 @@ impl Suite {
                 export,
                 shares_expectation,
                 opens_files,
-                is_unseen: matches!(shape, Err(Problem::Unbuilt(_) | Problem::Other(_))),
+                is_unseen: matches!(shape, Err(Problem::Unbuilt(_) | Problem::Other(_)))
+                    && !matches!(shape, Err(Problem::Unbuilt(Failure::Unsupported(_)))),
+                has_own_settings,
                 draws_random_numbers: shape.as_ref().is_ok_and(Shape::draws_random_numbers),
                 reads_clock: shape.as_ref().is_ok_and(Shape::reads_clock),
+                is_go: shape.as_ref().is_ok_and(|shape| shape.is_go),
                 calls_host: shape.as_ref().is_ok_and(|shape| !shape.imports.is_empty()),
                 drive,
+                invocation,
                 settings,
             };
             if let Some(earlier) = self.found.get(&case_name) {
@@ -239,14 +299,46 @@ impl Suite {
     /// Gives a lone module's cases the names that they would have in `other`, another lone module.
     pub fn rename_after(&mut self, other: &Self) {
         let Some(model) = other.found.values().next() else { return };
-        let stem = model.path.file_stem().unwrap_or_default().to_string_lossy();
+        let stem = module_name(model.path.file_name().unwrap_or_default().as_ref());
         let renamed = std::mem::take(&mut self.found).into_values().map(|found| {
-            (
-                found.export.as_ref().map_or(stem.to_string(), |export| format!("{stem}:{export}")),
-                found,
-            )
+            (found.export.as_ref().map_or(stem.clone(), |export| format!("{stem}:{export}")), found)
         });
         self.found = renamed.collect();
+    }
+
+    /// The engines that the manifests in trusted bundles define.
+    pub fn engine_definitions(&self) -> impl Iterator<Item = (&String, &EngineDefinition)> {
+        let manifests = self.sources.iter().flat_map(|(source, _)| &source.manifests);
+        manifests.flat_map(|own| &own.manifest.engines)
+    }
+
+    /// Where the two have no name in common, takes the suite's own folder off a bundle's names.
+    /// They then are those of the sources that it was made from.
+    pub fn match_names(&mut self, other: &mut Self) {
+        let (own, theirs) = (self.droppable_prefixes(), other.droppable_prefixes());
+        let mut choices = own.iter().flat_map(|own| theirs.iter().map(move |theirs| (own, theirs)));
+        let pairs_up = |(own, theirs): &(&String, &String)| {
+            self.names()
+                .any(|name| other.found.contains_key(&format!("{theirs}{}", &name[own.len()..])))
+        };
+        let Some((own, theirs)) = choices.find(pairs_up) else { return };
+        for (suite, prefix) in [(self, own), (other, theirs)] {
+            let renamed = std::mem::take(&mut suite.found).into_iter().map(|(name, mut found)| {
+                found.module_name.drain(..prefix.len());
+                (name[prefix.len()..].to_owned(), found)
+            });
+            suite.found = renamed.collect();
+        }
+    }
+
+    /// None at all, and in a bundle each run of folders that all modules lie in.
+    fn droppable_prefixes(&self) -> Vec<String> {
+        let is_bundle = self.sources.iter().all(|(source, _)| source.is_bundle);
+        let modules = || self.found.values().map(|found| found.module_name.as_str());
+        let model = modules().next().filter(|_| is_bundle).unwrap_or_default();
+        let folders = model.match_indices('/').map(|(end, _)| &model[..=end]);
+        let common = folders.filter(|prefix| modules().all(|name| name.starts_with(prefix)));
+        [""].into_iter().chain(common).map(str::to_owned).collect()
     }
 
     /// The named cases, with their files on disk.
@@ -266,12 +358,16 @@ impl Suite {
         let mut finder = Finder::default();
         let cases = taken.into_iter().map(|(name, found)| {
             let (source, origin) = &self.sources[found.source];
-            let (home, product) =
-                (origin.folder.join(&found.path), source.products.get(&found.path));
+            let script_home =
+                files::script_stem(&found.path).map(|stem| stem.with_added_extension("mjs"));
+            let home = origin.folder.join(script_home.as_ref().unwrap_or(&found.path));
+            let product = source.products.get(&found.path);
             let wanted = Wanted {
                 export: found.export.as_deref(),
                 shares_expectation: found.shares_expectation,
                 is_command: found.drive.as_ref().is_ok_and(Drive::is_command),
+                is_script: script_home.is_some(),
+                has_span: matches!(found.drive, Ok(Drive::Command { span: true })),
             };
             let mut companions = finder.companions(&home, &wanted);
             if let Some(product) = product {
@@ -284,15 +380,19 @@ impl Suite {
                 home,
                 source: product.map(|product| product.source.clone()),
                 linked: product.map(|product| product.linked.clone()).unwrap_or_default(),
+                folder_alias: product.and_then(|product| product.folder_alias.clone()),
+                has_own_settings: found.has_own_settings,
                 twin_failure: product
                     .filter(|product| product.module.is_ok())
                     .and_then(|product| product.twin.clone().err()),
                 opens_files: found.opens_files,
+                is_go: found.is_go,
                 calls_host: found.calls_host,
                 draws_random_numbers: found.draws_random_numbers,
                 reads_clock: found.reads_clock,
                 reports: found.reports,
                 drive: found.drive,
+                invocation: found.invocation,
                 companions,
                 settings: found.settings,
                 origin: Arc::clone(origin),

@@ -1,6 +1,7 @@
 //! What flags and `wasmbench.toml` can both say.
 
 use crate::inspect::Stub;
+use crate::inspect::invocation::{Invocation, Returns};
 use crate::record::{Metric, Scope, USUAL_THRESHOLD};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -23,13 +24,22 @@ pub struct Settings {
     pub warmup_iterations: Option<u64>,
     pub result_iterations: Option<u64>,
     pub timeout: Option<f64>,
+    /// Of memory alone.
     pub scope: Option<Scope>,
+    pub time_scope: Option<TimeScope>,
     pub instances: Option<u64>,
     pub max_memory: Option<Bytes>,
+    pub max_size: Option<SizeBudget>,
     pub metric: Option<Vec<Metric>>,
     pub threshold: Option<f64>,
     pub strict: Option<bool>,
-    pub invoke: Option<String>,
+    pub invoke: Option<Invoke>,
+    pub returns: Option<Returns>,
+    /// The export that allocates, and perhaps the one that frees.
+    pub allocator: Option<Vec<String>>,
+    /// The file that supplies each module of imports.
+    #[serde(default)]
+    pub preload: BTreeMap<String, PathBuf>,
     pub stub_imports: Option<Stub>,
     pub args: Option<Vec<String>>,
     #[serde(default)]
@@ -37,6 +47,7 @@ pub struct Settings {
     pub stdin: Option<PathBuf>,
     pub dirs: Option<Vec<Grant>>,
     pub twin: Option<PathBuf>,
+    pub ignore_stdout: Option<bool>,
     pub skip_machines: Option<Vec<String>>,
     pub skip_engines: Option<Vec<String>>,
     /// Only flags can ask for this.
@@ -45,9 +56,15 @@ pub struct Settings {
     /// Sides with the same module and inputs are measured like any others. Only a flag asks for it.
     #[serde(skip)]
     pub always_measure: bool,
+    /// In `compare`, the base runs on this engine, and not on the head's.
+    #[serde(skip)]
+    pub base_engine: Option<String>,
     /// So that no advice is to do just that.
     #[serde(skip)]
     pub is_blessing: bool,
+    /// A case's `benchmarkIterationsCount` is its default count. A gate needs more than that.
+    #[serde(skip)]
+    pub takes_own_iterations: bool,
 }
 
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -83,6 +100,48 @@ pub enum Tool {
     Massif,
 }
 
+/// What the time of an operation covers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum TimeScope {
+    /// A call of an instance that lives on
+    Call,
+    /// Making an instance, one call, and dropping it
+    Instance,
+}
+
+/// One call, or a list of them.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Invoke {
+    pub calls: Vec<String>,
+    /// What the paths of payloads start from.
+    pub folder: PathBuf,
+}
+
+impl Invoke {
+    pub fn patterns(&self) -> Vec<PathBuf> {
+        let calls = self.calls.iter().filter_map(|text| text.parse::<Invocation>().ok());
+        calls.flat_map(|call| call.files().cloned().collect::<Vec<_>>()).collect()
+    }
+}
+
+impl From<Vec<String>> for Invoke {
+    fn from(calls: Vec<String>) -> Self {
+        Self { calls, folder: PathBuf::new() }
+    }
+}
+
+impl TryFrom<toml::Value> for Invoke {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        let list = if value.is_str() { vec![value].into() } else { value };
+        let calls = list.try_into::<Vec<String>>().ok().filter(|calls| !calls.is_empty());
+        calls.map(Self::from).ok_or("invoke must be a call, or a list of calls")
+    }
+}
+
 /// A size such as `64MiB`.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
@@ -93,6 +152,37 @@ impl TryFrom<String> for Bytes {
 
     fn try_from(text: String) -> Result<Self, String> {
         crate::units::parse_bytes(&text).map(Self)
+    }
+}
+
+/// Such as `100KiB`, or `gzip=40KiB,brotli=30KiB`.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct SizeBudget(pub Vec<(Metric, u64)>);
+
+impl FromStr for SizeBudget {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let limit = |text: &str| {
+            let (kind, size) = text.split_once('=').unwrap_or(("raw", text));
+            let metric = match kind.trim().to_lowercase().as_str() {
+                "raw" => Metric::Size,
+                "gzip" => Metric::GzipSize,
+                "brotli" => Metric::BrotliSize,
+                _ => return Err("write SIZE, gzip=SIZE or brotli=SIZE".to_owned()),
+            };
+            Ok((metric, crate::units::parse_bytes(size)?))
+        };
+        text.split(',').map(limit).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl TryFrom<String> for SizeBudget {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
     }
 }
 
@@ -144,26 +234,44 @@ impl Settings {
         inherit!(
             instances,
             max_memory,
+            max_size,
             strict,
             invoke,
+            returns,
+            allocator,
+            time_scope,
             stub_imports,
             args,
             stdin,
             dirs,
             twin,
+            ignore_stdout,
             skip_machines,
             skip_engines
         );
+        self.preload = weaker.preload.clone().into_iter().chain(self.preload).collect();
         self.env = weaker.env.clone().into_iter().chain(self.env).collect();
         self
     }
 
     /// Makes relative paths mean what they did where they were written.
     pub fn anchor(&mut self, folder: &Path) {
+        self.paths().for_each(|path| *path = folder.join(&*path));
+    }
+
+    pub(super) fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let grants = self.dirs.iter_mut().flatten().map(|grant| &mut grant.host);
-        for path in self.stdin.iter_mut().chain(&mut self.twin).chain(grants) {
-            *path = folder.join(&*path);
-        }
+        let payloads = self
+            .invoke
+            .iter_mut()
+            .filter(|own| !own.patterns().is_empty())
+            .map(|own| &mut own.folder);
+        self.stdin
+            .iter_mut()
+            .chain(&mut self.twin)
+            .chain(grants)
+            .chain(self.preload.values_mut())
+            .chain(payloads)
     }
 
     pub fn validate(&self) -> Result<(), String> {
@@ -183,6 +291,8 @@ impl Settings {
             "iterations and result-iterations must be at least 1"
         } else if self.instances.is_some_and(|count| !(2..=1 << 30).contains(&count)) {
             "instances must be from 2, which shows the cost of one more, to a billion"
+        } else if self.allocator.as_ref().is_some_and(|names| !(1..=2).contains(&names.len())) {
+            "allocator must name the export that allocates, and perhaps the one that frees"
         } else if self.engine.as_ref().is_some_and(Vec::is_empty) {
             "engine must name at least one engine"
         } else if self.metric.as_ref().is_some_and(Vec::is_empty) {
@@ -191,6 +301,14 @@ impl Settings {
             return Ok(());
         };
         Err(problem.to_owned())
+    }
+
+    pub fn times_instances(&self) -> bool {
+        self.time_scope == Some(TimeScope::Instance)
+    }
+
+    pub fn ignores_stdout(&self) -> bool {
+        self.ignore_stdout == Some(true)
     }
 
     pub fn budget_ns(&self) -> f64 {

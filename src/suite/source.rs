@@ -1,11 +1,15 @@
 //! Where a suite's modules come from: a folder, a bundle, a list file or one module.
 
 use super::bundle::{self, Bundle};
-use crate::build::Product;
-use crate::files::{has_extension, is_ignored, is_module};
+use super::bundled_manifest::{BundledManifest, Reading};
+use super::{Layers, MANIFEST_NAME, Own, Settings, graal_options};
+use crate::build::{Product, tool};
+use crate::files::{has_extension, is_ignored, is_module, is_runnable, is_script, script_stem};
+use crate::inspect::{Shape, drive, imports};
 use crate::limits::Limit;
 use crate::{files, text, units};
 use anyhow::{Context, Result, bail, ensure};
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
 use std::io::{BufReader, Cursor};
@@ -23,16 +27,29 @@ pub enum Location {
     Built {
         path: PathBuf,
         products: Vec<Product>,
+        /// Files and folders below `path` that hold no cases.
+        passed_over: Vec<PathBuf>,
     },
     Builtin,
 }
 
 impl Location {
+    pub fn products(&self) -> &[Product] {
+        match self {
+            Self::Built { products, .. } => products,
+            _ => &[],
+        }
+    }
+
+    pub fn is_bundle(&self) -> bool {
+        matches!(self, Self::Path(path) if path.is_file() && has_extension(path, &["zip", "jar"]))
+    }
+
     /// False only where there is certainly nothing; other trouble shows when the suite is opened.
     pub fn holds_modules(&self) -> bool {
         match self {
             Self::Path(path) if path.is_dir() => {
-                !Source::from_folder(path).is_ok_and(|source| source.modules.is_empty())
+                !Source::from_folder(path, &[]).is_ok_and(|source| source.modules.is_empty())
             }
             Self::Path(path) => path.exists(),
             Self::Built { .. } | Self::Builtin => true,
@@ -52,26 +69,32 @@ pub struct Source {
     /// By the path that stands for each in `modules`.
     pub products: BTreeMap<PathBuf, Product>,
     pub foreign_platform: Option<String>,
+    pub is_bundle: bool,
+    /// The deepest first.
+    pub manifests: Vec<BundledManifest>,
+    /// As long as its files are not all on disk.
     bundle: Option<Bundle>,
 }
 
 impl Source {
     /// A bundle will be extracted to `private_folder`.
-    pub fn open(location: &Location, private_folder: PathBuf) -> Result<Self> {
+    pub fn open(location: &Location, private_folder: PathBuf, trust: bool) -> Result<Self> {
         let path = match location {
             Location::Path(path) => path,
-            Location::Built { path, products } => return Self::from_products(path, products),
+            Location::Built { path, products, passed_over } => {
+                return Self::from_products(path, products, passed_over);
+            }
             Location::Builtin => {
                 let bundle = Bundle::open(Box::new(Cursor::new(BUILTIN)))?;
-                return Self::from_bundle("built-in".as_ref(), bundle, private_folder);
+                return Self::from_bundle("built-in".as_ref(), bundle, private_folder, true);
             }
         };
         let metadata =
             path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
         if metadata.is_dir() {
-            return Self::from_folder(path);
+            return Self::from_folder(path, &[]);
         }
-        if metadata.is_file() && has_extension(path, &["zip", "jar"]) {
+        if location.is_bundle() {
             let file =
                 File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
             let open = || {
@@ -79,13 +102,13 @@ impl Source {
                 let size = bundle.unpacked_bytes();
                 Limit::Unpacked
                     .check(size, &format!("it unpacks to {}, which", units::bytes(size as f64)))?;
-                Self::from_bundle(path, bundle, private_folder)
+                Self::from_bundle(path, bundle, private_folder, trust)
             };
             return open().with_context(|| format!("cannot use the bundle {}", path.display()));
         }
         let mut source = Self::on_disk(path.parent().unwrap_or(Path::new("")))?;
         let file = PathBuf::from(path.file_name().unwrap_or_default());
-        if is_module(path) {
+        if is_runnable(path) {
             source.is_lone_module = true;
             source.modules.push((module_name(&file), file));
         } else if has_extension(path, &["suite"]) {
@@ -102,7 +125,7 @@ impl Source {
         } else {
             bail!(
                 "{} is not a suite; give a folder, a C or C++ file, a Cargo.toml, or a .wasm, \
-                 .wat, .zip, .jar or .suite file",
+                 .wat, .wasmbench.mjs, .zip, .jar or .suite file",
                 path.display()
             );
         }
@@ -118,13 +141,15 @@ impl Source {
             warnings: Vec::new(),
             products: BTreeMap::new(),
             foreign_platform: None,
+            is_bundle: false,
+            manifests: Vec::new(),
             bundle: None,
         })
     }
 
-    fn from_products(path: &Path, products: &[Product]) -> Result<Self> {
+    fn from_products(path: &Path, products: &[Product], passed_over: &[PathBuf]) -> Result<Self> {
         let mut source = match path.is_dir() {
-            true => Self::from_folder(path)?,
+            true => Self::from_folder(path, passed_over)?,
             false => Self {
                 is_lone_module: products.len() == 1,
                 ..Self::on_disk(path.parent().unwrap_or(Path::new("")))?
@@ -137,36 +162,22 @@ impl Source {
         Ok(source)
     }
 
-    fn from_folder(folder: &Path) -> Result<Self> {
+    fn from_folder(folder: &Path, passed_over: &[PathBuf]) -> Result<Self> {
+        let mut files = files_below(folder)?;
+        files.retain(|file| !passed_over.iter().any(|own| file.starts_with(own)));
         let mut source = Self::on_disk(folder)?;
-        let mut files = Vec::new();
-        let walk = WalkDir::new(folder).follow_links(true).into_iter();
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_ignored(entry.file_name()))
-        {
-            let path = match &entry {
-                Ok(entry) if entry.file_type().is_dir() => continue,
-                Ok(entry) => entry.path(),
-                Err(error) if error.loop_ancestor().is_some() => continue,
-                // A dangling link fails as a case if it is a module, and is otherwise not our
-                // concern.
-                Err(error) => match error.path().filter(|path| path.is_symlink()) {
-                    Some(link) => link,
-                    None => bail!("cannot read the suite {}: {error}", folder.display()),
-                },
-            };
-            files.push(path.strip_prefix(folder)?.to_owned());
-        }
         source.choose_modules(Path::new(""), &files)?;
         Ok(source)
     }
 
-    fn from_bundle(label: &Path, mut bundle: Bundle, folder: PathBuf) -> Result<Self> {
+    fn from_bundle(label: &Path, mut bundle: Bundle, folder: PathBuf, trust: bool) -> Result<Self> {
         let foreign_platform = bundle.foreign_platform()?;
         let root = bundle.root();
         let is_wanted = |path: &&Path| {
             path.strip_prefix(&root).is_ok_and(|below| !below.iter().any(is_ignored))
         };
-        let files: Vec<PathBuf> = bundle.files().filter(is_wanted).map(Path::to_owned).collect();
+        let mut files: Vec<PathBuf> =
+            bundle.files().filter(is_wanted).map(Path::to_owned).collect();
         let outside =
             bundle.files().filter(|path| is_module(path) && !path.starts_with(&root)).count();
         let warnings = (outside > 0).then(|| {
@@ -187,11 +198,91 @@ impl Source {
             warnings: warnings.into_iter().chain(repeats).collect(),
             folder,
             foreign_platform,
+            is_bundle: true,
             bundle: Some(bundle),
             ..Self::on_disk(label)?
         };
+        source.read_manifests(&root, &files, trust)?;
+        if source.run_build_commands()? {
+            let built = files_below(&source.folder.join(&root))?;
+            files = built.into_iter().map(|file| root.join(file)).collect();
+        }
+        files.retain(|file| {
+            !is_runnable(file)
+                || source.manifest_for(file).is_none_or(|own| own.name_of(file).is_some())
+        });
         source.choose_modules(&root, &files)?;
         Ok(source)
+    }
+
+    fn read_manifests(&mut self, root: &Path, files: &[PathBuf], is_trusted: bool) -> Result<()> {
+        let Some(bundle) = &mut self.bundle else { return Ok(()) };
+        let above = root.ancestors().skip(1).map(|folder| folder.join(MANIFEST_NAME));
+        let mut paths: Vec<PathBuf> = above.filter(|path| bundle.holds(path)).collect();
+        paths.extend(files.iter().filter(|file| file.ends_with(MANIFEST_NAME)).cloned());
+        paths.sort_by_key(|path| Reverse(path.iter().count()));
+        for path in &paths {
+            let text = text::decode(&bundle.read(path)?).into_owned();
+            let (label, extracted_to, is_built) = (&self.label, &self.folder, bundle.has_label());
+            let reading = Reading { path, label, extracted_to, is_trusted, is_built };
+            let own = BundledManifest::read(&text, &reading)?;
+            if !own.ignored.is_empty() {
+                let next = if is_trusted { "Unpack it" } else { "Pass --trust" };
+                self.warnings.push(format!(
+                    "{}: these keys run a program or reach outside the bundle, and are ignored: \
+                     {}. {next} to heed them",
+                    own.manifest.path.display(),
+                    Vec::from_iter(own.ignored.iter().copied()).join(", ")
+                ));
+            }
+            self.manifests.push(own);
+        }
+        Ok(())
+    }
+
+    /// Returns whether there were any. They get the whole bundle on disk.
+    fn run_build_commands(&mut self) -> Result<bool> {
+        let has_build = self.manifests.iter().any(|own| own.manifest.build.is_some());
+        let Some(mut bundle) = self.bundle.take_if(|_| has_build) else { return Ok(false) };
+        for path in bundle.files().map(Path::to_owned).collect::<Vec<_>>() {
+            bundle.extract(&path, &self.folder)?;
+        }
+        for own in &self.manifests {
+            if let Some(script) = &own.manifest.build {
+                tool::shell(script, &self.folder.join(&own.folder), |_| {})?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether a module beside scripts is there for them to load, and is no case itself.
+    pub fn is_only_for_scripts(&mut self, path: &Path, name: &str, layers: &Layers) -> bool {
+        let settings = layers.settings(&[name], &Own::default());
+        let has_result = self.folder.join(path).with_extension("result").exists();
+        let shape = self.read(path).ok().and_then(|bytes| Shape::of(&bytes).ok());
+        let cannot_run = |shape: Shape| {
+            imports::unsupplied(&shape, |name| settings.preload.contains_key(name)).is_some()
+                && settings.stub_imports.is_none()
+                || drive::entries(&shape).iter().all(|entry| entry.drive.is_err())
+                    && settings.invoke.is_none()
+        };
+        !has_result && shape.is_some_and(cannot_run)
+    }
+
+    pub fn manifest_for(&self, module: &Path) -> Option<&BundledManifest> {
+        self.manifests.iter().find(|own| module.starts_with(&own.folder))
+    }
+
+    /// What the `.opts` file beside a module says. Its input is written to `input_file`.
+    pub fn options_of(&mut self, module: &Path, input_file: &Path) -> Result<Option<Settings>> {
+        let holds = |path: &PathBuf| match &self.bundle {
+            Some(bundle) => bundle.holds(path),
+            None => self.folder.join(path).is_file(),
+        };
+        let spellings = ["opts", "OPTS", "Opts"].map(|extension| module.with_extension(extension));
+        let Some(path) = spellings.into_iter().find(holds) else { return Ok(None) };
+        let settings = self.read(&path).and_then(|file| graal_options::settings(&file, input_file));
+        settings.with_context(|| format!("cannot use {}; correct or remove it", self.shown(&path)))
     }
 
     fn choose_modules(&mut self, root: &Path, files: &[PathBuf]) -> Result<()> {
@@ -210,7 +301,7 @@ impl Source {
             let folder = index.parent().unwrap_or(root);
             let bytes =
                 self.read(index).with_context(|| format!("cannot read {}", self.shown(index)))?;
-            let list = String::from_utf8_lossy(&text::decode(&bytes)).into_owned();
+            let list = text::decode(&bytes);
             let listed: HashSet<PathBuf> =
                 text::list_entries(&list).filter_map(|name| bundle::within(folder, name)).collect();
             by_stem.retain(|stem, _| stem.parent() != Some(folder) || listed.contains(stem));
@@ -220,7 +311,9 @@ impl Source {
             }
         }
         let name = |path: &Path| module_name(path.strip_prefix(root).unwrap_or(path));
-        self.modules = by_stem.into_values().map(|path| (name(&path), path)).collect();
+        let scripts = files.iter().filter(|path| is_script(path)).cloned();
+        self.modules =
+            by_stem.into_values().chain(scripts).map(|path| (name(&path), path)).collect();
         Ok(())
     }
 
@@ -235,10 +328,6 @@ impl Source {
 
     fn shown(&self, path: &Path) -> String {
         self.label.join(path).display().to_string()
-    }
-
-    pub fn is_bundle(&self) -> bool {
-        self.bundle.is_some()
     }
 
     pub fn read(&mut self, path: &Path) -> Result<Vec<u8>> {
@@ -264,7 +353,13 @@ impl Source {
         let folders: HashSet<&Path> = chosen.keys().filter_map(|path| path.parent()).collect();
         let readers = chosen.iter().filter(|(_, opens_files)| **opens_files);
         let read_folders: HashSet<&Path> = readers.filter_map(|(path, _)| path.parent()).collect();
+        let inputs: Vec<&PathBuf> = self.manifests.iter().flat_map(|own| &own.inputs).collect();
+        let has_script = chosen.keys().any(|path| is_script(path));
         let is_needed = |path: &&Path| {
+            // Nothing tells all that a script reads.
+            if has_script || inputs.iter().any(|input| path.starts_with(input)) {
+                return true;
+            }
             let mut folder = path.parent().unwrap_or(Path::new(""));
             let is_native = folder.ends_with("native");
             if is_native {
@@ -292,12 +387,39 @@ impl Source {
                 })?;
             }
         }
+        // A zip file keeps no empty folder that we would see.
+        let layers = self.manifests.iter_mut().flat_map(|own| own.manifest.layers());
+        for grant in layers.flat_map(|settings| settings.dirs.iter().flatten()) {
+            if grant.host.starts_with(&self.folder) && !grant.host.exists() {
+                std::fs::create_dir_all(&grant.host)?;
+            }
+        }
         Ok(())
     }
 }
 
-fn module_name(path: &Path) -> String {
-    let stem = path.with_extension("");
+fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    let walk = WalkDir::new(folder).follow_links(true).into_iter();
+    for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_ignored(entry.file_name())) {
+        let path = match &entry {
+            Ok(entry) if entry.file_type().is_dir() => continue,
+            Ok(entry) => entry.path(),
+            Err(error) if error.loop_ancestor().is_some() => continue,
+            // A dangling link fails as a case if it is a module, and is otherwise not our
+            // concern.
+            Err(error) => match error.path().filter(|path| path.is_symlink()) {
+                Some(link) => link,
+                None => bail!("cannot read the suite {}: {error}", folder.display()),
+            },
+        };
+        files.push(path.strip_prefix(folder)?.to_owned());
+    }
+    Ok(files)
+}
+
+pub fn module_name(path: &Path) -> String {
+    let stem = script_stem(path).unwrap_or(path.with_extension(""));
     let parts = stem.components().filter(|part| matches!(part, Component::Normal(_)));
     parts.map(|part| part.as_os_str().to_string_lossy()).collect::<Vec<_>>().join("/")
 }

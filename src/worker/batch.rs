@@ -46,7 +46,11 @@ impl Caller {
     }
 
     fn in_a_loop(&mut self, calls: u64, keep_each: bool) -> Result<Option<Timing>, Fault> {
-        if self.job.watched.contains(&true) || self.job.drive.loops_itself() {
+        let [watches_stdout, watches_stderr] = self.job.watched;
+        if watches_stdout && !self.job.drive.returns_bytes()
+            || watches_stderr
+            || self.job.drive.loops_itself()
+        {
             return Ok(None);
         }
         self.outputs.clear()?;

@@ -47,15 +47,7 @@ impl Program for Executable {
                     ..timing
                 }
             }
-            None => Timing {
-                ops,
-                ns: whole_ns,
-                wall_ns: whole_ns,
-                cpu_ns: whole_ns,
-                total_ns: whole_ns,
-                includes_startup: true,
-                ..Timing::default()
-            },
+            None => Timing { includes_startup: true, ..Timing::by_wall(ops, whole_ns) },
         };
         Ok(Answer {
             ending: Some(observed.status.into()),

@@ -51,7 +51,8 @@ impl Harness {
         if !lines.iter().any(Line::is_timed) {
             return Err(Fault::Error(
                 "it printed no line such as `Iteration 0, result = 5, sec = 0.012, ops / sec = \
-                 83.333`. Build it with that harness, or as a shared library"
+                 83.333`. Build it with that harness, or as a shared library. For a module's \
+                 JavaScript glue, `wasmbench init . --lang js` writes a case"
                     .into(),
             ));
         }

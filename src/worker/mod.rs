@@ -4,11 +4,13 @@ mod batch;
 mod events;
 mod executable;
 mod executions;
-pub mod external;
 mod harness;
+pub mod javascript;
 mod native;
 mod output;
+mod plugin;
 pub mod protocol;
+pub mod runtime;
 mod sampler;
 mod scatter;
 mod tally;
@@ -19,6 +21,7 @@ mod valgrind;
 mod wasm;
 mod watchers;
 
+pub use native::SHIM;
 pub use wasm::{check_flags, stack_bytes};
 
 use crate::limits::{self, Limit};
@@ -75,8 +78,11 @@ fn program(job: &Job, outputs: &Outputs) -> Result<Box<dyn Program>, Fault> {
         Code::Wasmtime { flags, is_compiled, wasm } => {
             wasm::program(job, flags, *is_compiled, wasm, outputs)
         }
-        Code::External { command, .. } => Err(external::replace_this_process(command, job)),
-        Code::Library { path, shim } => native::program(job, path.path(), &shim.path()),
+        Code::JavaScript { launch, .. } => Err(javascript::hand_over(launch, job, outputs)),
+        Code::Runtime(code) => runtime::program(job, code, outputs),
+        Code::Library { path, shim, returns_exit_code } => {
+            native::program(job, path.path(), &shim.path(), *returns_exit_code, outputs)
+        }
         Code::Executable { path } => Ok(Box::new(executable::Executable::new(job, path.path()))),
         Code::Harness { command } => Ok(Box::new(harness::Harness::new(job, command, outputs))),
     }
@@ -136,6 +142,9 @@ fn handle(request: Request, caller: &mut Option<Caller>, outputs: &Outputs) -> R
             os::limit_files(largest_file(&job));
             os::confine_writes(&job.folder.path());
             watchers::install(job.purpose);
+            if job.purpose == Purpose::FastClock {
+                timer::distrust_guest_clock();
+            }
             let program = program(&job, outputs)?;
             rustix::stdio::dup2_stdin(open_stdin(&job)?)?;
             if job.purpose.samples_memory() {

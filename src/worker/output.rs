@@ -19,6 +19,12 @@ impl Capture {
         (&*self.0).write_all(bytes)
     }
 
+    pub fn replace(&self, bytes: &[u8]) -> io::Result<()> {
+        os::flush_c_streams();
+        self.0.set_len(0)?;
+        self.append(bytes)
+    }
+
     /// Hands everything captured so far to `read`.
     pub fn read<T>(&self, read: impl FnOnce(&mut dyn Read) -> io::Result<T>) -> io::Result<T> {
         let mut file = &*self.0;

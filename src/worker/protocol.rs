@@ -1,5 +1,5 @@
 //! What the parent and a worker say to each other: one line of JSON each way, over a socket that
-//! is the worker's standard input. Those in `external/` speak it too.
+//! is the worker's standard input. The worker in `javascript/` speaks it too.
 //!
 //! A worker's standard output and error are files that the parent reads, so nothing that a guest
 //! prints can pass for a message. The parent judges each worker's first call in full. After that
@@ -7,6 +7,7 @@
 
 pub use super::tally::{SpanTally, Tally};
 pub use super::timing::{Place, Span, Timing};
+use crate::inspect::self_timing::Mark;
 use crate::inspect::{Drive, Import, Stub};
 use crate::os::Footprint;
 use crate::record::{Collections, Frame, Pass, Phase};
@@ -14,6 +15,7 @@ use crate::value::{Rule, Value};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::net::SocketAddr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
@@ -24,6 +26,10 @@ pub const COMMAND: &str = "__worker";
 pub const MOST_OPS: u64 = 1 << 30;
 /// The hidden command that has a twin print the cases that it names at run time.
 pub const LIST_COMMAND: &str = "__list";
+/// A listed case that fails with a message that starts with this is skipped instead.
+pub const SKIP_MARK: &str = "wasmbench-skip: ";
+/// The name of a span ends in this if it is the call of a stub.
+pub const STUB_SUFFIX: &str = " (stub)";
 /// An environment variable of random length, which shifts the worker's stack and heap.
 pub const PADDING_VARIABLE: &str = "WASMBENCH_PADDING";
 /// Where a worker under massif has it write snapshots.
@@ -42,9 +48,9 @@ pub enum Request {
     Call,
     /// `ops` operations. With `singly`, each call's time is kept.
     Batch { ops: u64, singly: bool },
-    /// Sample the stack during the calls that follow, or with 0, stop that. An external engine is not asked.
+    /// Sample the stack during the calls that follow, or with 0, stop that.
     SampleEvery { interval_ns: u64 },
-    // Only wasmtime is asked what follows.
+    // An engine is asked what follows only if its abilities say so.
     /// Drop the instance, and from now on load this compiled copy of the module, at other addresses.
     Replace { module: WirePath },
     /// Seed the random numbers of later instances with this, while fuel is counted.
@@ -77,10 +83,18 @@ pub struct Answer {
     pub ending: Option<Ending>,
     pub timing: Timing,
     pub linear_bytes: Option<u64>,
+    /// Of each linear memory, on a JavaScript runtime.
+    pub memory_bytes: Vec<u64>,
+    /// What JavaScript's objects take after a collection.
+    pub heap_bytes: Option<u64>,
+    /// What a script or another runtime has spent on each phase so far.
+    pub phase_ns: BTreeMap<Phase, u64>,
     pub code_bytes: Option<u64>,
     pub function_bytes: Vec<u32>,
     /// Where the code runs in a child of the worker, that child's memory beyond its baseline.
     pub footprint: Option<Footprint>,
+    /// That baseline, where the child is another runtime.
+    pub runtime_bytes: Option<u64>,
     pub survey: Option<Survey>,
     pub passes: Vec<Pass>,
     pub layout: Option<Layout>,
@@ -105,7 +119,7 @@ pub struct Survey {
     pub collections: Collections,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
     /// The module is not valid.
@@ -116,6 +130,11 @@ pub enum Fault {
     /// request, or 0 for instantiation and one-time set-up.
     Deviated {
         ending: Ending,
+        call: u64,
+    },
+    /// A call returned something that cannot be right, whatever is expected.
+    Malformed {
+        cause: String,
         call: u64,
     },
     Error(String),
@@ -155,6 +174,10 @@ pub struct Job {
     /// Whether standard output, and standard error, must be the same on every call.
     pub watched: [bool; 2],
     pub guest: Guest,
+    /// The arguments that are bytes, in their order.
+    pub payloads: Vec<WirePath>,
+    /// Each operation includes making and dropping an instance.
+    pub times_instances: bool,
     pub purpose: Purpose,
     /// The only one that the worker may write to.
     pub folder: WirePath,
@@ -196,14 +219,19 @@ pub enum Code {
         is_compiled: bool,
         wasm: Wasm,
     },
-    External {
-        command: Vec<WirePath>,
-        wasm: Wasm,
+    /// It has one of the last two.
+    JavaScript {
+        launch: Launch,
+        wasm: Option<Wasm>,
+        script: Option<Script>,
     },
+    Runtime(OnRuntime),
     /// `shim` supplies the timer functions that the library may import.
     Library {
         path: WirePath,
         shim: WirePath,
+        /// Whether what `native_entry` returns means anything.
+        returns_exit_code: bool,
     },
     Executable {
         path: WirePath,
@@ -214,10 +242,60 @@ pub enum Code {
     },
 }
 
+/// A module or component for another runtime's command line.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct OnRuntime {
+    pub command_line: CommandLine,
+    pub module: WirePath,
+    /// One of the same kind that does nothing, to see the runtime on its own.
+    pub empty_module: WirePath,
+    /// Of the signals of a core module, which times itself.
+    pub mark: Option<Mark>,
+    /// The names of the functions that it imported.
+    pub imports: Vec<String>,
+    pub opens_files: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CommandLine {
+    pub program: WirePath,
+    pub words: Vec<String>,
+    /// The words for each folder, with `{host}` and `{guest}`.
+    pub dir: Vec<String>,
+    /// The words for each variable, with `{name}` and `{value}`.
+    pub env: Vec<String>,
+    /// The runtime's own environment, which is the user's.
+    pub variables: Vec<(String, String)>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Launch {
+    Program {
+        command: Vec<WirePath>,
+        steadying_variables: BTreeMap<String, String>,
+    },
+    /// A request for `path` has the server start a Web Worker from the address `entry`.
+    Browser {
+        server: SocketAddr,
+        path: String,
+        entry: String,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Script {
+    pub path: WirePath,
+    /// The cases that its text shows.
+    pub exports: Vec<String>,
+    /// What is at fault if it cannot be imported.
+    pub obstacle: Option<Fault>,
+}
+
 impl Code {
     pub fn wasm(&self) -> Option<&Wasm> {
         match self {
-            Self::Wasmtime { wasm, .. } | Self::External { wasm, .. } => Some(wasm),
+            Self::Wasmtime { wasm, .. } => Some(wasm),
+            Self::JavaScript { wasm, .. } => wasm.as_ref(),
             _ => None,
         }
     }
@@ -249,6 +327,8 @@ pub struct Wasm {
     /// One export name for each of a core module's memories.
     pub memories: Vec<String>,
     pub imported: Vec<Import>,
+    /// Each with the name of the imports that it supplies.
+    pub preloads: Vec<(String, WirePath)>,
     pub stub: Option<Stub>,
 }
 

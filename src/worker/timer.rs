@@ -9,6 +9,8 @@ use crate::inspect::Drive;
 use crate::os::{self, ThreadProbe, Usage};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub const NEVER_STARTED: &str = "it never called bench.start, so there is nothing to time";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Control {
     Start,
@@ -27,6 +29,21 @@ impl Control {
         ("bench", "start", Self::SpanStart),
         ("bench", "end", Self::SpanEnd),
     ];
+
+    /// What to say when it comes out of turn.
+    pub fn misuse(self) -> &'static str {
+        match self {
+            Self::Start | Self::Restart => {
+                "wasmbench.start was called while the timer was running. The timer runs on entry: \
+                 call stop first, or restart to discard the time so far"
+            }
+            Self::Stop => {
+                "wasmbench.stop was called while the timer was stopped. Pair each stop with a start"
+            }
+            Self::SpanStart => "bench.start was called twice without bench.end",
+            Self::SpanEnd => "bench.end was called without bench.start",
+        }
+    }
 }
 
 /// What lies between [`begin`] and [`end`].
@@ -69,6 +86,7 @@ struct Timer {
     total: Tally,
     singles: Option<Vec<Span>>,
     was_controlled: bool,
+    trusts_guest_clock: bool,
     misuse: Option<&'static str>,
 }
 
@@ -79,6 +97,7 @@ static TIMER: Mutex<Timer> = Mutex::new(Timer {
     total: NOTHING,
     singles: None,
     was_controlled: false,
+    trusts_guest_clock: true,
     misuse: None,
 });
 
@@ -126,7 +145,7 @@ pub fn end(fuel: u64) {
     let Some(bracket) = timer.bracket.take() else { return };
     watchers::follow(Tick::CallEnded);
     if bracket == Bracket::CallWithSpan && timer.call.stretches == 0 {
-        timer.complain("it never called bench.start, so there is nothing to time");
+        timer.complain(NEVER_STARTED);
     }
     timer.total.span.add(timer.call.span);
     timer.total.stretches += timer.call.stretches;
@@ -148,19 +167,8 @@ pub fn control(control: Control, fuel: u64) {
     let is_running = timer.running_since.is_some();
     match control {
         _ if timer.bracket == Some(Bracket::Calls) => {}
-        Control::Start if is_running => timer.complain(
-            "wasmbench.start was called while the timer was running. The timer runs on entry: \
-             call stop first, or restart to discard the time so far",
-        ),
-        Control::SpanStart if is_running => {
-            timer.complain("bench.start was called twice without bench.end")
-        }
-        Control::Stop if !is_running => timer.complain(
-            "wasmbench.stop was called while the timer was stopped. Pair each stop with a start",
-        ),
-        Control::SpanEnd if !is_running => {
-            timer.complain("bench.end was called without bench.start")
-        }
+        Control::Start | Control::SpanStart if is_running => timer.complain(control.misuse()),
+        Control::Stop | Control::SpanEnd if !is_running => timer.complain(control.misuse()),
         Control::Start | Control::SpanStart => timer.start(fuel, Tick::Started),
         Control::Stop | Control::SpanEnd => drop(timer.stop(wall_ns, fuel)),
         Control::Restart => {
@@ -168,6 +176,41 @@ pub fn control(control: Control, fuel: u64) {
             timer.start(fuel, Tick::Restarted);
         }
     }
+}
+
+/// Stops the timer, and takes `reported_ns` for this call's time so far.
+pub fn replace_time(reported_ns: u64, fuel: u64) {
+    /// A day. Sums of such times cannot overflow.
+    const MOST_NS: u64 = 86_400_000_000_000;
+    let wall_ns = os::wall_ns();
+    let mut timer = timer();
+    timer.was_controlled |= timer.bracket.is_some();
+    if timer.bracket.is_none_or(|bracket| bracket == Bracket::Calls) {
+        return;
+    }
+    timer.stop(wall_ns, fuel);
+    if timer.trusts_guest_clock {
+        // The guest's clock ran on while the thread had no core, for about the same share as ours.
+        let (Span { wall_ns, running_ns }, reported_ns) =
+            (timer.call.span, reported_ns.min(MOST_NS));
+        let share = running_ns.max(1) as f64 / wall_ns.max(1) as f64;
+        timer.call.span = Span::new(reported_ns, (reported_ns as f64 * share) as u64);
+    }
+}
+
+/// Runs some work of ours that no real host would have, with the timer stopped.
+pub fn untimed<T>(fuel: u64, work: impl FnOnce() -> T) -> T {
+    let was_running = timer().stop(os::wall_ns(), fuel);
+    let result = work();
+    if was_running {
+        timer().start(fuel, Tick::Started);
+    }
+    result
+}
+
+/// For a guest whose clock is made up.
+pub fn distrust_guest_clock() {
+    timer().trusts_guest_clock = false;
 }
 
 /// Times some work of the engine's, during which a guest's use of the timer has no effect.

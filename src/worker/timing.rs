@@ -2,7 +2,7 @@
 
 use super::tally::Tally;
 use crate::os::Usage;
-use crate::record::Batch;
+use crate::record::{Batch, Frame};
 use serde::{Deserialize, Serialize};
 
 /// What some calls cost. Only `total_ns` includes what lies outside the timed spans.
@@ -43,6 +43,8 @@ pub enum Place {
     File(String, u64),
     /// The worker itself, or whatever it calls for a module.
     Host,
+    /// An engine's own profiler has named it.
+    Named(Frame),
 }
 
 /// A timed stretch.
@@ -79,11 +81,17 @@ impl Timing {
             ns: own_ns(&spans),
             wall_ns: spans.wall_ns,
             cpu_ns: spans.running_ns + helpers_ns,
-            total_ns: own_ns(&Span::new(usage.wall_ns, usage.cpu_ns)),
+            // A guest that reports its own time can report more than has passed.
+            total_ns: own_ns(&Span::new(usage.wall_ns, usage.cpu_ns)).max(own_ns(&spans)),
             threaded,
             singles: singles.iter().map(own_ns).collect(),
             ..Self::default()
         }
+    }
+
+    /// For a span that only the wall clock has seen.
+    pub fn by_wall(ops: u64, ns: u64) -> Self {
+        Self { ops, ns, wall_ns: ns, cpu_ns: ns, total_ns: ns, ..Self::default() }
     }
 
     pub fn add(&mut self, other: Self) {

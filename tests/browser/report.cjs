@@ -17,7 +17,12 @@ async function check(page) {
   await page.selectOption("#sort", "ratio");
   assert.match((await shownNames(page))[0], /^copy\/500/);
   await page.selectOption("#show", "bad");
-  assert.deepEqual(await shownNames(page), ["traps", "wrong"]);
+  const bad = async () => (await shownNames(page)).map((name) => name.replace(" ⚠", "")).sort();
+  assert.deepEqual(await bad(), ["copy/007", "copy/500", "traps", "wrong"]);
+  await page.goto("about:blank");
+  await page.goBack();
+  const isFiltered = (await page.inputValue("#show")) === "bad";
+  await page.getByText(`${isFiltered ? 4 : 1000} of 1000`).waitFor();
   await page.selectOption("#show", "");
   await page.fill("#filter", "SUM");
   assert.equal(await page.locator("#count").innerText(), "1 of 1000");

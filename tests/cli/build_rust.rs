@@ -4,16 +4,20 @@ use crate::counts::assert_abilities;
 use crate::support::*;
 
 /// Puts the toolchain that WASMBENCH_TEST_RUST names first on PATH.
-fn run(folder: &Folder, arguments: &str) -> Ran {
+pub fn with_rust(folder: &Folder, arguments: &str) -> std::process::Command {
     let folders =
         ["WASMBENCH_TEST_RUST", "PATH"].map(|name| std::env::var(name).unwrap_or_default());
-    folder.run_command(
-        folder.command(arguments).env("PATH", folders.join(":").trim_start_matches(':')),
-    )
+    let mut command = folder.command(arguments);
+    command.env("PATH", folders.join(":").trim_start_matches(':'));
+    command
+}
+
+pub fn run(folder: &Folder, arguments: &str) -> Ran {
+    folder.run_command(&mut with_rust(folder, arguments))
 }
 
 #[track_caller]
-fn record(folder: &Folder, arguments: &str, code: i32) -> Record {
+pub fn record(folder: &Folder, arguments: &str, code: i32) -> Record {
     let ran = run(folder, &format!("{arguments} --format json"));
     assert_eq!(ran.code, code, "{}", ran.stderr);
     Record(serde_json::from_str(&ran.stdout).unwrap())
@@ -74,22 +78,16 @@ fn a_case_needs_no_std() {
 
 #[test]
 #[ignore = "needs a wasm32 target for Rust"]
-fn criterion_benches_run_after_one_line_has_changed() {
+fn a_manifest_that_names_the_criterion_stand_in_still_works() {
     let folder = Folder::new();
     let manifest = "[package]\nname = 'p'\nversion = '0.1.0'\nedition = \
                     '2021'\n[workspace]\n[[bench]]\nname = 'all'\nharness = \
                     false\n[dev-dependencies]\n";
-    folder.write("Cargo.toml", format!("{manifest}criterion = '0.8'")).write("src/lib.rs", "");
+    let line =
+        "criterion = { package = 'wasmbench-criterion', path = 'wasmbench-guest/criterion' }";
+    folder.write("Cargo.toml", format!("{manifest}{line}")).write("src/lib.rs", "");
     folder.write("benches/all.rs", fixture("guests/criterion.rs"));
-    record(&folder, "check .", 1).assert_status(
-        "all",
-        "wasmtime",
-        "error",
-        &["wasmbench init", "one line"],
-    );
-    let advice = run(&folder, "init . --lang rust").stdout;
-    let line = advice.lines().find(|line| line.contains("criterion = ")).unwrap();
-    folder.write("Cargo.toml", format!("{manifest}{line}"));
+    run(&folder, "init . --lang rust");
 
     let timed = record(&folder, &format!("run . {BRIEF}"), 0);
     assert_eq!(timed.names(), ["all:sort/reversed/10", "all:sort/reversed/1000", "all:sum 100"]);
@@ -104,7 +102,7 @@ fn criterion_benches_run_after_one_line_has_changed() {
     assert_mentions(&run(&folder, "build .").stdout, &["up to date"]);
     let checked = run(&folder, "check . --bless");
     assert_eq!(checked.code, 0);
-    assert_mentions(&checked.stdout, &["unchecked", "criterion benchmark has no result"]);
+    assert_mentions(&checked.stdout, &["unchecked", "gives a benchmark no result"]);
 }
 
 #[test]
@@ -120,12 +118,15 @@ fn the_cases_on_real_crates_give_their_expected_results() {
 fn init_writes_the_whole_of_each_guest_crate() {
     let folder = Folder::new();
     folder.run("init . --lang rust");
-    folder.shell(&format!("diff -r -x c wasmbench-guest '{}/guest'", env!("CARGO_MANIFEST_DIR")));
+    folder.shell(&format!(
+        "diff -r -x c -x js wasmbench-guest '{}/guest'",
+        env!("CARGO_MANIFEST_DIR")
+    ));
     folder.assert_refused("build . --target wasm32-nowhere", &["rustup target add wasm32-nowhere"]);
 }
 
 #[test]
-fn a_workspace_shares_one_copy_and_any_table_can_name_criterion() {
+fn a_workspace_shares_one_copy_and_a_forgotten_bench_is_named() {
     let folder = Folder::new();
     let member = "[package]\nname = 'a'\n[[bench]]\nname = 'b'\nharness = \
                   false\n[target.'cfg(unix)'.dev-dependencies]\ncriterion.workspace = true";
@@ -134,14 +135,8 @@ fn a_workspace_shares_one_copy_and_any_table_can_name_criterion() {
         .write("crates/a/Cargo.toml", member);
     folder.write("crates/a/benches/forgotten.rs", "use wasmbench_guest::case;");
     let ran = folder.run("check .");
-    assert_mentions(
-        &(ran.stdout + &ran.stderr),
-        &["it uses criterion itself", "forgotten.rs is left out"],
-    );
-    assert_mentions(
-        &folder.run("init crates/a --lang rust").stdout,
-        &["../../wasmbench-guest/criterion"],
-    );
+    assert_mentions(&(ran.stdout + &ran.stderr), &["forgotten.rs is left out"]);
+    assert_mentions(&folder.run("init crates/a --lang rust").stdout, &["../../wasmbench-guest"]);
     assert!(folder.path("wasmbench-guest/Cargo.toml").exists());
 }
 

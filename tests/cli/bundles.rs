@@ -142,3 +142,49 @@ fn a_repeated_entry_is_warned_of_and_the_last_counts() {
     let ran = folder.write("s.zip", renamed).run("check s.zip");
     assert_mentions(&(ran.stdout + &ran.stderr), &["1 ok", "several entries have one name"]);
 }
+
+#[test]
+fn a_bundles_manifest_runs_nothing_and_reaches_nowhere_without_trust() {
+    let folder = Folder::new();
+    let outside = folder.write("secret", "x").path("secret");
+    let manifest = format!(
+        "paths = ['s']\nbuild = 'cp s/a.wat s/made.wat; echo 3 >s/made.result'\n[engines]\nown = \
+         '-O opt-level=0'\n[defaults]\nengine = ['own']\ninvoke = 'f(3)'\n[case.a]\nstdin = {outside:?}"
+    );
+    let module = br#"(module (func (export "f") (param i32) (result i32) local.get 0))"#;
+    let entries: [(&str, &[u8]); 4] = [
+        ("wasmbench.toml", manifest.as_bytes()),
+        ("s/a.wat", module),
+        ("s/a.result", b"3"),
+        ("left-out.wat", b"broken"),
+    ];
+    bundle(&folder, "b.zip", &entries);
+    let ran = folder.run("check b.zip");
+    assert_mentions(&ran.stderr, &["build, engine, engines, stdin", "--trust"]);
+    assert_mentions(&ran.stdout, &["s/a:f", "wasmtime", "1 ok, 0 failed"]);
+    let trusted = folder.record("check b.zip --trust", 0);
+    assert_eq!(trusted.names(), ["s/a:f", "s/made:f"]);
+    trusted.assert_status("s/a:f", "own", "ok", &[]);
+}
+
+#[test]
+fn a_bundle_carries_its_settings_and_pairs_up_with_its_sources() {
+    let folder = Folder::new();
+    let read = r#"(import "wasi_snapshot_preview1" "fd_read" (func $read (param i32 i32 i32 i32) (result i32)))"#;
+    let echo = r#"(func (export "_start")
+        (i32.store (i32.const 0) (i32.const 1024)) (i32.store (i32.const 4) (i32.const 9))
+        (drop (call $read (i32.const 0) (i32.const 0) (i32.const 1) (i32.const 8)))
+        (call $print (i32.const 1) (i32.const 1024) (i32.load (i32.const 8))))"#;
+    folder.case("s/echo", wasi_module(read, "", echo), "stdout far").write("input", "far");
+    folder
+        .write("s/wasmbench.toml", "[defaults]\nstdin = '../input'\ndirs = ['empty']")
+        .shell("mkdir s/empty");
+    assert_eq!(folder.run("bundle s -o s.zip --name v1/s").code, 0);
+    folder.record("check s.zip", 0).assert_status("v1/s/echo", "wasmtime", "ok", &[]);
+    for sides in ["s.zip s", "s s.zip"] {
+        assert_eq!(
+            folder.record(&format!("compare {sides} --metric fuel"), 0).verdicts("echo"),
+            ["same"]
+        );
+    }
+}

@@ -17,7 +17,7 @@ impl Lab {
         Self { db: folder.path("my db #1?.sqlite").display().to_string(), folder }
     }
 
-    fn on_postgres() -> Self {
+    pub fn on_postgres() -> Self {
         let server = std::env::var("WASMBENCH_TEST_POSTGRES").expect("source .ci/postgres first");
         let (lab, name) = (Self::on_sqlite(), format!("test_{}", rand::random::<u64>()));
         lab.folder.shell(&format!("psql -q '{server}/postgres' -c 'CREATE DATABASE {name}'"));
@@ -90,7 +90,7 @@ impl Lab {
                 (variant["sha256"], variant["counts"]["fuel_per_op"]) =
                     (work.to_string().into(), (1000.0 * work).into());
                 variant["status"] = if index == 5 { "crashed" } else { "ok" }.into();
-                case["comparisons"] = json!([{"metric": "time", "subject": {"engine": "wasmtime"}, "baseline": {"engine": "native"}, "ratio": 1.5, "threshold": 0.02}]);
+                case["comparisons"] = json!([{"metric": "time", "subject": {"engine": "wasmtime"}, "baseline": {"engine": "native"}, "ratio": 1.5 * work, "low": 1.45 * work, "high": if index == 12 { 9.0 } else { 1.55 * work }, "threshold": 0.02}]);
             }
             // They are stored out of order.
             self.folder.write(&format!("r{:02}.json", index * 7 % 30), record.to_string());
@@ -101,9 +101,9 @@ impl Lab {
 }
 
 macro_rules! on_both {
-    ($($test:ident),*) => {
+    ($($(#[$needs:meta])? $test:ident),*) => {
         mod sqlite {
-            $(#[test] fn $test() { super::$test(super::Lab::on_sqlite()) })*
+            $(#[test] $(#[$needs])? fn $test() { super::$test(super::Lab::on_sqlite()) })*
         }
         mod postgres {
             $(#[test] #[ignore = "needs PostgreSQL; see .ci/postgres"] fn $test() { super::$test(super::Lab::on_postgres()) })*
@@ -112,14 +112,21 @@ macro_rules! on_both {
 }
 
 on_both!(
+    #[ignore = "needs git"]
     a_run_set_keeps_its_labels_and_refuses_others,
     sixteen_writers_lose_nothing,
     a_kill_leaves_whole_run_sets,
+    #[ignore = "needs Python"]
     a_newer_database_is_left_alone,
     steps_are_found_with_their_causes,
+    a_stray_run_hides_nothing_and_a_retry_counts_once,
+    memory_has_its_own_ratio,
     history_moves_whole_and_format_1_stays_readable,
+    #[ignore = "needs git"]
     a_baseline_is_the_nearest_stored_ancestor,
+    #[ignore = "needs git"]
     a_baseline_that_cannot_judge_is_passed_over,
+    #[ignore = "needs git"]
     a_rebase_keeps_its_order_and_experiments_make_no_step
 );
 
@@ -281,9 +288,47 @@ fn steps_are_found_with_their_causes(lab: Lab) {
         &lab.run("history show a", 0),
         &["c19..c20", "the code", "▁▁", "█", "over 29 run sets"],
     );
+    let of_ratio = lab.json("changes --metric time-ratio");
+    let [step] = items(&of_ratio[0]["changes"]) else { panic!("{of_ratio}") };
+    assert_eq!(summary(step), json!([19, 20, 120.0, "code", ["module"]]));
+    assert_eq!(of_ratio[0]["points"][0]["interval"], json!([1.45, 1.55]));
     assert_eq!(items(&lab.json("show a --last 7")[0]["points"]).len(), 7);
     assert_mentions(&lab.run("history show aa", 2), &["did you mean `a`"]);
     assert_mentions(&lab.run("history changes --branch other", 2), &["no run set matches"]);
+}
+
+fn a_stray_run_hides_nothing_and_a_retry_counts_once(lab: Lab) {
+    let lab = lab.with_made_up_history("b");
+    let run = "run s --iterations 4 --branch main --commit c30";
+    lab.run(&format!("{run} --machine laptop --save"), 0);
+    let id = lab.run("history create --branch main --commit c30 --config other", 0);
+    for (result, code) in [("3", 1), ("2", 0)] {
+        lab.folder.write("s/b.result", result);
+        lab.run(&format!("{run} --config other --run-set {id}"), code);
+    }
+    let listed = lab.json("list");
+    assert_eq!([&listed[0]["records"], &listed[0]["cases"], &listed[0]["failed"]], [2, 2, 0]);
+    let lengths: Vec<usize> =
+        items(&lab.json("show a")).iter().map(|own| items(&own["points"]).len()).collect();
+    assert_eq!(lengths, [30, 1]);
+    let other = listed[1]["id"].as_str().unwrap();
+    assert_mentions(
+        &lab.run(&format!("compare {other} {id} --metric size"), 0),
+        &["the configuration `default` and the head `other`"],
+    );
+}
+
+fn memory_has_its_own_ratio(lab: Lab) {
+    lab.folder.native("s/native/a.so", "int benchmarkRun(void) { return 1; }");
+    lab.run("run s --case a --iterations 4 --output a.json", 0);
+    let mut record: Value = serde_json::from_str(&lab.folder.read("a.json")).unwrap();
+    for (index, bytes) in [1 << 20, 3 << 20].into_iter().enumerate() {
+        record["cases"][0]["variants"][index]["memory"]["resident_bytes"] = json!(bytes);
+    }
+    lab.folder.write("a.json", record.to_string());
+    lab.run("history add a.json", 0);
+    assert_eq!(lab.json("show a --metric memory")[1]["points"][0]["ratio_to_twin"], 3.0);
+    assert_eq!(lab.json("show a --metric memory-ratio")[0]["points"][0]["value"], 3.0);
 }
 
 fn history_moves_whole_and_format_1_stays_readable(lab: Lab) {
@@ -378,6 +423,7 @@ fn a_rebase_keeps_its_order_and_experiments_make_no_step(lab: Lab) {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn the_default_database_needs_no_set_up_and_stays_out_of_git() {
     let lab = Lab::on_sqlite();
     commit(&lab, "first");

@@ -1,6 +1,8 @@
 //! The real binary on small modules. Nothing here asserts a speed; `cargo bench` measures those.
 
+mod action;
 mod advice;
+mod answers;
 mod assumptions;
 mod bad_input;
 mod build_c;
@@ -23,14 +25,20 @@ mod manifest;
 mod manual;
 mod memory;
 mod phases;
+mod plugins;
 mod process;
 mod profile;
+mod projects_other;
+mod projects_rust;
 mod reports;
 mod results;
+mod runtimes;
+mod scripts;
 mod serve;
 mod sides;
 mod support;
 mod timing;
 mod toolchains;
+mod tune;
 mod usage;
 mod user_files;

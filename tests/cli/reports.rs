@@ -172,11 +172,16 @@ fn real_readers_accept_the_reports() {
 fn the_page_works_in_a_browser_with_a_thousand_cases() {
     let folder = measured(HOSTILE);
     let mut record = parsed(&folder.read("run.json"));
+    record["cases"][1]["comparisons"][0]["verdict"] = "same".into();
     let model = Record(record.clone()).case("sum").clone();
     record["cases"].as_array_mut().unwrap().extend((0..996).map(|index| {
         let mut case = model.clone();
         case["name"] = format!("copy/{index:03}").into();
         case["comparisons"][0]["ratio"] = if index == 500 { 1e4 } else { 1.5 }.into();
+        case["comparisons"][0]["verdict"] = if index == 500 { "worse" } else { "same" }.into();
+        if index == 7 {
+            case["variants"][1]["memory"]["leak"] = json!({"ops": 99, "bytes_per_op": 112});
+        }
         case
     }));
     folder.write("many.json", record.to_string()).run("report many.json --output many.html");
@@ -187,6 +192,36 @@ fn the_page_works_in_a_browser_with_a_thousand_cases() {
     ));
     assert_mentions(&said, &["all checks passed"]);
     assert!(rendered(&folder, "many.json", "markdown").len() < 65_536);
+}
+
+#[test]
+#[ignore = "needs Chromium, and Node.js with playwright-core"]
+fn no_text_is_covered_or_cut_off_on_a_laptop_or_a_phone() {
+    let folder = Folder::new();
+    let long = "alloc::collections::btree::map::BTreeMap<Key,Value,Allocator>::insert_and_balance";
+    folder.case(
+        "s/a_case_with_a_rather_long_name",
+        spinning(9000).replace("$spin", &format!("$\"{long}\"")),
+        "1",
+    );
+    folder.native(
+        "s/native/a_case_with_a_rather_long_name.so",
+        "int benchmarkRun(void) { for (volatile int i = 0; i < 9000; i++); return 1; }",
+    );
+    let commands = [
+        "run s",
+        "compare s s --always-measure --metric time,size",
+        "memory s --instances 2",
+        "phases s",
+        "profile s",
+        "list s",
+    ];
+    for (index, command) in commands.iter().enumerate() {
+        folder.run(&format!("{command} --seconds 0.1 --output {index}.html"));
+    }
+    assert_mentions(&folder.read("4.html"), &["alloc::collections", "insert_and_balance"]);
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/layout.cjs");
+    assert_mentions(&folder.shell(&format!("node '{script}' ?.html")), &["all checks passed"]);
 }
 
 #[test]

@@ -67,6 +67,23 @@ fn the_api_answers_and_the_guard_refuses() {
     );
     assert_mentions(&server.json("timeline")["error"].to_string(), &["`case` is missing"]);
 
+    for request in [
+        "GET /api/nothing",
+        "GET /api/changes?metric=x",
+        "GET /api/changes?last=x",
+        "GET /api/records",
+    ] {
+        let (status, body) = server.ask(request, "", "");
+        let error = serde_json::from_str::<Value>(&body).unwrap()["error"].to_string();
+        assert!(status >= 400 && error.len() > 10, "{request}: {body}");
+    }
+    let (status, body) = server.ask("GET /no/page", "", "");
+    assert!(status == 404 && body.contains(r#"<a href="./../">"#), "{body}");
+    for path in ["", "changes", "timeline"] {
+        let (status, body) = server.ask(&format!("GET /{path}?case=a&branch=none"), "", "");
+        assert!(status == 200 && body.contains(r#"<option value="main">"#), "{path}: {body}");
+    }
+
     let (write, record) = ("POST /api/records", lab.folder.read("model.json"));
     for (request, headers, body, status) in [
         ("GET /", "Host: elsewhere.example\r\n", "", 403),
@@ -138,11 +155,22 @@ fn upload_tries_again_and_is_safe_to_repeat() {
 #[test]
 #[ignore = "needs Chromium, and Node.js with playwright-core"]
 fn the_dashboard_works_in_a_browser() {
-    let lab = Lab::on_sqlite().with_made_up_history("<img src=x onerror=alert(1)>&case=a");
+    browse(Lab::on_sqlite(), "/");
+}
+
+#[test]
+#[ignore = "needs Chromium, Node.js with playwright-core, and PostgreSQL"]
+fn the_dashboard_works_on_postgres_behind_a_proxy() {
+    browse(Lab::on_postgres(), "/tools/bench/");
+}
+
+/// A proxy in the script shows the dashboard below `prefix`.
+fn browse(lab: Lab, prefix: &str) {
+    let lab = lab.with_made_up_history("<img src=x onerror=alert(1)>&case=a");
     let server = Server::start(&lab, "", "--commit-url https://git.example.com/commit/{}");
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/dashboard.cjs");
     assert_mentions(
-        &lab.folder.shell(&format!("node '{script}' http://{}/", server.address)),
+        &lab.folder.shell(&format!("node '{script}' http://{} {prefix}", server.address)),
         &["all checks passed"],
     );
 }

@@ -75,6 +75,8 @@ fn rust() {
 fn assemblyscript() {
     let folder = built("ts", "asc -O sum.ts -o sum.wasm", "int 6");
     assert_runs(&folder);
+    folder.write("sum.greet.result", "stdout grüße");
+    folder.record("check sum.wasm --invoke greet --engine wasmtime,node", 0);
     folder.record("check sum.wasm --invoke fail", 1).assert_status(
         "sum:fail",
         "wasmtime",

@@ -20,7 +20,7 @@ fn only_run_falls_back_to_the_built_in_suite() {
     let folder = Folder::new();
     let ran = folder.run(&format!("run --filter sha256 {BRIEF}"));
     assert_mentions(&ran.stderr, &["built-in suite"]);
-    assert_mentions(&ran.stdout, &["c/sha256", "vs native", "× [", "geomean", "built by"]);
+    assert_mentions(&ran.stdout, &["c/sha256", "vs native", "× [", "built by"]);
     for command in ["check", "memory", "list"] {
         folder.assert_refused(command, &["--builtin"]);
     }
@@ -135,4 +135,16 @@ fn no_color_turns_colour_off() {
     let mut command = folder.command("check .");
     assert!(folder.run_command(command.env("CLICOLOR_FORCE", "1")).stdout.contains('\x1b'));
     assert!(!folder.run_command(command.env("NO_COLOR", "1")).stdout.contains('\x1b'));
+}
+
+#[test]
+fn short_help_fits_a_screen_and_long_help_has_what_the_command_uses() {
+    let folder = Folder::new();
+    for command in ["run", "check", "memory", "phases", "compare", "profile", "tune", "list"] {
+        let help = folder.run(&format!("{command} -h")).stdout;
+        assert!(help.lines().count() <= 32 && help.contains("--filter"), "{help}");
+    }
+    let help = folder.run("check --help").stdout;
+    assert!(help.find("--bless") < help.find("--shard") && help.contains("--bless"), "{help}");
+    assert!(!help.contains("--seconds"), "{help}");
 }

@@ -1,8 +1,9 @@
 //! Criterion's timing loops, on wasmbench's timer.
 
-use crate::measurement::WallTime;
+use crate::measurement::{Measurement, WallTime};
 use std::hint::black_box;
 use std::marker::PhantomData;
+use wasmbench_harness::Timer;
 
 /// How many inputs are made ahead, between two timed stretches.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,89 +23,57 @@ impl BatchSize {
             Self::LargeInput => 4,
             Self::PerIteration => 1,
             Self::NumBatches(batches) => n.div_ceil(batches.max(1)),
-            Self::NumIterations(inputs) => inputs.max(1),
+            Self::NumIterations(inputs) => inputs,
         }
     }
 }
 
 pub struct Bencher<'a, M = WallTime> {
-    timer: wasmbench_guest::Bencher,
-    has_iterated: bool,
-    measurement: PhantomData<&'a M>,
+    pub(crate) timer: &'a mut Timer,
+    pub(crate) measurement: PhantomData<M>,
 }
 
 impl<M> Bencher<'_, M> {
-    pub(crate) fn new(n: u64) -> Self {
-        let timer = wasmbench_guest::__private::bencher(n);
-        Self { timer, has_iterated: false, measurement: PhantomData }
+    pub fn iter<O, R: FnMut() -> O>(&mut self, routine: R) {
+        self.timer.repeat(routine);
     }
 
-    pub(crate) fn has_iterated(&self) -> bool {
-        self.has_iterated
+    pub fn iter_custom<R: FnMut(u64) -> M::Value>(&mut self, mut routine: R)
+    where
+        M: Measurement,
+    {
+        self.timer.delegate(|n| M::as_time(routine(n)));
     }
 
-    /// Times `routine`, and the dropping of what it returns.
-    pub fn iter<O, R: FnMut() -> O>(&mut self, mut routine: R) {
-        self.timer.restart();
-        for _ in 0..self.timer.n {
-            black_box(black_box(&mut routine)());
-        }
-        self.timer.stop();
-        self.has_iterated = true;
-    }
-
-    /// Times `routine` alone, on inputs from `setup`.
-    pub fn iter_batched<I, O, S, R>(&mut self, setup: S, mut routine: R, size: BatchSize)
+    pub fn iter_batched<I, O, S, R>(&mut self, setup: S, routine: R, size: BatchSize)
     where
         S: FnMut() -> I,
         R: FnMut(I) -> O,
     {
-        self.in_batches(setup, size, |inputs, outputs| {
-            outputs.extend(inputs.drain(..).map(&mut routine));
-        });
+        self.timer.consume(size.inputs(self.timer.operations()), setup, routine);
     }
 
-    /// The same, without the dropping of the inputs.
-    pub fn iter_batched_ref<I, O, S, R>(&mut self, setup: S, mut routine: R, size: BatchSize)
+    pub fn iter_batched_ref<I, O, S, R>(&mut self, setup: S, routine: R, size: BatchSize)
     where
         S: FnMut() -> I,
         R: FnMut(&mut I) -> O,
     {
-        self.in_batches(setup, size, |inputs, outputs| {
-            outputs.extend(inputs.iter_mut().map(&mut routine));
-        });
+        self.timer.borrow(size.inputs(self.timer.operations()), setup, routine);
     }
 
-    pub fn iter_with_setup<I, O, S: FnMut() -> I, R: FnMut(I) -> O>(
-        &mut self,
-        setup: S,
-        routine: R,
-    ) {
-        self.iter_batched(setup, routine, BatchSize::PerIteration);
+    pub fn iter_with_setup<I, O, S: FnMut() -> I, R: FnMut(I) -> O>(&mut self, setup: S, work: R) {
+        self.iter_batched(setup, work, BatchSize::PerIteration);
+    }
+
+    pub fn iter_with_large_setup<I, O, S, R>(&mut self, setup: S, routine: R)
+    where
+        S: FnMut() -> I,
+        R: FnMut(I) -> O,
+    {
+        self.iter_batched(setup, routine, BatchSize::SmallInput);
     }
 
     pub fn iter_with_large_drop<O, R: FnMut() -> O>(&mut self, mut routine: R) {
         self.iter_batched(|| (), |()| black_box(black_box(&mut routine)()), BatchSize::SmallInput);
-    }
-
-    fn in_batches<I, O>(
-        &mut self,
-        mut setup: impl FnMut() -> I,
-        size: BatchSize,
-        mut timed: impl FnMut(&mut Vec<I>, &mut Vec<O>),
-    ) {
-        self.timer.restart();
-        self.timer.stop();
-        let mut left = self.timer.n;
-        while left > 0 {
-            let count = size.inputs(self.timer.n).min(left);
-            let mut inputs: Vec<I> = (0..count).map(|_| setup()).collect();
-            let mut outputs = Vec::with_capacity(inputs.len());
-            self.timer.start();
-            timed(black_box(&mut inputs), black_box(&mut outputs));
-            self.timer.stop();
-            left -= count;
-        }
-        self.has_iterated = true;
     }
 }

@@ -1,20 +1,10 @@
 //! How benchmarks are named and offered.
 
 use crate::measurement::WallTime;
-use crate::{dispatch, Bencher, PlotConfiguration, SamplingMode};
+use crate::Bencher;
 use std::fmt::Display;
 use std::marker::PhantomData;
-use std::time::Duration;
-
-/// Defines settings that do nothing, since wasmbench decides how to sample.
-macro_rules! ignored_settings {
-    (by value: $($name:ident($($type:ty),*)),*) => {
-        $(pub fn $name(self, $(_: $type),*) -> Self { self })*
-    };
-    (by reference: $($name:ident($type:ty)),*) => {
-        $(pub fn $name(&mut self, _: $type) -> &mut Self { self })*
-    };
-}
+use wasmbench_harness::Filter;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Throughput {
@@ -26,14 +16,14 @@ pub enum Throughput {
 }
 
 impl Throughput {
-    pub(crate) fn declare(&self) {
+    fn declare(&self) {
         match *self {
-            Self::Bits(bits) => wasmbench_guest::bytes(bits.div_ceil(8)),
-            Self::Bytes(bytes) | Self::BytesDecimal(bytes) => wasmbench_guest::bytes(bytes),
-            Self::Elements(elements) => wasmbench_guest::items(elements),
+            Self::Bits(bits) => wasmbench_harness::bytes(bits.div_ceil(8)),
+            Self::Bytes(bytes) | Self::BytesDecimal(bytes) => wasmbench_harness::bytes(bytes),
+            Self::Elements(elements) => wasmbench_harness::items(elements),
             Self::ElementsAndBytes { elements, bytes } => {
-                wasmbench_guest::items(elements);
-                wasmbench_guest::bytes(bytes);
+                wasmbench_harness::items(elements);
+                wasmbench_harness::bytes(bytes);
             }
         }
     }
@@ -59,29 +49,47 @@ impl From<BenchmarkId> for String {
 }
 
 #[derive(Debug)]
-pub struct Criterion<M = WallTime>(PhantomData<M>);
+pub struct Criterion<M = WallTime> {
+    filter: Option<String>,
+    measurement: PhantomData<M>,
+}
 
 impl Default for Criterion {
     fn default() -> Self {
-        Self(PhantomData)
+        Self { filter: None, measurement: PhantomData }
     }
 }
 
 impl<M> Criterion<M> {
-    ignored_settings!(by value:
-        sample_size(usize), warm_up_time(Duration), measurement_time(Duration), nresamples(usize),
-        noise_threshold(f64), confidence_level(f64), significance_level(f64), with_plots(),
-        without_plots(), with_output_color(bool), configure_from_args()
-    );
+    pub fn with_measurement<Other>(self, _: Other) -> Criterion<Other> {
+        Criterion { filter: self.filter, measurement: PhantomData }
+    }
 
-    pub fn final_summary(&self) {}
+    pub fn with_filter<S: Into<String>>(self, filter: S) -> Self {
+        Self { filter: Some(filter.into()), ..self }
+    }
+
+    pub(crate) fn offer(
+        &self,
+        name: &str,
+        throughput: Option<&Throughput>,
+        mut run: impl FnMut(&mut Bencher<'_, M>),
+    ) {
+        let only = |pattern| Filter { pattern, text: name, must_match: true };
+        wasmbench_harness::offer(name, self.filter.as_deref().map(only).as_slice(), |timer| {
+            if let Some(throughput) = throughput {
+                throughput.declare();
+            }
+            run(&mut Bencher { timer, measurement: PhantomData });
+        });
+    }
 
     pub fn benchmark_group<S: Into<String>>(&mut self, name: S) -> BenchmarkGroup<'_, M> {
-        BenchmarkGroup { name: name.into(), throughput: None, criterion: PhantomData }
+        BenchmarkGroup { name: name.into(), throughput: None, criterion: self }
     }
 
     pub fn bench_function<F: FnMut(&mut Bencher<'_, M>)>(&mut self, id: &str, f: F) -> &mut Self {
-        dispatch::offer(id, None, f);
+        self.offer(id, None, f);
         self
     }
 
@@ -97,16 +105,10 @@ impl<M> Criterion<M> {
 pub struct BenchmarkGroup<'a, M = WallTime> {
     name: String,
     throughput: Option<Throughput>,
-    criterion: PhantomData<&'a mut M>,
+    criterion: &'a mut Criterion<M>,
 }
 
 impl<M> BenchmarkGroup<'_, M> {
-    ignored_settings!(by reference:
-        sample_size(usize), warm_up_time(Duration), measurement_time(Duration), nresamples(usize),
-        noise_threshold(f64), confidence_level(f64), significance_level(f64),
-        plot_config(PlotConfiguration), sampling_mode(SamplingMode)
-    );
-
     pub fn throughput(&mut self, throughput: Throughput) -> &mut Self {
         self.throughput = Some(throughput);
         self
@@ -116,7 +118,7 @@ impl<M> BenchmarkGroup<'_, M> {
     where
         F: FnMut(&mut Bencher<'_, M>),
     {
-        dispatch::offer(&format!("{}/{}", self.name, id.into()), self.throughput.as_ref(), f);
+        self.criterion.offer(&format!("{}/{}", self.name, id.into()), self.throughput.as_ref(), f);
         self
     }
 

@@ -3,9 +3,11 @@
 //! The names of the kinds and of their fields are part of the record, so they never change. Shares
 //! are fractions.
 
+pub mod relevance;
 mod sentence;
 
 use serde::Serialize;
+use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
@@ -74,6 +76,9 @@ pub enum Warning {
     },
     SameBuild,
     ChecksNothing,
+    StubsCalled {
+        calls_per_op: BTreeMap<String, f64>,
+    },
 
     // Whether two sides differ only in their code.
     BuiltDifferently {
@@ -109,6 +114,9 @@ pub enum Warning {
     // Memory, phases and profiles.
     NearMemoryBudget,
     InstanceScope,
+    MemoryUnknown {
+        cause: &'static str,
+    },
     HugePages {
         bytes: u64,
     },
@@ -181,7 +189,7 @@ pub enum Warning {
     },
     UnheededFlags {
         flags: Vec<String>,
-        task: &'static str,
+        task: String,
     },
     UnreadableModules {
         modules: Vec<String>,
@@ -190,6 +198,10 @@ pub enum Warning {
         cause: String,
     },
     MeasuredApart,
+    OtherConfiguration {
+        base: String,
+        head: String,
+    },
     IncompleteRecord {
         record: String,
     },

@@ -37,6 +37,15 @@ impl fmt::Display for Warning {
             ($($words:tt)*) => { write!(f, $($words)*) };
         }
         match self {
+            Self::StubsCalled { calls_per_op } => {
+                let each =
+                    |(name, calls): (&String, &f64)| format!("{name} {}×", units::exact(*calls));
+                say!(
+                    "each operation calls stubs, which do nothing: {}. It may take another path than \
+                     with its real host; supply them with --preload",
+                    text::some_of(&calls_per_op.iter().map(each).collect::<Vec<_>>())
+                )
+            }
             Self::TooFewRounds { rounds } => say!(
                 "too few operations for an interval: {}; use --iterations {MIN_ROUNDS} or more",
                 text::count(*rounds, "round")
@@ -64,8 +73,8 @@ impl fmt::Display for Warning {
                  cool"
             ),
             Self::IncludesStartup => say!(
-                "its time includes starting the process, because this system does not let us \
-                 trace it; allow ptrace, or build the twin as a library"
+                "it is timed as a whole process, with its start-up. For a twin, allow ptrace or build \
+                 a library; on another runtime, use a core module instead of a component"
             ),
             Self::NearFloor { floor_ns } => say!(
                 "an operation is too close to the harness floor of about {}, which is part of its \
@@ -121,7 +130,8 @@ impl fmt::Display for Warning {
 
             Self::ResultVaries => say!(
                 "its result differs from run to run, so the engines cannot be held to agree; put \
-                 `any` in its .result file"
+                 `any` in its .result file, or pass --ignore-stdout if its result is on standard \
+                 error"
             ),
             Self::NoResultPrinted => say!("its harness prints no result, so it is not checked"),
             Self::ResultChanged { before, after } => say!(
@@ -177,6 +187,7 @@ impl fmt::Display for Warning {
                 "it may be over budget: the kernel's peak can miss some 256 KiB that a twin frees \
                  again; `profile --tool massif` is exact"
             ),
+            Self::MemoryUnknown { cause } => say!("some of its memory is not measured: {cause}"),
             Self::InstanceScope => {
                 say!("it starts afresh for every call, so its scope is `instance`")
             }
@@ -289,6 +300,10 @@ impl fmt::Display for Warning {
                 "these records were measured apart, so a machine that changed speed in between \
                  looks like a change in the code; compare the two suites themselves, or use \
                  --metric fuel"
+            ),
+            Self::OtherConfiguration { base, head } => say!(
+                "the base has the configuration `{base}` and the head `{head}`, so the verdicts \
+                 are on that difference too; to judge the code, compare two of one configuration"
             ),
             Self::IncompleteRecord { record } => say!(
                 "{record} is from a run that was stopped or lacks a shard, so cases are missing \

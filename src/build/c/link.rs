@@ -1,10 +1,13 @@
 //! Links the objects of one side into a module or a twin.
 
 use super::object::Object;
-use super::{Build, Linked, is_cpp, values_of};
+use super::{Build, Span, entries, is_cpp, values_of};
 use crate::build::compiler::{Compiler, Family};
-use crate::build::{Failure, Side, find, note_built_by, stamp};
+use crate::build::mirror::write_if_changed;
+use crate::build::place::Compiled;
+use crate::build::{Failure, Side, short_hash, stamp};
 use crate::inspect::Shape;
+use crate::inspect::drive::{FIND, LISTED};
 use crate::text;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,9 +16,6 @@ use std::path::{Path, PathBuf};
 const STACK_BYTES: u32 = 1 << 20;
 const ALLOCATORS: [&str; 6] =
     ["malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "free"];
-const NATIVE_ENTRY: &str = "int main(int, char **);\nint native_entry(int count, char **args) { \
-                            return main(count, args); }\n";
-
 pub const NO_ENTRY: &str = "it defines no main, benchmarkRun or bench_* function. In C++, the \
                             last two need `extern \"C\"`";
 
@@ -26,28 +26,39 @@ pub struct Kind {
     /// It calls wasmbench, which an executable cannot.
     calls_host: bool,
     counts_allocations: bool,
+    has_main: bool,
 }
 
 impl Kind {
     /// From the objects for wasm.
-    pub fn of(objects: &[Object]) -> Result<Self, Failure> {
+    pub fn of(objects: &[Object], span: Option<&Span>) -> Result<Self, Failure> {
         let mut kind = Self {
             exports: objects[0].entry_points(),
             calls_host: false,
             counts_allocations: false,
+            has_main: false,
         };
+        kind.exports.retain(|name| span.is_none_or(|span| !span.0.contains(name)));
         for object in objects {
             let bytes = fs::read(&object.path)?;
             kind.counts_allocations |= text::holds(&bytes, "__wrap_malloc");
             // With -flto it is not wasm yet, and the source has to tell.
             kind.calls_host |= match Shape::of(&bytes) {
                 Ok(shape) => shape.imports_from("wasmbench") || shape.imports_from("bench"),
-                Err(_) => find::code_of(&object.source)?.contains("wasmbench"),
+                Err(_) => entries::code_of(&object.source)?.contains("wasmbench"),
             };
         }
-        let has_main = kind.exports.extract_if(.., |name| name == "main").count() > 0;
-        let has_cases = kind.exports.iter().any(|name| find::is_entry(name));
-        if has_main && !has_cases {
+        kind.has_main = kind.exports.extract_if(.., |name| name == "main").count() > 0;
+        let has_cases = kind.exports.iter().any(|name| entries::is_entry(name));
+        let has_stand_in =
+            objects[0].inputs.iter().any(|file| file.ends_with("benchmark/benchmark.h"));
+        if has_stand_in {
+            (kind.exports, kind.calls_host) = (vec![LISTED.into(), FIND.into()], true);
+        } else if kind.has_main && !has_cases {
+            if let Some(span) = span {
+                require_span(span, objects)?;
+                kind.calls_host = true;
+            }
             kind.exports.clear();
         } else if !has_cases && kind.calls_host && objects[0].public_symbols().is_none() {
             // The header's macros export their functions by themselves.
@@ -68,6 +79,8 @@ impl Kind {
                 ["-O2", "-sSTANDALONE_WASM", "-sALLOW_MEMORY_GROWTH", "--profiling-funcs"]
                     .map(str::to_owned)
                     .into_iter()
+                    // The older name of STACK_SIZE, which every version knows.
+                    .chain([format!("-sTOTAL_STACK={STACK_BYTES}")])
                     .chain((!self.is_command()).then(|| "--no-entry".into()))
                     // It takes wasmbench's imports for mistakes.
                     .chain(self.calls_host.then(|| "-sWARN_ON_UNDEFINED_SYMBOLS=0".into()))
@@ -84,7 +97,16 @@ impl Kind {
         flags
     }
 
-    fn is_library(&self) -> bool {
+    /// The name by which `main` is called, where it is not the program's own entry.
+    fn main_alias(&self, side: Side) -> Option<&str> {
+        match self.exports.iter().any(|name| name == LISTED) {
+            true => self.has_main.then_some("wasmbench_main"),
+            false => (side == Side::Native && self.is_command() && self.is_library())
+                .then_some("native_entry"),
+        }
+    }
+
+    pub fn is_library(&self) -> bool {
         self.calls_host || !self.is_command()
     }
 
@@ -111,9 +133,13 @@ impl Build<'_> {
         objects: &[Object],
         kind: &Kind,
         home: &Path,
-    ) -> Linked {
+    ) -> Result<Compiled, Failure> {
         let (side, has_cpp) = (compiler.side, objects.iter().any(|object| is_cpp(&object.source)));
-        let output = self.site.destination(home, side, kind.is_library())?;
+        let work = self.work_folder()?.join(short_hash(&(home, side)));
+        fs::create_dir_all(&work)?;
+        let name = home.file_name().filter(|_| side == Side::Wasm);
+        let (output, description) =
+            (work.join(name.unwrap_or("twin".as_ref())), work.join("compiler"));
         let extra_flags = self.site.builder.options.extra_flags(side)?;
         let mut inputs: Vec<PathBuf> = objects.iter().map(|object| object.path.clone()).collect();
         let mut command = compiler.command(has_cpp);
@@ -122,9 +148,12 @@ impl Build<'_> {
             Side::Wasm => command.args(kind.wasm_flags(compiler.family)),
             Side::Native => command.args(kind.native_flags(has_cpp)),
         };
-        if side == Side::Native && kind.is_command() && kind.is_library() {
-            let entry = self.work_folder()?.join("native_entry.c");
-            fs::write(&entry, NATIVE_ENTRY)?;
+        command.args(compiler.emulations().iter().map(|part| format!("-lwasi-emulated-{part}")));
+        if let Some(alias) = kind.main_alias(side) {
+            let entry = work.join("entry.c");
+            let call =
+                format!("int {alias}(int count, char **args) {{ return main(count, args); }}");
+            write_if_changed(&entry, &format!("int main(int, char **);\n{call}\n"))?;
             command.args(["-x", "c"]).arg(entry).args(["-x", "none"]);
         }
         let copiers = ["strdup", "strndup"].into_iter().filter(|_| side == Side::Native);
@@ -142,17 +171,28 @@ impl Build<'_> {
         // A library that a flag names counts as much as an object does.
         let folder = self.site.builder.options.folder.as_deref().unwrap_or(self.site.sources);
         inputs.extend(libraries(&extra_flags, folder));
-        let (_, is_new) = stamp::refresh::<Failure>(&output, &format!("{command:?}"), || {
-            self.run(&mut command, side)?;
-            note_built_by(
-                &output,
-                &compiler.describe(),
-                &[compiler.code_flags(has_cpp), extra_flags].concat(),
-            )?;
-            Ok(inputs)
-        })?;
-        Ok((output, is_new))
+        stamp::refresh::<Failure>(
+            &output,
+            &format!("{command:?} {:?}", kind.main_alias(side)),
+            || {
+                self.run(&mut command, side)?;
+                fs::write(&description, compiler.describe())?;
+                Ok(inputs)
+            },
+        )?;
+        let flags = [compiler.code_flags(has_cpp), extra_flags].concat();
+        Ok(Compiled { file: output, compiler: Some(fs::read_to_string(description)?), flags })
     }
+}
+
+fn require_span(span: &Span, objects: &[Object]) -> Result<(), Failure> {
+    let texts = objects.iter().map(|own| fs::read(&own.marked)).collect::<Result<Vec<_>, _>>()?;
+    span.missing_from(&texts).map_or(Ok(()), |name| {
+        Err(Failure::Failed(format!(
+            "none of its files defines `{name}`, which the span names. Check the name, and the -D \
+             flags that turn its timer on; --source adds a file"
+        )))
+    })
 }
 
 fn libraries(flags: &[String], folder: &Path) -> Vec<PathBuf> {

@@ -1,12 +1,17 @@
 //! Builds a C or C++ file, with the files that implement its headers.
 
+pub mod entries;
 mod link;
 mod object;
+mod span;
+
+pub use span::Span;
 
 use super::compiler::Compiler;
-use super::find::{self, CPP_EXTENSIONS};
+use super::mirror::write_if_changed;
 use super::{Failure, Product, Side, Site, short_hash, stamp};
 use crate::files::has_extension;
+use entries::CPP_EXTENSIONS;
 use link::Kind;
 use object::Object;
 use std::fs;
@@ -14,6 +19,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 pub const HEADER: &str = include_str!("../embedded/wasmbench.h");
+/// The folder of the headers that take the place of others.
+const STAND_INS: &str = "stand-ins";
 
 pub struct Build<'a> {
     site: &'a Site<'a>,
@@ -29,13 +36,12 @@ impl<'a> Build<'a> {
     pub fn product(&self, file: &Path) -> Product {
         let (home, source) = (file.with_extension("wasm"), self.site.sources.join(file));
         let mut linked = Vec::new();
-        let (module, twin) = match self.compiler(is_cpp(&source)) {
-            Ok(compiler) => self.both_sides(&compiler, &source, &home, &mut linked),
-            Err(failure) => (Err(failure.clone()), Err(failure)),
-        };
-        let was_rebuilt = [&module, &twin].iter().any(|side| matches!(side, Ok((_, true))));
-        let [module, twin] = [module, twin].map(|side| side.map(|(path, _)| path));
-        Product { home, source, module, twin, linked, was_rebuilt }
+        let built = (self.compiler(is_cpp(&source)))
+            .and_then(|compiler| self.both_sides(&compiler, &source, &home, &mut linked));
+        Product {
+            linked,
+            ..built.unwrap_or_else(|failure| Product::failed(&home, &source, failure))
+        }
     }
 
     fn both_sides(
@@ -44,22 +50,21 @@ impl<'a> Build<'a> {
         source: &Path,
         home: &Path,
         linked: &mut Vec<PathBuf>,
-    ) -> (Linked, Linked) {
+    ) -> Result<Product, Failure> {
         let native = || {
             let compiler = wasm.native()?;
             Ok((self.objects(&compiler, source)?, compiler))
         };
         let (wasm_objects, native) = side_by_side(|| self.objects(wasm, source), native);
         let inputs = wasm_objects.iter().flatten().flat_map(|object| &object.inputs);
-        linked.extend(inputs.filter(|file| find::is_c_or_cpp(file)).cloned());
-        let with_kind = wasm_objects.and_then(|objects| Ok((Kind::of(&objects)?, objects)));
-        match with_kind {
-            Ok((kind, objects)) => side_by_side(
-                || self.link(wasm, &objects, &kind, home),
-                || native.and_then(|(objects, native)| self.link(&native, &objects, &kind, home)),
-            ),
-            Err(failure) => (Err(failure.clone()), Err(failure)),
-        }
+        linked.extend(inputs.filter(|file| entries::is_c_or_cpp(file)).cloned());
+        let objects = wasm_objects?;
+        let kind = Kind::of(&objects, self.site.builder.options.span.as_ref())?;
+        let (module, twin) = side_by_side(
+            || self.link(wasm, &objects, &kind, home),
+            || native.and_then(|(objects, native)| self.link(&native, &objects, &kind, home)),
+        );
+        Ok(self.site.product(home, source, kind.is_library(), module?, twin))
     }
 
     /// The choice is kept, so that an unchanged build starts no compiler.
@@ -71,10 +76,9 @@ impl<'a> Build<'a> {
             fs::write(&choice, Compiler::first_working(&candidates, is_cpp, &folder)?.to_string())?;
             Ok(candidates.iter().map(|compiler| compiler.program(false).to_owned()).collect())
         })?;
-        let header = folder.join("wasmbench.h");
-        if fs::read_to_string(&header).ok().as_deref() != Some(HEADER) {
-            fs::write(header, HEADER)?;
-        }
+        write_if_changed(&folder.join("wasmbench.h"), HEADER)?;
+        let stand_in = folder.join(STAND_INS).join("benchmark/benchmark.h");
+        write_if_changed(&stand_in, include_str!("benchmark.h"))?;
         let index = fs::read_to_string(&choice)?.parse().unwrap_or(0);
         candidates.into_iter().nth(index).ok_or(Failure::Failed("no compiler was chosen".into()))
     }
@@ -139,9 +143,6 @@ impl<'a> Build<'a> {
         Ok(())
     }
 }
-
-/// A module or twin, and whether it was made just now.
-type Linked = Result<(PathBuf, bool), Failure>;
 
 fn is_cpp(source: &Path) -> bool {
     has_extension(source, &CPP_EXTENSIONS)

@@ -1,8 +1,8 @@
 //! Compiles one file for one side.
 
-use super::{Build, is_cpp, is_header, values_of};
+use super::{Build, entries, is_cpp, is_header, values_of};
 use crate::build::compiler::{Compiler, Family};
-use crate::build::{Failure, Side, find, stamp};
+use crate::build::{Failure, Side, stamp};
 use object::{Object as _, ObjectSymbol};
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -16,6 +16,8 @@ const VARIABLES: [&str; 4] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "
 pub struct Object {
     pub source: PathBuf,
     pub path: PathBuf,
+    /// With `--span`, the preprocessed text that was compiled.
+    pub marked: PathBuf,
     /// The source, every header, and the compiler.
     pub inputs: Vec<PathBuf>,
 }
@@ -31,6 +33,11 @@ impl Build<'_> {
         let rule = path.with_extension("d");
         let mut command = compiler.command(is_cpp);
         command.args(compiler.code_flags(is_cpp));
+        // Before the user's folders, which may hold the real Google Benchmark.
+        command.arg("-I").arg(self.work_folder()?.join(super::STAND_INS));
+        for part in compiler.emulations() {
+            command.arg(format!("-D_WASI_EMULATED_{}", part.to_uppercase().replace('-', "_")));
+        }
         // A case may mix the two languages, and each refuses the other's standard.
         let mut extra_flags = options.extra_flags(compiler.side)?;
         extra_flags.retain(|flag| !flag.starts_with("-std=") || flag.contains("++") == is_cpp);
@@ -49,16 +56,19 @@ impl Build<'_> {
         let mut relative = OsString::from("-ffile-prefix-map=");
         relative.extend([self.site.sources.as_os_str(), "=.".as_ref()]);
         command.args([relative, "-Wno-unused-command-line-argument".into()]);
-        command
-            .arg("-isystem")
-            .arg(self.work_folder()?)
-            .args(["-MD", "-MT", "object", "-MF"])
-            .arg(&rule);
-        command
-            .args(["-x", if is_cpp { "c++" } else { "c" }, "-c"])
-            .arg(source)
-            .arg("-o")
-            .arg(&path);
+        command.arg("-isystem").arg(self.work_folder()?);
+        let language = if is_cpp { "c++" } else { "c" };
+        let marked = path.with_extension(if is_cpp { "ii" } else { "i" });
+        let mut compile_marked = compiler.command(is_cpp);
+        compile_marked.args(command.get_args().skip(compile_marked.get_args().len()));
+        if compiler.family == Family::Zig {
+            // It cannot set the processor for text that is already preprocessed.
+            compile_marked.args(["-x", language]);
+        }
+        compile_marked.args(["-w", "-c"]).arg(&marked).arg("-o").arg(&path);
+        let (step, output) = if options.span.is_some() { ("-E", &marked) } else { ("-c", &path) };
+        command.args(["-MD", "-MT", "object", "-MF"]).arg(&rule);
+        command.args(["-x", language, step]).arg(source).arg("-o").arg(output);
         let folder = options.folder.as_deref().unwrap_or(self.site.sources);
         let searched = values_of("-I", &extra_flags)
             .map(|path| folder.join(path))
@@ -67,6 +77,10 @@ impl Build<'_> {
             format!("{command:?} {:?} {:?}", VARIABLES.map(std::env::var_os), headers_in(searched));
         let (inputs, _) = stamp::refresh::<Failure>(&path, &recipe, || {
             self.run(&mut command, compiler.side)?;
+            if let Some(span) = &options.span {
+                fs::write(&marked, span.mark(&fs::read(&marked)?, compiler.side, is_cpp))?;
+                self.run(&mut compile_marked, compiler.side)?;
+            }
             let files = prerequisites(&String::from_utf8_lossy(&fs::read(&rule)?));
             let named = files.into_iter().map(|file| folder.join(file));
             // By its own name, a link shows that it was pointed elsewhere; resolved, a file has one name.
@@ -75,7 +89,7 @@ impl Build<'_> {
             });
             Ok(inputs.flatten().chain([compiler.program(is_cpp).to_owned()]).collect())
         })?;
-        Ok(Object { source: source.to_owned(), path, inputs })
+        Ok(Object { source: source.to_owned(), path, marked, inputs })
     }
 }
 
@@ -123,13 +137,15 @@ impl Object {
     /// Its `main`, and the functions that wasmbench would call.
     pub fn entry_points(&self) -> Vec<String> {
         let from_source = || {
-            find::entry_points(&find::code_of(&self.source).unwrap_or_default())
+            entries::entry_points(&entries::code_of(&self.source).unwrap_or_default())
                 .map(str::to_owned)
                 .collect()
         };
         let names = self.public_symbols().unwrap_or_else(from_source).into_iter();
         let names = names.map(|name| if name == "__main_argc_argv" { "main".into() } else { name });
-        names.filter(|name| find::is_entry(name) || find::HOOKS.contains(&name.as_str())).collect()
+        names
+            .filter(|name| entries::is_entry(name) || entries::HOOKS.contains(&name.as_str()))
+            .collect()
     }
 }
 

@@ -1,26 +1,41 @@
 //! Builds a Cargo target twice. Cargo decides what has changed.
+//!
+//! Cargo works in a mirror of the workspace, whose manifests name our stand-ins. The project's own
+//! files, its lock file included, are only read.
 
+mod advice;
+mod bench_code;
+mod manifests;
+mod profile;
+mod stand_ins;
 mod targets;
+mod toolchain;
+mod workspace;
 
-pub use targets::{Target, targets, workspace_root};
+pub use targets::{Kind, Target, targets, workspace_root};
 
-use super::{Failure, Product, Side, Site, listed, note_built_by, stamp, tool};
-use crate::files;
-use crate::files::has_extension;
-use crate::inspect::{Shape, toolchain};
-use crate::os::LIBRARY_EXTENSION;
+use super::mirror::{self, Entry};
+use super::place::Compiled;
+use super::{Failure, FolderAlias, Product, Side, Site, short_hash};
+use crate::inspect::drive;
+use crate::{files, text};
+use bench_code::BenchCode;
+use manifests::{Bench, Rewriter};
 use serde::Deserialize;
-use std::fs;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
-use targets::Kind;
-use walkdir::WalkDir;
+use std::time::{Duration, SystemTime};
+use toolchain::{FLAGS_SEPARATOR, FLAGS_VARIABLE, Toolchain};
+use workspace::{LOCK_FILE, Workspace};
 
 pub const CARGO_MANIFEST: &str = "Cargo.toml";
 
-const WASM_TARGETS: [&str; 2] = ["wasm32-wasip1", "wasm32-unknown-unknown"];
-const EXPORT_CONSTRUCTORS: &str = "-Clink-arg=--export=__wasm_call_ctors";
+/// It goes at the end of a bench's first file, where it moves no line.
+const EXPORT_MAIN: &str =
+    "\nextern crate wasmbench_harness as __wasmbench;\n__wasmbench::export_main!(main);\n";
+/// What a bench has that exports cases by itself.
+const EXPORT_MARKS: [&str; 3] = ["wasmbench_guest", "no_mangle", "export_name"];
 
 /// One of the messages that Cargo prints as JSON.
 #[derive(Deserialize)]
@@ -35,201 +50,251 @@ struct Profile {
     opt_level: String,
 }
 
-struct Compiled {
-    file: PathBuf,
-    flags: Vec<String>,
-}
-
 pub fn product(site: &Site, target: &Target) -> Product {
-    let build = Build { site, target, manifest: site.sources.join(&target.manifest) };
-    let (module, twin) = match build.triples() {
-        Ok([wasm, native]) => {
-            let module = build.compile(Side::Wasm, &wasm);
-            let twin = module
-                .as_ref()
-                .map_err(Failure::clone)
-                .and_then(|_| build.compile(Side::Native, &native));
-            let twin = twin.and_then(|twin| build.place(Side::Native, &twin, None));
-            (module.and_then(|module| build.place(Side::Wasm, &module, Some(&twin))), twin)
-        }
-        Err(failure) => (Err(failure.clone()), Err(failure)),
-    };
-    let was_rebuilt = [&module, &twin].iter().any(|side| matches!(side, Ok((_, true))));
-    let [module, twin] = [module, twin].map(|side| side.map(|(path, _)| path));
-    Product {
-        home: target.home.clone(),
-        source: build.manifest,
-        module,
-        twin,
-        linked: Vec::new(),
-        was_rebuilt,
+    let manifest = site.sources.join(&target.manifest);
+    let failed = |failure| Product::failed(&target.home, &manifest, failure);
+    if let Some(reason) = &target.obstacle {
+        return failed(Failure::Unsupported(reason.clone()));
     }
+    Build::new(site, target, &manifest).and_then(Build::product).unwrap_or_else(failed)
 }
-
-type Placed = Result<(PathBuf, bool), Failure>;
 
 struct Build<'a> {
     site: &'a Site<'a>,
     target: &'a Target,
-    manifest: PathBuf,
+    manifest: &'a Path,
+    toolchain: Toolchain<'a>,
+    workspace: Workspace,
+    /// The package's folder, below the workspace's.
+    package: PathBuf,
+    /// What all targets of the workspace share.
+    cache: PathBuf,
+    mirror: PathBuf,
+    /// A bench's first file, below the workspace's folder, and all its code.
+    bench: Option<(PathBuf, BenchCode)>,
+    /// The bench's `main` offers benchmarks to a stand-in.
+    offers_benchmarks: bool,
 }
 
-impl Build<'_> {
-    /// rustup picks the toolchain, and Cargo its configuration, by the folder that they run in.
-    fn folder(&self) -> &Path {
-        self.manifest.parent().unwrap_or(self.site.sources)
+impl<'a> Build<'a> {
+    fn new(site: &'a Site, target: &'a Target, manifest: &'a Path) -> Result<Self, Failure> {
+        let folder = manifest.parent().unwrap_or(site.sources);
+        let toolchain = Toolchain::find(folder, site.builder.options, target.kind)?;
+        let workspace = Workspace::read(toolchain.cargo()?)?;
+        let below = workspace.below(manifest)?;
+        let package = below.parent().unwrap_or(&below).to_owned();
+        let mut bench = None;
+        if target.kind == Kind::Bench {
+            let source = workspace.bench_source(&workspace.root.join(&below), &target.name)?;
+            bench = Some((workspace.below(source)?, BenchCode::read(source)));
+        }
+        let offers_benchmarks = bench.as_ref().is_some_and(|(_, code)| {
+            workspace.offers_benchmarks(&package, &|name| code.uses_crate(name))
+        });
+        let cache = site.cache.join(format!("cargo-{}", short_hash(&workspace.root)));
+        let mirror =
+            cache.join(format!("{}-{}", target.name, short_hash(&(&package, target.kind))));
+        Ok(Self {
+            site,
+            target,
+            manifest,
+            toolchain,
+            workspace,
+            package,
+            cache,
+            mirror,
+            bench,
+            offers_benchmarks,
+        })
     }
 
-    fn command(&self, program: &str) -> Result<Command, Failure> {
-        let program = crate::os::on_path(program).ok_or_else(|| {
-            Failure::MissingTool(format!("{program} is not on PATH; install Rust with rustup"))
-        })?;
-        let mut command = Command::new(program);
-        command.current_dir(self.folder());
-        Ok(command)
-    }
-
-    /// For wasm, and for this machine.
-    fn triples(&self) -> Result<[String; 2], Failure> {
-        if self.target.uses_real_criterion {
-            return Err(Failure::Failed(
-                "it uses criterion itself, whose harness would be timed instead of your code. Run \
-                 `wasmbench init --lang rust` on the package's folder, which tells you the one \
-                 line to change"
+    fn product(self) -> Result<Product, Failure> {
+        let module = self.compile_module();
+        let exports_cases = |own: &Compiled| {
+            files::read_file(&own.file).is_ok_and(|bytes| drive::exports_cases(&bytes))
+        };
+        if let Some((_, code)) = &self.bench
+            && !self.offers_benchmarks
+            && !code.mentions(&EXPORT_MARKS)
+            && !module.as_ref().is_ok_and(exports_cases)
+        {
+            return Err(Failure::Unsupported(
+                "its harness is not criterion, divan or wasmbench-guest, so nothing says what to \
+                 time"
                     .into(),
             ));
         }
-        let ran = tool::run(self.command("rustc")?.args([
-            "--print",
-            "sysroot",
-            "--print",
-            "host-tuple",
-        ]))?;
-        let [sysroot, host] = ran.stdout.lines().collect::<Vec<_>>()[..] else {
-            return Err(Failure::MissingTool(format!(
-                "Rust 1.84 or later is needed, but rustc said:\n{}",
-                ran.stderr
-            )));
-        };
-        // Without WASI, a program has no arguments, input or output.
-        let usable = &WASM_TARGETS[..if self.target.kind == Kind::Program { 1 } else { 2 }];
-        let named = self.site.builder.options.target.as_deref();
-        let wanted = if named.is_some() { named.as_slice() } else { usable };
-        let is_installed =
-            |triple: &&&str| Path::new(sysroot).join("lib/rustlib").join(triple).is_dir();
-        let wasm = wanted.iter().find(is_installed).ok_or_else(|| {
-            let missing = wanted.join(" or ");
-            Failure::MissingTool(format!(
-                "Rust lacks the target {missing}; run `rustup target add {}`",
-                wanted[0]
-            ))
-        })?;
-        Ok([wasm.to_string(), host.to_owned()])
+        let (module, twin) = (module?, self.twin());
+        let is_library = self.target.kind != Kind::Program;
+        let product = self.site.product(&self.target.home, self.manifest, is_library, module, twin);
+        // `env!("CARGO_MANIFEST_DIR")` leads into the mirror.
+        let alias = FolderAlias { real: self.workspace.root, alias: self.mirror };
+        Ok(Product { folder_alias: self.offers_benchmarks.then_some(alias), ..product })
     }
 
-    fn flags(&self, side: Side) -> Result<Vec<String>, Failure> {
-        // A module cannot unwind, so its twin should not pay for being able to. x86-64-v2 has the
-        // instructions of SIMD128 and popcnt, and no wider vectors.
-        let own = match side {
-            Side::Wasm => "-Ctarget-feature=+simd128",
-            Side::Native if cfg!(target_arch = "x86_64") => "-Cpanic=abort -Ctarget-cpu=x86-64-v2",
-            Side::Native => "-Cpanic=abort",
-        };
-        let inherited = std::env::var("RUSTFLAGS").unwrap_or_default();
-        let words = own.split(' ').chain(inherited.split_whitespace()).map(str::to_owned);
-        Ok(words.chain(self.site.builder.options.extra_flags(side)?).collect())
-    }
-
-    fn compile(&self, side: Side, triple: &str) -> Result<Compiled, Failure> {
-        let (target, mut flags) = (self.target, self.flags(side)?);
-        if triple.starts_with("wasm32-wasi") {
-            // Without it, the linker has every export of a library run the constructors anew.
-            flags.extend((target.kind != Kind::Program).then(|| EXPORT_CONSTRUCTORS.to_owned()));
+    fn twin(&self) -> Result<Compiled, Failure> {
+        // It is the twin that lists a harness's benchmarks.
+        match self.site.builder.options.is_for_shipping && !self.offers_benchmarks {
+            true => Err(Failure::Unsupported("no twin was asked for".into())),
+            false => self.compile(Side::Native),
         }
-        let mut command = self.command("cargo")?;
+    }
+
+    /// A macro can use a crate that the bench never names. Then the compiler's error names it.
+    fn compile_module(&self) -> Result<Compiled, Failure> {
+        let mut demanded = BTreeSet::new();
+        loop {
+            self.update_mirror(&demanded)?;
+            let compiled = self.compile(Side::Wasm);
+            let (Err(Failure::Failed(said)), Some(_)) = (&compiled, &self.bench) else {
+                return compiled;
+            };
+            let is_missing = |name: &&String| {
+                let quoted = format!("`{}`", name.replace('-', "_"));
+                said.lines().any(|line| line.starts_with("error[E04") && line.contains(&quoted))
+            };
+            let known = demanded.len();
+            let declared = self.workspace.dev_dependencies(&self.package);
+            demanded.extend(declared.filter(is_missing).cloned());
+            if demanded.len() == known {
+                return compiled;
+            }
+        }
+    }
+
+    fn update_mirror(&self, demanded: &BTreeSet<String>) -> Result<(), Failure> {
+        let Self { workspace, mirror, .. } = self;
+        let uses = |name: &str| self.bench.as_ref().is_some_and(|(_, code)| code.uses_crate(name));
+        let bench = self.bench.as_ref().map(|(source, code)| Bench {
+            name: &self.target.name,
+            source: source.clone(),
+            uses: &uses,
+            demanded,
+            needs_clock: code.mentions(&["iter_custom"]),
+        });
+        let fixes_seed = self.target.kind != Kind::Program;
+        let rewriter = Rewriter { workspace, mirror, package: &self.package, bench, fixes_seed };
+        let mut entries = BTreeMap::new();
+        for (folder, manifest) in rewriter.manifests() {
+            entries.insert(folder.join(CARGO_MANIFEST), Entry::File(manifest.to_string()));
+        }
+        if let Some((source, _)) = self.bench.as_ref().filter(|_| self.offers_benchmarks) {
+            let code = files::read_text(&workspace.root.join(source))?;
+            entries.insert(source.clone(), Entry::File(code + EXPORT_MAIN));
+        }
+        let crates = self.cache.join("crates");
+        for (path, text) in stand_ins::files(&workspace.lock.parse().unwrap_or_default()) {
+            mirror::write_if_changed(&crates.join(path), &text)?;
+        }
+        entries.insert(stand_ins::FOLDER.into(), Entry::Link(crates));
+        entries.insert(LOCK_FILE.into(), Entry::Kept);
+        mirror::update(mirror, &workspace.root, entries)?;
+        // Cargo adjusts the mirror's lock file, which then holds until the project's changes.
+        let lock = mirror.join(LOCK_FILE);
+        let origin = mirror.with_added_extension("lock");
+        if mirror::write_if_changed(&origin, &workspace.lock)? || !lock.exists() {
+            std::fs::write(&lock, &workspace.lock)?;
+        }
+        Ok(())
+    }
+
+    fn command(
+        &self,
+        side: Side,
+        flags: &[String],
+        settings: &[String],
+    ) -> Result<Command, Failure> {
+        let (target, options) = (self.target, self.site.builder.options);
+        let mut command = self.toolchain.cargo()?;
         command.args(["rustc", "--quiet", "--message-format=json-render-diagnostics"]);
-        command.args(["--target", triple, "--target-dir"]).arg(self.site.cache.join("cargo"));
-        // These add to the package's own flags for the target, which RUSTFLAGS would replace.
-        let list = toml::Value::from(flags.clone());
-        command.args(["--config", &format!("target.{triple}.rustflags={list}")]);
-        command.env_remove("RUSTFLAGS").env_remove("CARGO_ENCODED_RUSTFLAGS");
+        command.args(["--color=never", "--target", self.toolchain.triple(side), "--manifest-path"]);
+        command.arg(self.mirror.join(&self.package).join(CARGO_MANIFEST));
+        let output = self.cache.join("target");
+        for variable in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "CARGO_TARGET_TMPDIR"] {
+            command.env(variable, &output);
+        }
+        // A stand-in may draw warnings that the real crate does not, and a project may deny them.
+        let lints =
+            ["--cap-lints=warn", "-Awarnings"].into_iter().filter(|_| self.offers_benchmarks);
+        let flags: Vec<&str> = flags.iter().map(String::as_str).chain(lints).collect();
+        command.env(FLAGS_VARIABLE, flags.join(FLAGS_SEPARATOR));
         // Asked for `bench` itself, Cargo would build a library's tests.
-        command.args(["--profile=wasmbench", "--config", r#"profile.wasmbench.inherits="bench""#]);
+        command.args(["--profile", profile::NAME]);
         // Profiles need the names of functions, and `size` should not count debug information.
-        command.args(["--config", r#"profile.wasmbench.strip="debuginfo""#]);
-        let features = self.site.builder.options.features.iter().chain(&target.required_features);
+        for setting in ["inherits=bench", "strip=debuginfo"]
+            .into_iter()
+            .chain(settings.iter().map(String::as_str))
+        {
+            command.args(["--config", &profile::as_config(setting)]);
+        }
+        let features = options.features.iter().chain(&target.required_features);
         command.args(features.map(|feature| format!("--features={feature}")));
+        command.args(options.all_features.then_some("--all-features"));
+        command.args(options.no_default_features.then_some("--no-default-features"));
         command.args(match target.kind {
             Kind::Library => vec!["--lib", "--crate-type=cdylib"],
-            Kind::Bench => {
-                vec!["--bench", &target.name, "--", "--crate-type=cdylib", "-Adead_code"]
-            }
+            Kind::Bench => vec!["--example", &target.name, "--", "--cfg=test", "-Adead_code"],
             Kind::Program => vec!["--bin", &target.name],
         });
-        let mut has_told = false;
-        let ran = tool::run_watched(&mut command, |elapsed| {
-            if elapsed > Duration::from_secs(2) && !std::mem::replace(&mut has_told, true) {
-                (self.site.builder.announce)(&format!("building {} for {triple}", target.name));
-            }
-            true
-        })?;
+        Ok(command)
+    }
+
+    fn compile(&self, side: Side) -> Result<Compiled, Failure> {
+        let (triple, mut flags) = (self.toolchain.triple(side), self.toolchain.flags(side)?);
+        let options = self.site.builder.options;
+        // Such a twin only lists names, so one quick build serves every setting.
+        let only_lists = options.is_for_shipping && side == Side::Native;
+        let settings = if only_lists {
+            &["opt-level=0".into(), "lto=off".into()]
+        } else {
+            &options.cargo_profile[..]
+        };
+        let settings: Vec<String> =
+            settings.iter().cloned().chain(profile::take_lto(&mut flags)).collect();
+        // Any newer file in a package would run its build script again.
+        let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(1);
+        mirror::set_time(&self.mirror.join(LOCK_FILE), long_ago)?;
+        let task = format!("building {} for {triple}", self.target.name);
+        let ran = self.site.run_announced(&mut self.command(side, &flags, &settings)?, &task)?;
+        let [mirror, root] = [&self.mirror, &self.workspace.root].map(|own| own.to_string_lossy());
+        let said = ran.stderr.replace(&*mirror, &root);
         let last =
             ran.stdout.lines().rev().find_map(|line| serde_json::from_str::<Artifact>(line).ok());
         let Some(Artifact { filenames, profile, fresh }) = last.filter(|_| ran.succeeded) else {
-            return Err(Failure::Failed(format!(
-                "it does not build for {triple}:\n{}",
-                ran.stderr
-            )));
+            let has_async = self.bench.as_ref().is_some_and(|(_, own)| own.mentions(&["async"]));
+            return Err(advice::failure(&said, &self.target.package, triple, has_async));
         };
-        if !fresh && side == Side::Wasm && !ran.stderr.is_empty() {
-            (self.site.builder.announce)(&format!("the compiler says:\n{}", ran.stderr));
+        if !fresh && side == Side::Wasm && !said.is_empty() {
+            (self.site.builder.announce)(&format!("the compiler says:\n{said}"));
         }
-        let is_library = target.kind == Kind::Bench && side == Side::Native;
-        let renamed = is_library.then(|| self.rename_new_library(triple)).transpose()?.flatten();
-        let file = renamed.or(filenames.into_iter().next());
+        let file = filenames.into_iter().next();
         let file = file.ok_or(Failure::Failed("Cargo made no file".into()))?;
         let shown = [format!("--target {triple}"), format!("-Copt-level={}", profile.opt_level)];
-        Ok(Compiled { file, flags: shown.into_iter().chain(flags).collect() })
+        let settings = profile::settings(
+            &self.workspace.root,
+            self.manifest.parent().unwrap_or(self.manifest),
+            &settings,
+        );
+        let features = [
+            (!options.features.is_empty())
+                .then(|| format!("--features={}", options.features.join(","))),
+            options.all_features.then(|| "--all-features".into()),
+            options.no_default_features.then(|| "--no-default-features".into()),
+        ];
+        let settings = settings.into_iter().map(|setting| format!("-C{setting}"));
+        let flags =
+            shown.into_iter().chain(settings).chain(flags).chain(features.into_iter().flatten());
+        Ok(Compiled { file, compiler: None, flags: flags.collect() })
     }
+}
 
-    /// Cargo takes a bench for a program, and would build it again every time if it found none. So
-    /// the library that we had rustc make instead gets the program's name.
-    fn rename_new_library(&self, triple: &str) -> std::io::Result<Option<PathBuf>> {
-        let prefix = format!("lib{}-", self.target.name.replace('-', "_"));
-        for entry in WalkDir::new(self.site.cache.join("cargo").join(triple)).into_iter().flatten()
-        {
-            let stem = entry.path().file_stem().unwrap_or_default().to_string_lossy();
-            if stem.starts_with(&prefix) && has_extension(entry.path(), &[LIBRARY_EXTENSION]) {
-                let program = entry.path().with_file_name(&stem["lib".len()..]);
-                return fs::rename(entry.path(), &program).map(|()| Some(program));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Copies a file out of Cargo's folder. A module may need its `twin` to list its cases.
-    fn place(&self, side: Side, compiled: &Compiled, twin: Option<&Placed>) -> Placed {
-        let output =
-            self.site.destination(&self.target.home, side, self.target.kind != Kind::Program)?;
-        let mut bytes = fs::read(&compiled.file)?;
-        // Cargo links its files anew on every build, so only the contents can tell.
-        let recipe = (&compiled.flags, crate::text::sha256(&bytes[..])?);
-        let (_, is_new) = stamp::refresh::<Failure>(&output, &recipe, || {
-            let mut inputs = Vec::new();
-            if let Some(twin) = twin
-                && Shape::of(&bytes)?.functions.contains_key("wasmbench_case")
-            {
-                inputs.push(twin.clone()?.0);
-                listed::add_list(&mut bytes, &inputs[0], self.folder())?;
-            }
-            let compiler = toolchain::of_module(&bytes).or_else(|| toolchain::of_native(&bytes));
-            note_built_by(&output, &compiler.unwrap_or("rustc".into()), &compiled.flags)?;
-            // A worker of another run may have the old file mapped.
-            let mut file = files::replacement_for(&output)?;
-            std::io::Write::write_all(&mut file, &bytes)?;
-            file.persist(&output).map_err(|error| error.error)?;
-            Ok(inputs)
-        })?;
-        Ok((output, is_new))
-    }
+/// Why a bench that has libtest's harness is skipped, if it holds any benchmark.
+fn libtest_obstacle(source: &Path) -> Option<String> {
+    let names = BenchCode::read(source).libtest_benches();
+    (!names.is_empty()).then(|| {
+        format!(
+            "libtest's #[bench] has no stand-in, so {} cannot be measured. Use criterion or divan",
+            text::some_of(&names)
+        )
+    })
 }

@@ -1,13 +1,16 @@
 //! The targets of a Cargo package that can be cases.
 
-use super::CARGO_MANIFEST;
+use super::bench_code::BenchCode;
+use super::stand_ins::StandIn;
+use super::{CARGO_MANIFEST, libtest_obstacle};
 use crate::files;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-const GUEST_PACKAGES: [&str; 2] = ["wasmbench-guest", "wasmbench-criterion"];
+const GUEST_PACKAGES: [&str; 3] = ["wasmbench-guest", "wasmbench-criterion", "wasmbench-harness"];
+const MAIN: &str = "src/main.rs";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -17,14 +20,38 @@ pub enum Kind {
     Program,
 }
 
+#[derive(Clone)]
 pub struct Target {
     pub manifest: PathBuf,
+    pub package: String,
     pub name: String,
     pub kind: Kind,
     pub required_features: Vec<String>,
     pub home: PathBuf,
     pub uses_guest: bool,
-    pub uses_real_criterion: bool,
+    /// It is a bench of a package that has criterion or divan.
+    pub has_usual_harness: bool,
+    /// False for a cdylib that shows no sign of one.
+    pub may_have_cases: bool,
+    /// Why it cannot be measured, if that is known without a build.
+    pub obstacle: Option<String>,
+    /// The name of the package's cdylib, which is what it ships.
+    pub cdylib: Option<String>,
+}
+
+impl Target {
+    pub fn shipped(&self) -> Option<Self> {
+        let name = self.cdylib.clone()?;
+        let home = self.manifest.with_file_name(format!("{name}.wasm"));
+        Some(Self {
+            name,
+            home,
+            kind: Kind::Library,
+            required_features: Vec::new(),
+            obstacle: None,
+            ..self.clone()
+        })
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -33,6 +60,7 @@ struct Manifest {
     package: Option<Table>,
     lib: Option<Table>,
     bench: Vec<Table>,
+    bin: Vec<Table>,
     #[serde(flatten)]
     needs: Needs,
     target: BTreeMap<String, Needs>,
@@ -77,7 +105,10 @@ pub fn workspace_root(folder: &Path) -> Option<PathBuf> {
 #[serde(default, rename_all = "kebab-case")]
 struct Table {
     name: Option<String>,
+    path: Option<PathBuf>,
     harness: Option<bool>,
+    default_run: Option<String>,
+    autobenches: Option<bool>,
     #[serde(alias = "crate_type")]
     crate_type: Vec<String>,
     required_features: Vec<String>,
@@ -85,7 +116,7 @@ struct Table {
 
 /// `file` is the manifest's path from `folder`. Asking Cargo would take longer than a whole
 /// unchanged build.
-pub fn targets(folder: &Path, file: &Path, warn: &dyn Fn(&str)) -> Result<Vec<Target>> {
+pub fn targets(folder: &Path, file: &Path, warnings: &mut Vec<String>) -> Result<Vec<Target>> {
     let path = folder.join(file);
     let manifest = Manifest::read(&path)?;
     let root = workspace_root(&path.with_file_name(""))
@@ -94,54 +125,94 @@ pub fn targets(folder: &Path, file: &Path, warn: &dyn Fn(&str)) -> Result<Vec<Ta
         root.transpose()?.and_then(|root| root.workspace).unwrap_or_default().dependencies;
     let needed = manifest.packages(|needs| &needs.dependencies, &inherited);
     let needed_by_benches = manifest.packages(|needs| &needs.dev_dependencies, &inherited);
-    let package = manifest.package.and_then(|package| package.name);
-    let Some(package) = package.filter(|name| !GUEST_PACKAGES.contains(&name.as_str())) else {
+    let about = manifest.package.unwrap_or_default();
+    let Some(package) = about.name.clone().filter(|name| !GUEST_PACKAGES.contains(&&**name)) else {
         return Ok(Vec::new());
     };
     let has_guest =
         |packages: &[String]| packages.iter().any(|name| GUEST_PACKAGES.contains(&name.as_str()));
     let library_uses_guest = has_guest(&needed);
-    let uses_guest = library_uses_guest || has_guest(&needed_by_benches);
-    let has_real_criterion =
-        !uses_guest && needed_by_benches.iter().any(|name| name == "criterion");
+    let has_usual_harness =
+        needed.iter().chain(&needed_by_benches).any(|name| StandIn::replaces_harness(name));
+    let cdylib =
+        manifest.lib.as_ref().filter(|own| own.crate_type.iter().any(|kind| kind == "cdylib"));
+    let cdylib = cdylib.map(|own| own.name.clone().unwrap_or(package.replace('-', "_")));
     let target = |name: String, kind, required_features| Target {
         manifest: file.to_owned(),
         home: file.with_file_name(format!("{name}.wasm")),
+        package: package.clone(),
         name,
         kind,
         required_features,
-        uses_guest,
-        uses_real_criterion: kind == Kind::Bench && has_real_criterion,
+        uses_guest: library_uses_guest || has_guest(&needed_by_benches),
+        has_usual_harness: has_usual_harness && kind == Kind::Bench,
+        may_have_cases: true,
+        obstacle: None,
+        cdylib: cdylib.clone(),
     };
-    let benches = manifest.bench.into_iter().filter(|bench| bench.harness == Some(false));
-    let mut targets: Vec<Target> = benches
+    let (benches, mut with_libtest): (Vec<_>, Vec<_>) =
+        manifest.bench.into_iter().partition(|bench| bench.harness == Some(false));
+    let mut targets: Vec<Target> = (benches.into_iter())
         .filter_map(|bench| Some(target(bench.name?, Kind::Bench, bench.required_features)))
         .collect();
-    for bench in path.with_file_name("benches").read_dir().into_iter().flatten().flatten() {
-        let is_taken = targets
-            .iter()
-            .any(|target| bench.path().file_stem().is_some_and(|stem| *stem == *target.name));
-        if !is_taken
-            && files::read_text(&bench.path()).is_ok_and(|code| code.contains("wasmbench_guest"))
-        {
-            warn(&format!(
-                "{} is left out, unless a [[bench]] with `harness = false` names it",
-                bench.path().display()
-            ));
-        }
-    }
+
     let has_library = manifest.lib.is_some() || path.with_file_name("src/lib.rs").is_file();
     let library = manifest.lib.unwrap_or_default();
     // A cdylib beside benches is the product that they measure.
     let is_cdylib = library.crate_type.iter().any(|kind| kind == "cdylib") && targets.is_empty();
     if has_library && (library_uses_guest || is_cdylib) {
-        targets.push(target(
-            library.name.unwrap_or(package.replace('-', "_")),
-            Kind::Library,
-            Vec::new(),
-        ));
-    } else if targets.is_empty() && path.with_file_name("src/main.rs").is_file() {
-        targets.push(target(package, Kind::Program, Vec::new()));
+        let source = path.with_file_name("").join(library.path.unwrap_or("src/lib.rs".into()));
+        let may_have_cases =
+            library_uses_guest || BenchCode::read(&source).mentions(&["bench_", "benchmarkRun"]);
+        let name = library.name.unwrap_or(package.replace('-', "_"));
+        targets.push(Target { may_have_cases, ..target(name, Kind::Library, Vec::new()) });
+    } else if targets.is_empty() {
+        let program = main_program(&about, manifest.bin, path.with_file_name(MAIN).is_file());
+        targets.extend(program.map(|(name, features)| target(name, Kind::Program, features)));
+    }
+
+    let folder = path.with_file_name("benches");
+    let found = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    with_libtest.extend(found.filter(|_| about.autobenches != Some(false)).map(|file| Table {
+        name: file.file_stem().map(|stem| stem.to_string_lossy().into_owned()),
+        ..Table::default()
+    }));
+    for (name, own_path) in with_libtest.into_iter().filter_map(|own| Some((own.name?, own.path))) {
+        let usual = [folder.join(format!("{name}.rs")), folder.join(&name).join("main.rs")];
+        let mut sources = own_path.map(|own| path.with_file_name(own)).into_iter().chain(usual);
+        let Some(source) = sources.find(|source| source.is_file()) else { continue };
+        if targets.iter().any(|target| target.name == name) {
+            continue;
+        } else if let Some(obstacle) = libtest_obstacle(&source) {
+            let skipped = target(name, Kind::Bench, Vec::new());
+            targets.push(Target { obstacle: Some(obstacle), may_have_cases: false, ..skipped });
+        } else if files::read_text(&source).is_ok_and(|code| code.contains("wasmbench_guest")) {
+            warnings.push(format!(
+                "{} is left out, unless a [[bench]] with `harness = false` names it",
+                source.display()
+            ));
+        }
     }
     Ok(targets)
+}
+
+/// The name and required features of what `cargo run` would run.
+fn main_program(
+    package: &Table,
+    bins: Vec<Table>,
+    has_main: bool,
+) -> Option<(String, Vec<String>)> {
+    let is_alone = bins.len() == 1 && !has_main;
+    let is_main = |bin: &Table| match &package.default_run {
+        Some(name) => bin.name.as_ref() == Some(name),
+        None if bin.name == package.name => true,
+        None => is_alone || bin.path.as_ref().is_some_and(|path| path.ends_with(MAIN)),
+    };
+    match bins.into_iter().find(is_main) {
+        Some(bin) => Some((bin.name?, bin.required_features)),
+        None => {
+            let name = package.default_run.clone().or(package.name.clone().filter(|_| has_main));
+            Some((name?, Vec::new()))
+        }
+    }
 }

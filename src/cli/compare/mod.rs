@@ -36,7 +36,7 @@ pub fn compare(
 ) -> Result<Outcome> {
     let flags = shared.settings(own_flags)?;
     ensure!(
-        shared.native.is_none(),
+        shared.engines.native.is_none(),
         "--native gives one twin, but there are two sides; put each twin in native/ beside its \
          module"
     );
@@ -47,8 +47,21 @@ pub fn compare(
         Project::find(HERE.as_ref(), std::slice::from_ref(path))?.context("a path is missing")
     };
     match (revision, shared.paths.as_slice()) {
-        (None, []) if shared.builtin => {
+        (None, []) if shared.cases.builtin => {
             suites(Some(Project::builtin()), Project::builtin(), shared, &flags, recorder, scratch)
+        }
+        (None, paths @ ([] | [_])) if flags.base_engine.is_some() => {
+            let mut both = Project::find(HERE.as_ref(), paths)?
+                .ok_or_else(|| project::missing_suite("compare"))?;
+            both.build(shared.cases.build.as_deref(), HERE.as_ref(), |_| {})?;
+            both.compile(shared, &flags, HERE.as_ref(), false, scratch)?;
+            suites(Some(both.clone()), both, shared, &flags, recorder, scratch)
+        }
+        (None, paths)
+            if flags.base_engine.is_some()
+                && paths.iter().any(|own| is_record(own) || is_run_set(own)) =>
+        {
+            bail!("--base-engine and --head-engine measure a suite; give that, and no records")
         }
         (None, [base, head]) if is_record(base) && is_record(head) => {
             let sides = [base, head].map(|path| {
@@ -73,12 +86,12 @@ pub fn compare(
         }
         (None, [base, head]) => {
             let (mut base, mut head) = (find(base)?, find(head)?);
-            if shared.build.is_none() {
+            if shared.cases.build.is_none() {
                 base.build(None, HERE.as_ref(), |_| {})?;
             }
-            head.build(shared.build.as_deref(), HERE.as_ref(), |_| {})?;
-            base.compile(&shared.compiling, HERE.as_ref(), false, scratch)?;
-            head.compile(&shared.compiling, HERE.as_ref(), false, scratch)?;
+            head.build(shared.cases.build.as_deref(), HERE.as_ref(), |_| {})?;
+            base.compile(shared, &flags, HERE.as_ref(), false, scratch)?;
+            head.compile(shared, &flags, HERE.as_ref(), false, scratch)?;
             suites(Some(base), head, shared, &flags, recorder, scratch)
         }
         (None, _) => bail!("compare needs BASE and HEAD, or --git REV and the suite's path"),
@@ -96,9 +109,9 @@ pub fn compare(
                 ..Commit::default()
             };
             recorder.record.commits.push(commit);
-            head.build(shared.build.as_deref(), HERE.as_ref(), |_| {})?;
-            head.compile(&shared.compiling, HERE.as_ref(), false, scratch)?;
-            let base = build_base(&worktree, shared, scratch)?
+            head.build(shared.cases.build.as_deref(), HERE.as_ref(), |_| {})?;
+            head.compile(shared, &flags, HERE.as_ref(), false, scratch)?;
+            let base = build_base(&worktree, shared, &flags, scratch)?
                 .inspect_err(|error| {
                     recorder.warn(&Warning::BaseFailed { cause: format!("{error:#}") })
                 })
@@ -123,11 +136,12 @@ fn select(
              {head}"
         );
     }
-    let (selection, all) = (shared.selection()?, base | head);
+    let (selection, all) = (shared.cases.selection()?, base | head);
     let is_known = |wanted: &str| {
         all.iter().any(|name| *name == wanted || name.split(':').next() == Some(wanted))
     };
-    if let Some((unknown, _)) = shared.case_thresholds().find(|(name, _)| !is_known(name)) {
+    if let Some((unknown, _)) = shared.verdicts.case_thresholds().find(|(name, _)| !is_known(name))
+    {
         bail!(
             "--threshold names no case: `{unknown}`{}",
             text::nearest(unknown, all.iter().copied())

@@ -9,7 +9,7 @@ use crate::cli::project::{self, Project};
 use crate::cli::recorder::Recorder;
 use crate::cli::{Outcome, history};
 use crate::record::{Command, Record};
-use crate::suite::{Layers, MANIFEST_NAME, Manifest, Settings};
+use crate::suite::{Layers, MANIFEST_NAME, Manifest, Own, Settings};
 use anyhow::{Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -23,8 +23,8 @@ pub fn with_baseline(
 ) -> Result<Outcome> {
     let flags = shared.settings(own_flags)?;
     let recorder = Recorder::new(Command::Compare, shared)?;
-    let project =
-        Project::find(HERE.as_ref(), &shared.paths)?.or(shared.builtin.then(Project::builtin));
+    let project = Project::find(HERE.as_ref(), &shared.paths)?
+        .or(shared.cases.builtin.then(Project::builtin));
     let manifest =
         project.ok_or_else(|| project::missing_suite("compare --baseline BRANCH"))?.manifest;
     let metrics =
@@ -37,13 +37,9 @@ pub fn with_baseline(
     };
     let mut head = recorder.inner(task.command());
     cases::perform_each(task, shared, &flags, &mut head, scratch)?;
-    let mut head = head.into_record();
-    // They have been told of once.
-    let variants = [&mut base, &mut head]
-        .into_iter()
-        .flat_map(|own| &mut own.cases)
-        .flat_map(|case| &mut case.variants);
-    for variant in variants {
+    let head = head.into_record();
+    // The baseline's warnings were shown when it was measured.
+    for variant in base.cases.iter_mut().flat_map(|case| &mut case.variants) {
         (variant.warnings, variant.warning_details) = Default::default();
     }
     judge_records(
@@ -89,9 +85,11 @@ fn judge_records(
         manifest,
         shared.labels.config.as_deref(),
         flags,
-        shared.case_thresholds().collect(),
+        shared.verdicts.case_thresholds().collect(),
     )?;
-    let settings = |name: &str| layers.settings(&[name, name.split(':').next().unwrap_or(name)]);
+    let settings = |name: &str| {
+        layers.settings(&[name, name.split(':').next().unwrap_or(name)], &Own::default())
+    };
     let [base, head] = records.map(|record| {
         record.cases.iter().map(|case| (case.name.as_str(), case)).collect::<BTreeMap<_, _>>()
     });
@@ -128,6 +126,9 @@ fn judge_records(
     recorder.record.tool.wasmtime.clone_from(&records[1].tool.wasmtime);
     if matching.iter().any(|name| noisy(name) > 0) {
         recorder.warn(&Warning::MeasuredApart);
+    }
+    if let Some(warning) = stored::other_configuration(records) {
+        recorder.warn(&warning);
     }
     for (name, _) in sides.iter().filter(|(_, record)| record.incomplete) {
         recorder.warn(&Warning::IncompleteRecord { record: name.clone() });

@@ -16,19 +16,27 @@ use std::path::Path;
 use std::sync::Arc;
 
 /// The inner error is the base's own fault, which is only a warning: the suite may be new.
-pub fn build_base(worktree: &Worktree, shared: &Shared, scratch: &Path) -> Result<Result<Project>> {
+pub fn build_base(
+    worktree: &Worktree,
+    shared: &Shared,
+    flags: &Settings,
+    scratch: &Path,
+) -> Result<Result<Project>> {
     let folder = worktree.counterpart(HERE.as_ref())?;
     let paths =
         shared.paths.iter().map(|path| worktree.counterpart(path)).collect::<Result<Vec<_>>>()?;
     let built = Project::find(&folder, &paths).and_then(|project| {
         let mut project = project.context("there is no wasmbench.toml")?;
-        project.build(shared.build.as_deref(), &folder, |shell| {
+        project.build(shared.cases.build.as_deref(), &folder, |shell| {
             // With one target folder for both, the base's build would overwrite the head's.
             for variable in git::REPOSITORY_VARIABLES.into_iter().chain(["CARGO_TARGET_DIR"]) {
                 shell.env_remove(variable);
             }
         })?;
-        project.compile(&shared.compiling, &folder, false, scratch)?;
+        if shared.cases.build.is_none() && project.manifest.build.is_none() {
+            paths.iter().chain([&folder]).try_for_each(|path| worktree.lend_packages(path))?;
+        }
+        project.compile(shared, flags, &folder, false, scratch)?;
         Ok(project)
     });
     let Ok(mut project) = built else { return Ok(built) };
@@ -36,7 +44,7 @@ pub fn build_base(worktree: &Worktree, shared: &Shared, scratch: &Path) -> Resul
     if !project.locations.is_empty() {
         return Ok(Ok(project));
     }
-    let was_built = shared.build.is_some() || project.manifest.build.is_some();
+    let was_built = shared.cases.build.is_some() || project.manifest.build.is_some();
     let is_only_built_here =
         !was_built && shared.paths.iter().any(|path| git::ignores_modules_in(path));
     ensure!(
@@ -55,14 +63,17 @@ pub fn suites(
     mut recorder: Recorder,
     scratch: &Path,
 ) -> Result<Outcome> {
-    let engines = head.engines(shared)?;
-    let head = head.open(shared, flags, scratch.join("head"), Loading::ByMetric)?;
+    let project = head;
+    let mut head = project.open(shared, flags, scratch.join("head"), Loading::ByMetric)?;
+    let engines = project.engines(shared, &head)?;
     let mut base = base
         .map(|base| base.open(shared, flags, scratch.join("base"), Loading::ByMetric))
         .transpose()?;
     if let Some(base) = base.as_mut().filter(|base| base.is_lone_module() && head.is_lone_module())
     {
         base.rename_after(&head);
+    } else if let Some(base) = &mut base {
+        base.match_names(&mut head);
     }
     let base_names: BTreeSet<&str> = base.iter().flat_map(Suite::names).collect();
     let head_names: BTreeSet<&str> = head.names().collect();

@@ -12,6 +12,9 @@ use std::path::{Path, PathBuf};
 const SETTINGS: [&str; 4] =
     [".cargo/config.toml", ".cargo/config", "rust-toolchain.toml", "rust-toolchain"];
 
+const PACKAGE_LISTS: [&str; 5] =
+    ["package.json", "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock"];
+
 /// The merge-base, checked out beside the user's own files until this is dropped.
 pub struct Worktree {
     pub commit: String,
@@ -66,6 +69,35 @@ impl Worktree {
         Ok(self.root.join(below.with_context(|| {
             format!("{} is outside this git checkout, so it has no base", path.display())
         })?))
+    }
+}
+
+impl Worktree {
+    /// Links the user's `node_modules` into the base, in and above `folder`, wherever the two sides
+    /// ask for the same packages. One that links to a package of the checkout would be the head's.
+    pub fn lend_packages(&self, folder: &Path) -> Result<()> {
+        for base in folder.ancestors() {
+            let Ok(below) = base.strip_prefix(&self.root) else { break };
+            let head = self.own_root.join(below);
+            let [lent, packages] = [base, &head].map(|side| side.join("node_modules"));
+            let is_same = |name: &&str| {
+                std::fs::read(base.join(name)).ok() == std::fs::read(head.join(name)).ok()
+            };
+            let is_local = |entry: walkdir::DirEntry| {
+                entry.path_is_symlink()
+                    && entry.path().canonicalize().is_ok_and(|real| !real.starts_with(&packages))
+            };
+            let mut entries =
+                walkdir::WalkDir::new(&packages).min_depth(1).max_depth(2).into_iter().flatten();
+            if packages.is_dir()
+                && !lent.exists()
+                && PACKAGE_LISTS.iter().all(is_same)
+                && !entries.any(is_local)
+            {
+                std::os::unix::fs::symlink(&packages, lent)?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -2,8 +2,7 @@
 
 use crate::cli::args::parse_percent;
 use crate::cli::labels::{Database, Labels};
-use crate::history::Scope;
-use crate::record::Metric;
+use crate::history::{Scope, Trend};
 use crate::text::web_address;
 use clap::{Args, Subcommand, ValueEnum};
 use std::net::SocketAddr;
@@ -91,8 +90,9 @@ impl Plain {
 
 #[derive(Args)]
 pub struct Question {
+    /// What to follow
     #[arg(long, value_name = "NAME", default_value = "time")]
-    pub metric: Metric,
+    pub metric: Trend,
     /// The smallest step that matters
     #[arg(long, value_name = "PERCENT", default_value = "2", value_parser = parse_percent)]
     pub threshold: f64,

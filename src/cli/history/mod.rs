@@ -142,8 +142,8 @@ async fn answer(database: &Database, case: Option<&str>, question: &Question) ->
     let store = database.open(false).await?;
     let (scope, threshold) = (store.settle(&question.scope).await?, question.threshold / 100.0);
     let timelines = match case {
-        Some(case) => store.timelines(case, &scope, question.metric, threshold).await?,
-        None => store.changes(&scope, question.metric, threshold).await?,
+        Some(case) => store.timelines(case, &scope, &[question.metric], threshold).await?,
+        None => store.changes(&scope, &[question.metric], threshold).await?,
     };
     let trends =
         timelines.iter().filter(|_| case.is_some()).map(|own| view::timeline(own, LISTED_POINTS));
@@ -155,7 +155,7 @@ async fn answer(database: &Database, case: Option<&str>, question: &Question) ->
     show(
         &timelines,
         question.format.is_json(),
-        trends.chain([view::changes(&timelines)]).collect(),
+        trends.chain([view::changes(&view::steps(&timelines))]).collect(),
         nothing,
     )
 }

@@ -33,14 +33,14 @@ pub async fn timeline(State(server): Shared, Query(asked): Query<Asked>) -> Answ
     Ok(json(
         &server
             .store
-            .timelines(required(&asked.case, "case")?, &scope, asked.metric(), USUAL_THRESHOLD)
+            .timelines(required(&asked.case, "case")?, &scope, &[asked.trend()], USUAL_THRESHOLD)
             .await?,
     ))
 }
 
 pub async fn changes(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
     let scope = server.store.settle(&asked.scope()).await?;
-    Ok(json(&server.store.changes(&scope, asked.metric(), USUAL_THRESHOLD).await?))
+    Ok(json(&server.store.changes(&scope, &[asked.trend()], USUAL_THRESHOLD).await?))
 }
 
 pub async fn compare(State(server): Shared, Query(asked): Query<Asked>) -> Answer {

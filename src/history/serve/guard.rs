@@ -1,9 +1,9 @@
 //! What every request passes through: who may ask, and how a refusal looks.
 
-use super::{Failure, Shared, api, pages};
+use super::{Failure, Shared, api, layout};
 use crate::limits::Limit;
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, HOST, WWW_AUTHENTICATE};
+use axum::http::header::{ALLOW, AUTHORIZATION, CONTENT_LENGTH, HOST, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
@@ -88,12 +88,16 @@ impl Access {
 }
 
 pub async fn guard(State(server): Shared, request: Request, next: Next) -> Response {
-    let is_api = request.uri().path().starts_with("/api/");
+    let path = request.uri().path().to_owned();
+    let is_api = path.split('/').nth(1) == Some("api");
     let mut response = match server.access.check(&request) {
         Ok(()) => next.run(request).await,
         Err(failure) => failure.into_response(),
     };
-    if let Some(Failure(status, mut why)) = response.extensions_mut().remove() {
+    let status = response.status();
+    if status.is_client_error() || status.is_server_error() {
+        let allowed = response.headers_mut().remove(ALLOW);
+        let mut why = reason(response).await;
         if status.is_server_error() {
             (server.complain)(&std::mem::replace(
                 &mut why,
@@ -103,9 +107,10 @@ pub async fn guard(State(server): Shared, request: Request, next: Next) -> Respo
         let body = if is_api {
             api::json(&serde_json::json!({"error": why}))
         } else {
-            pages::failure(&why)
+            layout::failure(&why, &path)
         };
         response = (status, body).into_response();
+        response.headers_mut().extend(allowed.map(|methods| (ALLOW, methods)));
     }
     let wants_password = response.status() == StatusCode::UNAUTHORIZED;
     let headers = response.headers_mut();
@@ -120,4 +125,17 @@ pub async fn guard(State(server): Shared, request: Request, next: Next) -> Respo
         headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"wasmbench\""));
     }
     response
+}
+
+/// axum's own refusals give their reason as plain text, or not at all.
+async fn reason(mut refusal: Response) -> String {
+    match (refusal.extensions_mut().remove(), refusal.status()) {
+        (Some(Failure(_, why)), _) => why,
+        (None, StatusCode::NOT_FOUND) => "there is nothing at this address".into(),
+        (None, StatusCode::METHOD_NOT_ALLOWED) => "this address does not take that method".into(),
+        (None, _) => {
+            let body = axum::body::to_bytes(refusal.into_body(), usize::MAX).await;
+            String::from_utf8_lossy(&body.unwrap_or_default()).into_owned()
+        }
+    }
 }

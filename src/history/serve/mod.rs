@@ -2,15 +2,16 @@
 
 mod api;
 mod guard;
+mod layout;
 mod pages;
 
 pub use guard::{Access, is_loopback};
 
-use super::{Refusal, Scope, Store};
+use super::{Refusal, Scope, Store, Trend};
 use crate::analysis::stored;
 use crate::limits::Limit;
 use crate::os::interrupt;
-use crate::record::{Metric, Record};
+use crate::record::Record;
 use anyhow::{Context, Result};
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
@@ -25,7 +26,6 @@ use std::time::Duration;
 pub struct Server {
     pub store: Store,
     pub access: Access,
-
     /// With `{}` for the hash.
     pub commit_url: Option<String>,
     /// Hears of faults on our side.
@@ -80,7 +80,7 @@ struct Asked {
     base: Option<String>,
     head: Option<String>,
     run_set: Option<String>,
-    metric: Option<Metric>,
+    metric: Option<Trend>,
     machine: Option<String>,
     config: Option<String>,
     branch: Option<String>,
@@ -100,14 +100,18 @@ impl Asked {
         Scope { machine, config, branch, last: self.last.map(|last| last.min(5000)) }
     }
 
-    fn metric(&self) -> Metric {
-        self.metric.unwrap_or(Metric::Time)
+    fn trend(&self) -> Trend {
+        self.metric.unwrap_or(Trend::TIME)
     }
 
     async fn comparison(&self, store: &Store) -> Result<Record> {
+        let Trend::Of(metric) = self.trend() else {
+            let why = "only a timeline has ratios to the twin; compare `time` or `memory`";
+            return Err(Refusal(why.into()).into());
+        };
         let base = store.combined(&[required(&self.base, "base")?]).await?;
         let head = store.combined(&[required(&self.head, "head")?]).await?;
-        Ok(stored::compare_whole(&base, &head, self.metric()))
+        Ok(stored::compare_whole(&base, &head, metric))
     }
 }
 

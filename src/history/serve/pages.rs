@@ -1,188 +1,245 @@
-//! The dashboard's pages. Their links are relative, so that it works below any path of a proxy.
+//! The dashboard's pages.
 
+use super::layout::{
+    address, commit_link, comparison_address, hidden_scope, links, metric_choice, page,
+    run_set_address, scope_form, scope_of,
+};
 use super::{Asked, Failure, Server, Shared, required};
 use crate::analysis::ratio;
+use crate::history::query::Listed;
 use crate::history::timeline::Timeline;
-use crate::history::{RunSet, Scope, view};
-use crate::record::{Metric, USUAL_THRESHOLD};
-use crate::report::html::{self, plot};
-use crate::report::view::rows;
-use crate::text::{printable, web_address};
+use crate::history::view::{self, Step};
+use crate::history::{Point, Refusal, RunSet, Scope, Store, Trend};
+use crate::record::{Metric, Record, TWIN_ENGINE, USUAL_THRESHOLD};
+use crate::report::html::{self, timeline::Mark};
+use crate::report::view::{Grid, rows};
+use crate::text::printable;
+use anyhow::Result;
 use axum::extract::{Query, State};
-use axum::response::{Html, IntoResponse, Response};
-use clap::ValueEnum;
+use axum::response::Response;
 use maud::{Markup, html};
-use url::form_urlencoded;
+use std::cmp::Reverse;
 
 type Answer = Result<Response, Failure>;
 
 const LISTED_POINTS: usize = 15;
+/// The overview looks for steps in these trends, within so many run sets, and shows so many.
+const WATCHED: [Trend; 4] =
+    [Trend::TIME, Trend::TimeRatio, Trend::Of(Metric::Fuel), Trend::Of(Metric::Memory)];
+const WATCHED_RUN_SETS: u16 = 60;
+const LATEST_STEPS: usize = 12;
 
-fn page(title: &str, content: Markup) -> Response {
-    let content =
-        html! { nav { a href="./" { "Run sets" } " · " a href="changes" { "Changes" } } (content) };
-    Html(html::page(title, content)).into_response()
+/// A choice that nothing matches is no error: the page stays, with its form, and says so.
+fn or_why_not(content: Result<Markup>) -> Result<Markup> {
+    content.or_else(|error| Ok(html! { p { (printable(&error.downcast::<Refusal>()?.0)) } }))
 }
 
-pub fn failure(why: &str) -> Response {
-    page("wasmbench", html! { p.bad { (printable(why)) } })
-}
-
-fn address(route: &str, scope: &Scope, more: &[(&str, &str)]) -> String {
-    let scope = [("machine", &scope.machine), ("config", &scope.config), ("branch", &scope.branch)];
-    let scope = scope.into_iter().filter_map(|(name, value)| Some((name, value.as_deref()?)));
-    format!(
-        "{route}?{}",
-        form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(more.iter().copied().chain(scope))
-            .finish()
-    )
-}
-
-fn run_set_address(run_set: &RunSet) -> String {
-    address("run-set", &Scope::default(), &[("id", &run_set.id)])
-}
-
-/// What is stored came from whoever uploaded it, so only a web address becomes a link.
-fn link(target: Option<&str>, text: &str) -> Markup {
-    html! { @if let Some(url) = target.and_then(web_address) { a href=(url) { (printable(text)) } } @else { (printable(text)) } }
-}
-
-fn commit_link(server: &Server, run_set: &RunSet) -> Markup {
-    let hash: String = form_urlencoded::byte_serialize(run_set.commit.as_bytes()).collect();
-    link(
-        server.commit_url.as_ref().map(|pattern| pattern.replace("{}", &hash)).as_deref(),
-        &run_set.short_commit(),
-    )
-}
-
-fn links(run_set: &RunSet) -> Markup {
-    let all = [
-        ("build", &run_set.links.build),
-        ("log", &run_set.links.log),
-        ("pull request", &run_set.links.pull_request),
-    ];
-    html! { @for (text, target) in all { @if target.as_deref().and_then(web_address).is_some() { (link(target.as_deref(), text)) " " } } }
-}
-
-fn metric_choice(chosen: Metric) -> Markup {
-    html! { label { "Metric " select name="metric" {
-        @for metric in Metric::value_variants() { option selected[*metric == chosen] { (metric.name()) } }
-    } } }
-}
-
-fn scope_form(scope: &Scope, more: Markup) -> Markup {
-    html! { form.controls {
-        (more)
-        @for (name, value) in [("branch", &scope.branch), ("config", &scope.config), ("machine", &scope.machine)] {
-            label { (name) " " input name=(name) size="10" value=[value]; }
-        }
-        button { "Show" }
-    } }
+/// With the branch and configuration that a timeline gets, if any run set matches.
+async fn settled(store: &Store, chosen: Scope) -> Result<Scope> {
+    match store.settle(&chosen).await {
+        Err(error) if error.is::<Refusal>() => Ok(chosen),
+        settled => settled,
+    }
 }
 
 pub async fn home(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
-    let scope = asked.scope();
-    let listed = server.store.list(&scope).await?;
-    let cases = if listed.is_empty() {
-        Vec::new()
-    } else {
-        server.store.case_names(&server.store.settle(&scope).await?).await?
+    let (store, scope) = (&server.store, asked.scope());
+    let (form, listed) = (scope_form(store, &scope, html! {}).await?, store.list(&scope).await?);
+    if listed.is_empty() {
+        let advice = html! { p { "No run set matches. Store one with " code { "wasmbench run PATH --save" } "." } };
+        return Ok(page("wasmbench history", &scope, html! { (form) (advice) }));
+    }
+    let lately = Scope { last: Some(WATCHED_RUN_SETS), ..store.settle(&scope).await? };
+    let timelines = store.changes(&lately, &WATCHED, USUAL_THRESHOLD).await?;
+    let steps = latest_first(&timelines);
+    let cases = store.case_names(&lately).await?;
+    let [branch, config] =
+        [&lately.branch, &lately.config].map(|own| own.as_deref().unwrap_or_default());
+    let more = (4 * listed.len()).min(5000).to_string();
+    let content = html! {
+        (form)
+        h2 { "What changed lately" }
+        p.faint { (printable(&format!("In the last {WATCHED_RUN_SETS} run sets of the branch `{branch}` and the configuration `{config}`."))) }
+        @if let Some(latest) = listed.first().filter(|own| own.failed > 0) {
+            p.bad { a href=(run_set_address(&latest.run_set, &scope)) { "The latest run set" } " has failed cases: " (latest.failed) "." }
+        }
+        (step_table(&steps[..steps.len().min(LATEST_STEPS)], &lately))
+        @if steps.len() > LATEST_STEPS { p { a href=(address("changes", &lately, &[])) { "Earlier changes" } } }
+        h2 { "Timelines" }
+        ul.names { @for case in &cases { li { a href=(address("timeline", &lately, &[("case", case)])) { (case) } } } }
+        h2 { "Run sets" }
+        form action="compare" {
+            (hidden_scope(&scope))
+            div.controls { (metric_choice(Trend::TIME, false)) button { "Compare base and head" } }
+            (run_set_table(&server, &listed, &scope))
+        }
+        p { a href=(address("./", &scope, &[("last", &more)])) { "More" } }
     };
-    let mut grid = view::list(&listed);
-    grid.headings.extend(crate::report::view::Grid::new(&["links", "base", "head"]).headings);
-    let table = html::table_with(&grid, |row, column| {
+    Ok(page("wasmbench history", &scope, content))
+}
+
+fn run_set_table(server: &Server, listed: &[Listed], scope: &Scope) -> Markup {
+    let mut grid = view::list(listed);
+    grid.headings.extend(Grid::new(&["links", "base", "head"]).headings);
+    let usual_base = listed.iter().skip(1).find(|own| is_alike(&own.run_set, &listed[0].run_set));
+    html::table_with(&grid, |row, heading| {
         let own = &listed[row].run_set;
-        let choice = |name, usual_row| html! { input type="radio" name=(name) value=(own.id) checked[row == usual_row] aria-label=(name); };
-        match column {
-            0 => Some(html! { a href=(run_set_address(own)) { (printable(&own.id)) } }),
-            1 => Some(commit_link(&server, own)),
-            8 => Some(links(own)),
-            9 => Some(choice("base", 1)),
-            10 => Some(choice("head", 0)),
+        let choice = |is_usual| html! { input type="radio" name=(heading) value=(own.id) checked[is_usual] required aria-label=(heading); };
+        match heading {
+            "run set" => {
+                Some(html! { a href=(run_set_address(own, scope)) { (printable(&own.id)) } })
+            }
+            "commit" => Some(commit_link(server, own)),
+            "links" => Some(links(own)),
+            "base" => Some(choice(usual_base.is_some_and(|base| base.run_set.id == own.id))),
+            "head" => Some(choice(row == 0)),
             _ => None,
         }
+    })
+}
+
+fn is_alike(one: &RunSet, other: &RunSet) -> bool {
+    (&one.machine, &one.config) == (&other.machine, &other.config)
+}
+
+fn latest_first(timelines: &[Timeline]) -> Vec<Step<'_>> {
+    let mut steps = view::steps(timelines);
+    steps.sort_by_key(|(timeline, change)| {
+        let own = &timeline.points[change.at].run_set;
+        Reverse((own.commit_time, own.commit_rank))
     });
-    Ok(page(
-        "wasmbench history",
-        html! {
-            (scope_form(&scope, html! {}))
-            h2 { "Timelines" }
-            ul.names { @for case in &cases { li { a href=(address("timeline", &scope, &[("case", case)])) { (case) } } } }
-            h2 { "Run sets" }
-            @if listed.is_empty() { p { "There is none. Store one with " code { "wasmbench run PATH --save" } "." } } @else {
-                form action="compare" { div.controls { (metric_choice(Metric::Time)) button { "Compare base and head" } } (table) }
-                p { a href=(address("./", &scope, &[("last", &(4 * listed.len()).min(5000).to_string())])) { "More" } }
-            }
-        },
-    ))
+    steps
+}
+
+fn step_table(steps: &[Step], scope: &Scope) -> Markup {
+    if steps.is_empty() {
+        return html! { p { "No step was found." } };
+    }
+    let grid = view::changes(steps);
+    html::table_with(&grid, |row, heading| {
+        let (timeline, change) = steps[row];
+        let ends = [change.after, change.by].map(|index| &timeline.points[index].run_set);
+        let to_timeline = [("case", &*timeline.case), ("metric", timeline.metric.name())];
+        match heading {
+            "case" => Some(
+                html! { a href=(address("timeline", scope, &to_timeline)) { (timeline.case) } },
+            ),
+            "commits" => Some(html! { a href=(comparison_address(ends, timeline.metric, scope)) {
+                (ends[0].short_commit()) ".." (ends[1].short_commit())
+            } }),
+            _ => None,
+        }
+    })
+}
+
+/// A line that names a run set, with links to all that belongs to it.
+fn heading(server: &Server, role: &str, run_set: &RunSet, scope: &Scope) -> Markup {
+    html! { p {
+        (role) " " (commit_link(server, run_set))
+        (printable(&format!(" ({}, {}, {}), in the run set ", run_set.branch, run_set.machine, run_set.config)))
+        a href=(run_set_address(run_set, scope)) { (printable(&run_set.id)) } " " (links(run_set))
+    } }
+}
+
+fn report(record: &Record, trend: Trend, scope: &Scope) -> Markup {
+    let timeline_of = |case: &str| {
+        address("timeline", scope, &[("case", &printable(case)), ("metric", trend.name())])
+    };
+    html::report(record, html::Options { timeline_of: Some(&timeline_of), verbose: false })
 }
 
 pub async fn run_set(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
-    let run_set = server.store.run_set(required(&asked.id, "id")?).await?;
-    let mut record = server.store.combined(&[&run_set.id]).await?;
+    let own = server.store.run_set(required(&asked.id, "id")?).await?;
+    let mut record = server.store.combined(&[&own.id]).await?;
     record.geomeans = ratio::geomeans(&record.cases);
-    let content = html! { p { "Commit " (commit_link(&server, &run_set)) " " (links(&run_set)) } (html::report(&record)) };
-    Ok(page(&format!("Run set {}", run_set.id), content))
+    let scope = scope_of(&own, &asked.scope());
+    let alike = Scope { machine: Some(own.machine.clone()), last: Some(1000), ..scope.clone() };
+    let order = |own: &RunSet| (own.commit_time, own.commit_rank, own.created_ms);
+    let others = server.store.run_sets(&alike).await?;
+    let previous =
+        others.iter().filter(|other| order(other) < order(&own)).max_by_key(|other| order(other));
+    let content = html! {
+        (heading(&server, "Commit", &own, &scope))
+        @if let Some(previous) = previous {
+            p { a href=(comparison_address([previous, &own], Trend::TIME, &scope)) { "Compare with the one before" } }
+        }
+        (report(&record, Trend::TIME, &scope))
+    };
+    Ok(page(&format!("Run set {}", own.id), &scope, content))
 }
 
 pub async fn compare(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
-    Ok(page("Two run sets", html::report(&asked.comparison(&server.store).await?)))
+    let record = asked.comparison(&server.store).await?;
+    let base = server.store.run_set(required(&asked.base, "base")?).await?;
+    let head = server.store.run_set(required(&asked.head, "head")?).await?;
+    let scope = scope_of(&head, &asked.scope());
+    let content = html! {
+        (heading(&server, "Base:", &base, &scope))
+        (heading(&server, "Head:", &head, &scope))
+        form.controls {
+            input type="hidden" name="base" value=(base.id);
+            input type="hidden" name="head" value=(head.id);
+            (hidden_scope(&scope)) (metric_choice(asked.trend(), false)) button { "Show" }
+        }
+        (report(&record, asked.trend(), &scope))
+    };
+    Ok(page(&format!("{} against {}", head.short_commit(), base.short_commit()), &scope, content))
 }
 
 pub async fn timeline(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
-    let (case, scope) =
-        (required(&asked.case, "case")?, server.store.settle(&asked.scope()).await?);
-    let mut timelines =
-        server.store.timelines(case, &scope, asked.metric(), USUAL_THRESHOLD).await?;
-    timelines.sort_by_key(|timeline| timeline.engine == crate::record::TWIN_ENGINE);
-    Ok(page(
-        case,
+    let (store, case) = (&server.store, required(&asked.case, "case")?);
+    let scope = settled(store, asked.scope()).await?;
+    // The ratio is the headline, so it comes with the time unless another metric is chosen.
+    let trends = match asked.trend() {
+        Trend::TIME => vec![Trend::TimeRatio, Trend::TIME],
+        other => vec![other],
+    };
+    let plots = store.timelines(case, &scope, &trends, USUAL_THRESHOLD).await.map(|mut all| {
+        all.sort_by_key(|timeline| timeline.engine == TWIN_ENGINE);
         html! {
-            (scope_form(&scope, html! { input type="hidden" name="case" value=(case); (metric_choice(asked.metric())) }))
-            @for timeline in &timelines { (one_timeline(&server, timeline)) }
-            @if timelines.is_empty() { p { "No run set has this metric." } }
-        },
-    ))
+            @for timeline in &all { (one_timeline(&server, timeline, &scope)) }
+            @if all.is_empty() { p { "No run set has this metric." } }
+        }
+    });
+    let more = html! { input type="hidden" name="case" value=(case); (metric_choice(asked.trend(), true)) };
+    let form = scope_form(store, &scope, more).await?;
+    Ok(page(case, &scope, html! { (form) (or_why_not(plots)?) }))
 }
 
-fn one_timeline(server: &Server, timeline: &Timeline) -> Markup {
-    let figure = rows::unit_of(timeline.metric);
-    let mark = |point: &crate::history::timeline::Point| plot::Mark {
+fn one_timeline(server: &Server, timeline: &Timeline, scope: &Scope) -> Markup {
+    let figure = timeline.metric.unit();
+    let mark = |point: &Point| Mark {
         value: point.value,
         interval: point.interval,
         label: point.run_set.short_commit(),
         detail: point.value.map_or(point.status.name().into(), figure),
-        link: run_set_address(&point.run_set),
+        link: run_set_address(&point.run_set, scope),
     };
-    let marks: Vec<plot::Mark> = timeline.points.iter().map(mark).collect();
+    let marks: Vec<Mark> = timeline.points.iter().map(mark).collect();
     let steps: Vec<_> =
         timeline.changes.iter().map(|change| (change.at, rows::percent(change.ratio, 1))).collect();
     let mut grid = view::timeline(timeline, LISTED_POINTS);
     (grid.title, grid.notes) = Default::default();
     let listed = &timeline.points[timeline.points.len() - grid.rows.len()..];
+    let table = html::table_with(&grid, |row, heading| match (heading, &listed[row].run_set) {
+        ("commit", own) => Some(commit_link(server, own)),
+        ("run set", own) => Some(
+            html! { a href=(run_set_address(own, scope)) { (printable(&own.id)) } " " (links(own)) },
+        ),
+        _ => None,
+    });
     html! {
         h2 { (printable(&view::title(timeline))) }
-        (plot::timeline(&marks, &steps, figure))
-        @if !steps.is_empty() { (html::table(&view::changes(std::slice::from_ref(timeline)))) }
-        details { summary { "The latest run sets" } (html::table_with(&grid, |row, column| match (column, &listed[row].run_set) {
-            (0, own) => Some(commit_link(server, own)),
-            (7, own) => Some(html! { a href=(run_set_address(own)) { (printable(&own.id)) } " " (links(own)) }),
-            _ => None,
-        })) }
+        (html::timeline::render(&marks, &steps, figure))
+        @if !steps.is_empty() { (step_table(&latest_first(std::slice::from_ref(timeline)), scope)) }
+        details { summary { "The latest run sets" } (table) }
     }
 }
 
 pub async fn changes(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
-    let scope = server.store.settle(&asked.scope()).await?;
-    let grid = view::changes(&server.store.changes(&scope, asked.metric(), USUAL_THRESHOLD).await?);
-    let to_timeline = |case: &str| html! { a href=(address("timeline", &scope, &[("case", case), ("metric", asked.metric().name())])) { (case) } };
-    Ok(page(
-        "Changes",
-        html! {
-            (scope_form(&scope, metric_choice(asked.metric())))
-            @if grid.rows.is_empty() { p { "No step was found." } }
-            @else { (html::table_with(&grid, |row, column| (column == 0).then(|| to_timeline(&grid.rows[row][0].text)))) }
-        },
-    ))
+    let (store, trend) = (&server.store, asked.trend());
+    let scope = settled(store, asked.scope()).await?;
+    let timelines = store.changes(&scope, &[trend], USUAL_THRESHOLD).await?;
+    let form = scope_form(store, &scope, metric_choice(trend, true)).await?;
+    Ok(page("Changes", &scope, html! { (form) (step_table(&latest_first(&timelines), &scope)) }))
 }

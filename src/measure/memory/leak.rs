@@ -55,8 +55,14 @@ fn search(
         let batch_ns = if ops > 1 { session.batch(ops - 1, false)?.total_ns } else { 0 };
         // A single call tells the size of linear memory.
         let answer = session.call()?;
-        let resident_bytes =
-            os::footprint(session.worker.pid()).map_or(0, |own| own.resident_bytes);
+        // A JavaScript runtime's resident memory grows for a long time without any leak.
+        let resident_bytes = match session.prepared.job.drive.is_script() {
+            true => answer.heap_bytes.unwrap_or(0),
+            false => answer
+                .footprint
+                .or_else(|| os::footprint(session.worker.pid()))
+                .map_or(0, |own| own.resident_bytes),
+        };
         let reading = Reading {
             ops: before + ops,
             resident_bytes: resident_bytes as f64,

@@ -57,6 +57,9 @@ pub fn in_depth(variants: &mut [Variant], settings: &Settings) {
     let share_ns = settings.budget_ns() / variants.len() as f64;
     sample_variants(variants, |prepared, record| {
         let (mut sampler, evidence) = sample(prepared, record, settings.scope, iterations, true)?;
+        if let Some(cause) = prepared.abilities.memory_obstacle {
+            record.warn(&Warning::MemoryUnknown { cause });
+        }
         // A count of iterations means just so many calls.
         let can_leak = sampler.scope == Scope::Call && settings.iterations.is_none();
         let (leak, end) = match can_leak {
@@ -186,7 +189,8 @@ fn sample(
         record.warn(&Warning::HugePages { bytes: huge_bytes });
     }
     record.memory = summarise(scope, std::mem::take(&mut sampler.samples)).map(|memory| Memory {
-        runtime_bytes: at_start.map(|holdings| holdings.private_bytes),
+        runtime_bytes: at_start.map(|holdings| holdings.private_bytes).or(sampler.runtime_bytes),
+        each_linear_bytes: std::mem::take(&mut sampler.each_linear_bytes),
         breakdown: memory.resident_bytes.and_then(|bytes| breakdown::mean(&breakdowns, bytes)),
         ..memory
     });
@@ -207,6 +211,8 @@ pub fn summarise(scope: Scope, iterations: Vec<MemorySample>) -> Option<Memory> 
         peak_bytes: counted().filter_map(|sample| sample.peak_bytes).max(),
         linear_bytes: mean(&series(|sample| sample.linear_bytes)),
         growth_bytes_per_op: stats::steady_slope(&resident),
+        each_linear_bytes: Vec::new(),
+        js_heap_bytes: mean(&series(|sample| sample.js_heap_bytes)),
         runtime_bytes: None,
         breakdown: None,
         leak: None,

@@ -16,6 +16,10 @@ pub struct Sampler {
     pub scope: Scope,
     /// `None` without a probe, or where the code runs in a child of the worker.
     pub baseline: Option<Footprint>,
+    /// Of each linear memory in the latest sample, where the engine says.
+    pub each_linear_bytes: Vec<u64>,
+    /// Another runtime's baseline.
+    pub runtime_bytes: Option<u64>,
 }
 
 impl Sampler {
@@ -23,7 +27,14 @@ impl Sampler {
         let session = Session::start(prepared, Purpose::Memory, build)?;
         let baseline =
             os::footprint(session.worker.pid()).filter(|_| prepared.abilities.runs_in_worker);
-        Ok(Self { session, samples: Vec::new(), scope, baseline })
+        Ok(Self {
+            session,
+            samples: Vec::new(),
+            scope,
+            baseline,
+            each_linear_bytes: Vec::new(),
+            runtime_bytes: None,
+        })
     }
 
     /// Of the latest sample. `None` where the engine does not say what lies where.
@@ -81,7 +92,10 @@ impl Sampler {
             resident_bytes: footprint.map(|footprint| footprint.resident_bytes),
             peak_bytes: footprint.filter(|_| knows_peak).map(|footprint| footprint.peak_bytes),
             linear_bytes: answer.linear_bytes,
+            js_heap_bytes: answer.heap_bytes,
         });
+        self.each_linear_bytes.clone_from(&answer.memory_bytes);
+        self.runtime_bytes = answer.runtime_bytes;
         Ok(answer)
     }
 }

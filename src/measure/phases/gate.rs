@@ -25,8 +25,8 @@ pub fn compare(
 ) -> Option<Estimate> {
     let mut both = Vec::new();
     for side in sides.iter_mut() {
-        let prepared = side.prepared.clone().filter(|own| own.abilities.has_phases)?;
-        if phase == Phase::FirstCall && matches!(prepared.job.drive, Drive::Load) {
+        let prepared = side.prepared.clone().filter(|own| own.abilities.phases.contains(&phase))?;
+        if phase.needs_a_call() && matches!(prepared.job.drive, Drive::Load) {
             return None;
         }
         side.attempt(compile::module)?;

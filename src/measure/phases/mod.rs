@@ -5,6 +5,7 @@ mod repeater;
 
 use super::variant::Variant;
 use crate::analysis::warning::Warning;
+use crate::engine::Compilation;
 use crate::inspect::Drive;
 use crate::os;
 use crate::prepare::Prepared;
@@ -21,9 +22,6 @@ const WARMUP_RUNS: u64 = 100;
 const MEASURED_RUNS: u64 = 50;
 /// So many are made whatever the budget, unless each takes over a second.
 const FEWEST_RUNS: usize = 3;
-/// The quick ones first, so that compiling gets the time that they leave.
-const MODULE_PHASES: [Phase; 5] =
-    [Phase::Serialise, Phase::DeserialiseFile, Phase::Deserialise, Phase::Validate, Phase::Compile];
 /// How many shares of the budget compiling gets, where each other phase gets one.
 const COMPILE_SHARES: f64 = 4.0;
 
@@ -34,7 +32,8 @@ pub struct Modules(Mutex<Vec<record::Variant>>);
 pub fn each(variants: &mut [Variant], settings: &Settings, modules: &Modules) {
     let share_ns = settings.budget_ns() / variants.len() as f64;
     for variant in variants {
-        let mut budget = Budget { left_ns: share_ns, shares: 6.0 + COMPILE_SHARES };
+        let phases = variant.prepared.as_ref().map_or(0, |own| own.abilities.phases.len());
+        let mut budget = Budget { left_ns: share_ns, shares: phases as f64 - 1.0 + COMPILE_SHARES };
         variant.attempt(|prepared, record| of_module(prepared, record, &mut budget, modules));
         // What the module costs stands, even if its case fails.
         let of_module = variant.record.phases.clone();
@@ -69,8 +68,8 @@ fn of_module(
     budget: &mut Budget,
     modules: &Modules,
 ) -> Result<(), Stop> {
-    if !prepared.abilities.has_phases {
-        return Err(Stop::skipped("only wasmtime's engines have these phases"));
+    if prepared.abilities.phases.is_empty() {
+        return Err(Stop::skipped("this engine shows no phases"));
     }
     compile::module(prepared, record)?;
     let mut known = modules.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
@@ -81,20 +80,22 @@ fn of_module(
         return Ok(());
     }
     let mut phases = Phases::default();
-    for phase in MODULE_PHASES {
+    for phase in prepared.abilities.phases.iter().copied().filter(|own| own.is_of_module()) {
         phases.times.extend(budget.measure(prepared, phase)?.map(|time| (phase, time)));
     }
     let compile = record.size.as_ref().zip(phases.times.get(&Phase::Compile));
     phases.compile_bytes_per_second =
         compile.map(|(size, time)| size.bytes as f64 * 1e9 / time.mean_ns);
 
-    let mut session = Session::start(prepared, Purpose::Memory, Build::Source)?;
-    let pid = session.worker.pid();
-    let baseline = os::footprint(pid).filter(|_| os::reset_peak(pid));
-    phases.passes = session.ask_engine(&Request::TimePasses)?.passes;
-    phases.compile_peak_bytes =
-        baseline.and_then(|baseline| Some(os::footprint(pid)?.beyond(baseline).peak_bytes));
-    phases.passes.retain(|_| prepared.abilities.times_compiler_passes);
+    if prepared.abilities.compilation == Compilation::Ahead {
+        let mut session = Session::start(prepared, Purpose::Memory, Build::Source)?;
+        let pid = session.worker.pid();
+        let baseline = os::footprint(pid).filter(|_| os::reset_peak(pid));
+        phases.passes = session.ask_engine(&Request::TimePasses)?.passes;
+        phases.compile_peak_bytes =
+            baseline.and_then(|baseline| Some(os::footprint(pid)?.beyond(baseline).peak_bytes));
+        phases.passes.retain(|_| prepared.abilities.times_compiler_passes);
+    }
     record.phases = Some(phases);
     known.push(record.clone());
     Ok(())
@@ -103,18 +104,13 @@ fn of_module(
 fn of_instance(variant: &mut Variant, budget: &mut Budget, share_ns: f64) {
     variant.attempt(|prepared, record| {
         let phases = record.phases.get_or_insert_default();
+        let calls = !matches!(prepared.job.drive, Drive::Load);
+        let is_wanted = |own: &Phase| !own.is_of_module() && (calls || !own.needs_a_call());
         let mut rest = || {
-            phases.times.extend(
-                budget
-                    .measure(prepared, Phase::Instantiate)?
-                    .map(|time| (Phase::Instantiate, time)),
-            );
-            if !matches!(prepared.job.drive, Drive::Load) {
-                phases.times.extend(
-                    budget
-                        .measure(prepared, Phase::FirstCall)?
-                        .map(|time| (Phase::FirstCall, time)),
-                );
+            for phase in prepared.abilities.phases.iter().copied().filter(is_wanted) {
+                phases.times.extend(budget.measure(prepared, phase)?.map(|time| (phase, time)));
+            }
+            if calls {
                 phases.gc = collections(prepared, share_ns / 4.0)?;
             }
             Ok::<(), Stop>(())
@@ -142,6 +138,13 @@ fn measure(
     let cold_ns = repeater.run()?;
     let has_time = |share: f64| (started.elapsed().as_nanos() as f64) < budget_ns * share;
     let (mut warmup, mut runs) = (Vec::new(), Vec::new());
+    let is_script = prepared.job.drive.is_script();
+    if is_script && cold_ns <= 1.0 && phase != Phase::FirstCall {
+        // It loads no module.
+        return Ok(None);
+    }
+    // Each run of a script has a new worker, which no earlier run can warm up.
+    let warmup_iterations = if is_script { Some(0) } else { warmup_iterations };
     while (warmup.len() as u64) < warmup_iterations.unwrap_or(WARMUP_RUNS)
         && (warmup_iterations.is_some() || has_time(0.5))
     {
@@ -158,6 +161,9 @@ fn measure(
 
 /// `None` for a module that has no GC heap. Watching the collector slows it, hence a pass apart.
 fn collections(prepared: &Arc<Prepared>, budget_ns: f64) -> Result<Option<Collections>, Stop> {
+    if !prepared.abilities.surveys_instances {
+        return Ok(None);
+    }
     let mut session = Session::loaded(prepared, Purpose::Collections, Build::COMPILED)?;
     let started = Instant::now();
     session.call()?;

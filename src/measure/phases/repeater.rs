@@ -22,10 +22,22 @@ impl Repeater {
 
     pub fn run(&mut self) -> Result<f64, Stop> {
         let ns = match self.phase {
+            phase if self.session.prepared.job.drive.is_script() => {
+                // A script is loaded only once in a worker.
+                if !self.session.is_unused() {
+                    *self = Self::start(&Arc::clone(&self.session.prepared), phase)?;
+                }
+                let answer = self.session.load(false).and_then(|_| self.session.call())?;
+                answer.phase_ns.get(&phase).copied().unwrap_or(answer.timing.ns)
+            }
             phase if phase.is_of_module() => {
                 self.session.ask_engine(&Request::Phase { phase })?.timing.ns
             }
             Phase::Instantiate => self.session.instantiate()?,
+            Phase::FirstResult => {
+                let answer = self.session.load(false).and_then(|_| self.session.call())?;
+                answer.phase_ns.get(&Phase::FirstResult).copied().unwrap_or_default()
+            }
             _ => self.session.load(false).and_then(|_| self.session.call())?.timing.ns,
         };
         Ok(ns.max(1) as f64)

@@ -35,7 +35,9 @@ pub fn after_run(variants: &mut [Variant], case: &Case) -> Vec<String> {
     let could_show = case.twin().is_some()
         || case.calls_host
         || variants.iter().any(|own| own.record.built_by.is_some());
-    let samples = if could_show && variants.iter().all(is_quick) {
+    let is_dear =
+        |own: &Variant| own.prepared.as_ref().is_some_and(|own| own.abilities.has_own_profiler);
+    let samples = if could_show && !variants.iter().all(is_dear) && variants.iter().all(is_quick) {
         sample::take(variants, Sampling::FOR_AUDIT)
     } else {
         Vec::new()

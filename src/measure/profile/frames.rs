@@ -61,6 +61,18 @@ impl Namer {
 
     /// `places` start with the innermost, and the frames with the outermost.
     pub fn frames(&mut self, places: &[Place]) -> Vec<Frame> {
+        let named = |place: &Place| match place {
+            Place::Named(Frame { name, kind: Kind::Own }) => {
+                Some(Frame { name: names::readable(name), kind: Kind::Own })
+            }
+            Place::Named(frame) => Some(frame.clone()),
+            _ => None,
+        };
+        if let Some(frames) =
+            places.iter().rev().map(named).collect::<Option<Vec<_>>>().filter(|own| !own.is_empty())
+        {
+            return frames;
+        }
         let mut frames: Vec<Frame> = Vec::new();
         // What the latest function of the guest's has called, if that is not the guest's.
         let mut outside: Option<Frame> = None;

@@ -87,7 +87,10 @@ pub fn explain(
     (
         comparisons
             .iter()
-            .filter(|own| own.metric == Metric::Time)
+            // A script and its twin have no function in common.
+            .filter(|own| {
+                own.metric == Metric::Time && (own.subject.side.is_some() || !case.is_script())
+            })
             .filter_map(difference)
             .collect(),
         notes,

@@ -1,6 +1,7 @@
 //! Has the variants take turns at being sampled.
 
 use super::frames::Namer;
+use crate::measure::time::settle::settle;
 use crate::measure::turns::Turns;
 use crate::measure::variant::Variant;
 use crate::os::Pin;
@@ -14,6 +15,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 const BATCH_NS: f64 = 8e6;
+/// An engine's own profiler takes longer than that to start and to stop.
+const OWN_PROFILER_BATCH_NS: f64 = 1.5e8;
 /// Fewer say nothing about shares.
 pub const FEWEST_SAMPLES: u64 = 20;
 
@@ -24,16 +27,23 @@ pub struct Sampling {
     interval_ns: u64,
     /// Every so many batches, one is not sampled, which shows what sampling costs.
     plain_every: Option<usize>,
+    uses_own_profilers: bool,
 }
 
 impl Sampling {
     /// The intervals are primes, so as not to keep step with the kernel's tick or a case's loop.
     pub fn for_profile(budget_ns: f64) -> Self {
-        Self { budget_ns: 1.5 * budget_ns, interval_ns: 997_001, plain_every: Some(6) }
+        Self {
+            budget_ns: 1.5 * budget_ns,
+            interval_ns: 997_001,
+            plain_every: Some(6),
+            uses_own_profilers: true,
+        }
     }
 
     /// Enough to tell a half from a tenth. Here it does not matter how much it slows the case.
-    pub const FOR_AUDIT: Self = Self { budget_ns: 3e7, interval_ns: 199_999, plain_every: None };
+    pub const FOR_AUDIT: Self =
+        Self { budget_ns: 3e7, interval_ns: 199_999, plain_every: None, uses_own_profilers: false };
 }
 
 pub struct Sampled {
@@ -45,6 +55,7 @@ pub struct Sampled {
 
 struct Pass {
     session: Session,
+    batch_ns: f64,
     ops: u64,
     samples: BTreeMap<Vec<Place>, u64>,
     latest_ns: f64,
@@ -56,7 +67,7 @@ pub fn take(variants: &[Variant], sampling: Sampling) -> Vec<Result<Sampled, Sto
     let is_threaded =
         variants.iter().any(|own| own.record.time.as_ref().is_some_and(|time| time.threaded));
     let _pin = (!is_threaded).then(Pin::to_current_core);
-    let mut turns = Turns::new(variants.iter().map(Pass::start));
+    let mut turns = Turns::new(variants.iter().map(|own| Pass::start(own, sampling)));
     let mut started = Instant::now();
     for turn in 1usize.. {
         let is_plain = sampling.plain_every.is_some_and(|every| turn.is_multiple_of(every));
@@ -82,7 +93,7 @@ pub fn take(variants: &[Variant], sampling: Sampling) -> Vec<Result<Sampled, Sto
 }
 
 impl Pass {
-    fn start(variant: &Variant) -> Result<Self, Stop> {
+    fn start(variant: &Variant, sampling: Sampling) -> Result<Self, Stop> {
         let (prepared, time) = variant
             .prepared
             .as_ref()
@@ -91,26 +102,42 @@ impl Pass {
         if let Some(obstacle) = prepared.abilities.sampling_obstacle {
             return Err(Stop::skipped(obstacle));
         }
+        let batch_ns = match prepared.abilities.has_own_profiler {
+            true if !sampling.uses_own_profilers => {
+                return Err(Stop::skipped("it is not worth it"));
+            }
+            true => OWN_PROFILER_BATCH_NS,
+            false => BATCH_NS,
+        };
         let mut session = Session::loaded(prepared, Purpose::Samples, Build::cheapest(prepared))?;
-        let first_ns = session.call()?.timing.total_ns as f64;
+        let first = session.call()?.timing;
+        if session.must_settle() {
+            settle(&first, |ops| session.batch(ops, false))?;
+        }
         // A loop's set-up is paid once per batch.
-        let ops = if prepared.job.drive.loops_itself() {
-            BATCH_NS.max(first_ns) / time.ns_per_op
-        } else {
-            BATCH_NS / first_ns
+        let ops = match prepared.job.drive.loops_itself() {
+            true => batch_ns.max(first.total_ns as f64) / time.ns_per_op,
+            false => batch_ns / first.total_ns as f64,
         };
         let ops = (ops as u64).clamp(1, MOST_OPS);
-        Ok(Self { session, ops, samples: BTreeMap::new(), latest_ns: 0.0, slowdowns: Vec::new() })
+        Ok(Self {
+            session,
+            batch_ns,
+            ops,
+            samples: BTreeMap::new(),
+            latest_ns: 0.0,
+            slowdowns: Vec::new(),
+        })
     }
 
     fn batch(&mut self, interval_ns: u64) -> Result<(), Stop> {
         self.session.sample_every(interval_ns)?;
         let timing = self.session.batch(self.ops, false)?;
         if !self.session.prepared.job.drive.loops_itself()
-            && (timing.total_ns as f64) < BATCH_NS / 2.0
+            && (timing.total_ns as f64) < self.batch_ns / 2.0
         {
-            self.ops =
-                ((BATCH_NS * self.ops as f64 / timing.total_ns.max(1) as f64) as u64).min(MOST_OPS);
+            self.ops = ((self.batch_ns * self.ops as f64 / timing.total_ns.max(1) as f64) as u64)
+                .min(MOST_OPS);
         }
         match interval_ns {
             0 => self.slowdowns.push(self.latest_ns / timing.ns_per_op() - 1.0),

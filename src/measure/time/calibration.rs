@@ -9,6 +9,8 @@ use crate::record::Batch;
 use crate::stats::MIN_ROUNDS;
 use crate::worker::protocol::Timing;
 
+const SLOW_START_NS: f64 = 50e6;
+
 #[derive(Debug, Default)]
 pub struct Calibration {
     /// Per variant. `None` for one that has failed.
@@ -71,8 +73,11 @@ impl Calibration {
             group.workers.now_ns() - before_ns
         };
         self.start_ns = time_of(group, &|group| group.renew(0));
-        let renewals = [(); 2].map(|()| time_of(group, &new_instances));
-        self.renewal_ns = renewals[0].min(renewals[1]);
+        // Where workers start as slowly as a browser's do, two more trials would take too long.
+        self.renewal_ns = match group.renews_workers() && self.start_ns > SLOW_START_NS {
+            true => self.start_ns + time_of(group, &first_calls),
+            false => time_of(group, &new_instances).min(time_of(group, &new_instances)),
+        };
         let request_ns = |_| {
             let before_ns = group.workers.now_ns();
             let timings = group.pass(|_, member| member.batch(1, false));
@@ -152,7 +157,7 @@ impl Calibration {
         if has_loop {
             let known = model.and_then(|life| Some(life.long_calls.iter().flatten().next()?.ops));
             let ops = known.unwrap_or_else(|| size_long_call(group, batch_ops, long_call_ns));
-            let timings = match goal == Goal::Change && !group.is_threaded() {
+            let timings = match goal == Goal::Change && group.has_cpu_clocks() {
                 true => group.pass_on_shared_core(ops),
                 false => group.pass(|_, member| member.batch(ops, false)),
             };
@@ -205,6 +210,10 @@ fn new_instances(group: &mut Group<impl Workers>) {
         group.end_workers();
     }
     group.renew(0);
+    first_calls(group);
+}
+
+fn first_calls(group: &mut Group<impl Workers>) {
     group.pass(|_, member| member.batch(1, false));
 }
 

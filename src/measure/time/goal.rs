@@ -13,6 +13,8 @@ pub const ROUND_PER_RENEWAL: f64 = 2.0;
 pub const BLOCK_PER_START: f64 = 5.0;
 /// Blocks are kept short enough for the budget to hold so many.
 pub const BLOCKS_PER_BUDGET: f64 = 8.0;
+/// In so much of a variant's time, one stop to compile is a few percent.
+pub const COMPILING_ROUND_NS: f64 = 1.2e8;
 /// With fewer batches in a round, their median drops nothing.
 pub const LEAST_PASSES: u64 = 3;
 /// This part of a round comes on top as warm-up, for the caches and the branch predictor.

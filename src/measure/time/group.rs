@@ -43,6 +43,11 @@ impl<W: Workers> Group<W> {
         self.is_threaded
     }
 
+    /// Whether each variant's own time can be told from the time that it waited for a core.
+    pub fn has_cpu_clocks(&self) -> bool {
+        !self.is_threaded && !self.subjects().any(|subject| subject.lacks_cpu_clock)
+    }
+
     /// Whether a round needs new workers. If one variant does, all get them.
     pub fn renews_workers(&self) -> bool {
         self.subjects().any(|subject| subject.renewal == Renewal::Worker)
@@ -74,10 +79,11 @@ impl<W: Workers> Group<W> {
         &mut self,
         mut turn: impl FnMut(usize, &mut Member<W::Worker>) -> Result<Timing, Stop>,
     ) -> Vec<Option<Timing>> {
-        let is_threaded = self.is_threaded;
+        // If one variant's times include waiting for a core, all must.
+        let is_by_wall = !self.has_cpu_clocks();
         self.turns.pass(|variant, member| {
             let timing = turn(variant, member)?;
-            Ok(Timing { ns: if is_threaded { timing.wall_ns } else { timing.ns }, ..timing })
+            Ok(Timing { ns: if is_by_wall { timing.wall_ns } else { timing.ns }, ..timing })
         })
     }
 

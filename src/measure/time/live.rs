@@ -1,6 +1,7 @@
 //! Real workers for the schedule.
 
 use super::schedule::Schedule;
+use super::settle::settle;
 use super::workers::{Calls, Subject, Worker, Workers};
 use crate::analysis::time;
 use crate::engine::Compilation;
@@ -76,8 +77,14 @@ impl Schedule<Live> {
         timed.retain(|(_, samples)| !samples.blocks.is_empty());
         let all: Vec<_> = timed.iter().map(|(index, samples)| (samples, ratios[*index])).collect();
         for ((index, _), (time, warnings)) in timed.iter().zip(time::summarise(&all)) {
-            let record = &mut variants[*index].record;
+            let Variant { record, prepared, .. } = &mut variants[*index];
             record.time = time;
+            if prepared.as_ref().is_some_and(|own| own.job.times_instances)
+                && let Some(method) = record.time.as_mut().and_then(|time| time.method.as_mut())
+            {
+                // So that it is never compared with the time of a call alone.
+                *method += "-instance";
+            }
             for warning in &warnings {
                 record.warn(warning);
             }
@@ -94,6 +101,7 @@ impl Workers for Live {
             let calls = match prepared.natural_scope() {
                 _ if prepared.abilities.times_itself => Calls::OneProcess,
                 _ if prepared.job.drive.loops_itself() => Calls::OneLoop,
+                Scope::Call if prepared.job.times_instances => Calls::InstanceEach,
                 Scope::Call => Calls::OfOneInstance,
                 Scope::Instance | Scope::Load => Calls::InstanceEach,
             };
@@ -102,6 +110,8 @@ impl Workers for Live {
                 calls,
                 renewal: prepared.abilities.renewal,
                 engine_warmup_ns: prepared.abilities.warmup_ns,
+                compiles_late: prepared.abilities.must_settle,
+                lacks_cpu_clock: prepared.abilities.lacks_cpu_clock,
                 first_calls: first_calls.clone(),
             })
         };
@@ -175,6 +185,9 @@ impl Worker for LiveWorker {
             return self.session.batch(ops, singly);
         }
         let mut timing = self.session.call()?.timing;
+        if self.session.must_settle() {
+            settle(&timing, |ops| self.session.batch(ops, false))?;
+        }
         timing.singles.extend(singly.then_some(timing.ns));
         if ops > 1 {
             timing.add(self.session.batch(ops - 1, singly)?);

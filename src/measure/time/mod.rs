@@ -10,6 +10,7 @@ mod group;
 mod live;
 mod plan;
 mod schedule;
+pub mod settle;
 #[cfg(test)]
 mod simulated;
 pub mod start;
@@ -22,4 +23,4 @@ pub use cost::missing_loop;
 pub use goal::{Budget, Goal};
 pub use live::Live;
 pub use schedule::Schedule;
-pub use until::{Judging, until_precise};
+pub use until::{Judging, against, until_precise};

@@ -78,7 +78,7 @@ impl Plan {
         let pass_ns = if has_lead_in { 2.0 * pass_ns } else { pass_ns };
         let is_long = each(&|cost| cost.timed.at(batch_of(cost))) >= variants * LONG_BATCH_NS;
         let shares_core =
-            is_long && goal == Goal::Change && !group.is_threaded() && !has(Calls::OneProcess);
+            is_long && goal == Goal::Change && group.has_cpu_clocks() && !has(Calls::OneProcess);
 
         // A round lasts long enough to be worth its new instances, and a block its new workers.
         let cold_ops = found.pattern.cold_ops;
@@ -86,11 +86,16 @@ impl Plan {
         let renewal_ns = found.renewal_ns + each(&|cost| cost.total.per_op_ns * warmup_ops as f64);
         let round_ns = (ROUND_PER_RENEWAL * renewal_ns).max(goal.least_round_ns());
         let least_batch = costs.iter().flatten().map(batch_of).min().unwrap_or(1);
+        let longest_round_ns = match !budget.is_set && group.subjects().any(|own| own.compiles_late)
+        {
+            true => budget.longest_block_ns().max(variants * COMPILING_ROUND_NS),
+            false => budget.longest_block_ns(),
+        };
         let passes = match span_ops {
             Some(ops) => ops.div_ceil(least_batch),
             None => ((round_ns / pass_ns) as u64)
                 .max(if has_lead_in { 1 } else { LEAST_PASSES })
-                .min((budget.longest_block_ns() / pass_ns) as u64)
+                .min((longest_round_ns / pass_ns) as u64)
                 .max(1),
         };
         let round_ns = renewal_ns + passes as f64 * pass_ns;

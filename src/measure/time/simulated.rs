@@ -169,7 +169,9 @@ impl Workers for Simulated {
             shown: "simulated".into(),
             calls: program.calls,
             renewal: program.renewal,
+            lacks_cpu_clock: false,
             engine_warmup_ns: 0.0,
+            compiles_late: false,
             first_calls: vec![timing(1, program.cost_ns(0, 1)), timing(1, program.cost_ns(1, 1))],
         };
         self.programs.iter().map(subject).map(Ok).collect()

@@ -4,9 +4,11 @@ use super::goal::{Budget, Goal};
 use super::live::Live;
 use super::schedule::Schedule;
 use super::until::until_precise;
+use crate::engine::Compilation;
 use crate::measure::first_calls::{self, FirstCalls};
 use crate::measure::variant::Variant;
 use crate::prepare::{Compiled, Placement};
+use crate::record::Side;
 use crate::session::{Build, compile};
 use crate::stats::Standing;
 use crate::worker::protocol::Timing;
@@ -24,20 +26,28 @@ pub fn as_compiled(variants: &mut [Variant], budget: Budget) -> (Schedule<Live>,
 /// Variants whose functions all start a cache line, so that how they were linked does not matter.
 pub struct Aligned {
     pub first: FirstCalls,
+    /// Against an engine that cannot align its code, neither side is aligned.
+    pub placement: Placement,
     compiled: Vec<Option<Compiled>>,
 }
 
 impl Aligned {
     pub fn check(variants: &mut [Variant]) -> Self {
+        let can_align = |side| {
+            let own = variants.iter().filter(|own| own.record.side == Some(side));
+            own.flat_map(|own| &own.prepared)
+                .any(|own| own.abilities.compilation == Compilation::Ahead)
+        };
+        let is_fair = can_align(Side::Base) == can_align(Side::Head);
+        let placement = if is_fair { Placement::LineStart } else { Placement::AsCompiled };
         let compile = |variant: &mut Variant| {
-            variant.attempt(|prepared, record| {
-                compile::with_driver(prepared, Placement::LineStart, record)
-            })
+            variant.attempt(|prepared, record| compile::with_driver(prepared, placement, record))
         };
         let compiled = variants.iter_mut().map(compile).collect();
         Self {
             compiled,
-            first: first_calls::make(variants, Build::Placed(Placement::LineStart), None),
+            placement,
+            first: first_calls::make(variants, Build::Placed(placement), None),
         }
     }
 
@@ -63,13 +73,14 @@ impl Aligned {
             calls.iter().filter_map(|own| own.last()).map(|own| own.total_ns as f64).sum();
         let allowance_ns = budget.ns.max(1e9);
         let has_second = goal == Goal::Change
+            && self.placement == Placement::LineStart
             && compile_ns < 2.0 * allowance_ns
             && call_ns < allowance_ns / 2.0
             && running().all(|(prepared, _)| prepared.abilities.can_shift_code)
             && running().all(|(own, known)| {
                 compile::with_fillers(own, Placement::LineMiddle, known).is_ok()
             });
-        let mut placements = vec![Placement::LineStart];
+        let mut placements = vec![self.placement];
         placements.extend(has_second.then_some(Placement::LineMiddle));
         Schedule::new(Live::new(variants, calls, vec![placements; variants.len()]), goal, budget)
     }

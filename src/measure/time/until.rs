@@ -26,6 +26,18 @@ pub fn until_precise(
     estimates(schedule, baseline, if precision.is_some() { Look::LAST } else { Look::ONLY })
 }
 
+/// One more ratio, from the blocks that [`until_precise`] has run with the same `precision`.
+pub fn against(
+    schedule: &Schedule<impl Workers>,
+    variant: usize,
+    baseline: usize,
+    precision: Option<f64>,
+) -> Option<Estimate> {
+    schedule.samples()[baseline].ok()?;
+    estimates(schedule, baseline, if precision.is_some() { Look::LAST } else { Look::ONLY })
+        [variant]
+}
+
 fn estimates(
     schedule: &Schedule<impl Workers>,
     baseline: usize,

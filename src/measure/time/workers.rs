@@ -43,6 +43,9 @@ pub struct Subject {
     pub renewal: Renewal,
     /// What its engine needs in each new worker.
     pub engine_warmup_ns: f64,
+    /// Its engine may stop to compile at any time.
+    pub compiles_late: bool,
+    pub lacks_cpu_clock: bool,
     /// The calls that checked it. There is at least one.
     pub first_calls: Vec<Timing>,
 }

@@ -76,6 +76,9 @@ fn columns(case: &Case, variant: &Variant) -> Vec<(String, String)> {
         .map(|metric| (format!("{}_ns", metric.name().replace('-', "_")), metric.of(variant)));
     let numbers =
         numbers.into_iter().map(|(heading, value)| (heading.to_owned(), value)).chain(phases);
+    let sizes = [("gzip_bytes", Metric::GzipSize), ("brotli_bytes", Metric::BrotliSize)];
+    let numbers =
+        numbers.chain(sizes.map(|(heading, metric)| (heading.to_owned(), metric.of(variant))));
     let numbers = numbers.map(|(heading, value)| {
         (heading, value.map(|value| value.to_string()).unwrap_or_default())
     });
@@ -83,5 +86,6 @@ fn columns(case: &Case, variant: &Variant) -> Vec<(String, String)> {
         .into_iter()
         .map(|(heading, content)| (heading.to_owned(), text(&content.unwrap_or_default())))
         .chain(numbers)
+        .chain([("build".to_owned(), text(variant.build.as_deref().unwrap_or_default()))])
         .collect()
 }

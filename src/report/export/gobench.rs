@@ -1,9 +1,10 @@
 //! Go's benchmark text, for benchstat. It takes each line for an independent sample, so a line is a
-//! round.
+//! round, or one run of a phase.
 
 use super::{Figure, figures, one_word};
 use crate::record::{Batch, Metric, Record, Unit};
 use crate::text::printable;
+use std::collections::BTreeSet;
 
 pub fn render(record: &Record) -> String {
     let machine = &record.machine;
@@ -15,7 +16,20 @@ pub fn render(record: &Record) -> String {
     let header = header
         .into_iter()
         .filter_map(|(key, value)| Some(format!("{key}: {}\n", printable(value?))));
-    header.chain(figures(record).iter().flat_map(lines)).collect()
+    let figures = figures(record);
+    // Without this, benchstat wants several samples before it believes a difference.
+    let exact: BTreeSet<String> = (figures.iter().filter(|own| !own.metric.is_noisy()))
+        .map(|own| format!("Unit {} assume=exact\n", unit(own.metric)))
+        .collect();
+    header.chain(exact).chain(figures.iter().flat_map(lines)).collect()
+}
+
+fn unit(metric: Metric) -> String {
+    match metric.unit() {
+        Unit::Nanoseconds => "ns/op".into(),
+        Unit::Bytes => format!("{}-bytes", metric.name()),
+        Unit::Fuel => "fuel/op".into(),
+    }
 }
 
 fn lines(figure: &Figure) -> Vec<String> {
@@ -27,11 +41,11 @@ fn lines(figure: &Figure) -> Vec<String> {
     name = format!("Benchmark{name}/engine={}", one_word(&variant.engine));
     name.extend(variant.side.map(|side| format!("/side={side}")));
     let Some(time) = variant.time.as_ref().filter(|_| *metric == Metric::Time) else {
-        return vec![match metric.unit() {
-            Unit::Nanoseconds => format!("{name}/phase={} 1 {value:.1} ns/op\n", metric.name()),
-            Unit::Bytes => format!("{name} 1 {value} {}-bytes\n", metric.name()),
-            Unit::Fuel => format!("{name} 1 {value} fuel/op\n"),
-        }];
+        let run = |ns: &f64| format!("{name}/phase={} 1 {ns:.1} ns/op\n", metric.name());
+        return match figure.runs() {
+            Some(runs) => runs.iter().map(run).collect(),
+            None => vec![format!("{name} 1 {value} {}\n", unit(*metric))],
+        };
     };
     let counts = variant.counts.clone().unwrap_or_default();
     let line = |round: &Vec<Batch>| {

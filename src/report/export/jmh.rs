@@ -13,10 +13,6 @@ pub fn render(record: &Record) -> String {
 
 fn benchmark(figure: &Figure) -> Value {
     let (variant, rate) = (figure.variant, |ns: f64| 1e9 / ns);
-    let runs = figure
-        .metric
-        .phase()
-        .and_then(|phase| Some(&variant.phases.as_ref()?.times.get(&phase)?.runs));
     let (mode, unit, score, forks): (_, _, _, Vec<Vec<f64>>) =
         match (&variant.time, figure.metric.unit()) {
             (Some(time), _) if figure.metric == Metric::Time => {
@@ -26,7 +22,7 @@ fn benchmark(figure: &Figure) -> Value {
                 ("thrpt", "ops/s", time.ops_per_second, time.rounds.iter().map(fork).collect())
             }
             (_, Unit::Nanoseconds) => {
-                ("ss", "ns/op", figure.value, runs.into_iter().cloned().collect())
+                ("ss", "ns/op", figure.value, figure.runs().into_iter().map(Vec::from).collect())
             }
             (_, Unit::Bytes) => ("ss", "B", figure.value, vec![vec![figure.value]]),
             (_, Unit::Fuel) => ("ss", "fuel/op", figure.value, vec![vec![figure.value]]),

@@ -27,8 +27,16 @@ struct Figure<'a> {
 fn figures(record: &Record) -> Vec<Figure<'_>> {
     let is_wanted = |case: &Case, metric: Metric| match record.tool.command {
         Command::Run | Command::Other(_) | Command::Profile => {
-            matches!(metric, Metric::Time | Metric::Memory | Metric::Fuel)
+            matches!(
+                metric,
+                Metric::Time
+                    | Metric::Memory
+                    | Metric::Fuel
+                    | Metric::GzipSize
+                    | Metric::BrotliSize
+            )
         }
+        Command::Tune => metric == Metric::Time,
         Command::Memory => matches!(metric, Metric::Memory | Metric::LinearMemory),
         Command::Phases => metric.phase().is_some() || metric == Metric::CodeSize,
         Command::Compare => case.comparisons.iter().any(|comparison| comparison.metric == metric),
@@ -61,7 +69,12 @@ impl Figure<'_> {
     fn subject(&self) -> String {
         let engine = Some(&*self.variant.engine).filter(|engine| *engine != "wasmtime");
         let side = (self.variant.side == Some(Side::Base)).then_some("base");
-        let parts: Vec<&str> = [&*self.case.name].into_iter().chain(engine).chain(side).collect();
+        let parts: Vec<&str> = [&*self.case.name]
+            .into_iter()
+            .chain(engine)
+            .chain(side)
+            .chain(self.variant.build.as_deref())
+            .collect();
         parts.join("@")
     }
 
@@ -71,6 +84,11 @@ impl Figure<'_> {
             Metric::Time => self.subject(),
             metric => format!("{}.{}", self.subject(), metric.name()),
         }
+    }
+
+    /// The time of each measured run, if it is a phase.
+    fn runs(&self) -> Option<&[f64]> {
+        Some(&self.variant.phases.as_ref()?.times.get(&self.metric.phase()?)?.runs)
     }
 
     /// The figure of each round, or where there are none, the figure itself.

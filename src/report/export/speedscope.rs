@@ -46,6 +46,19 @@ pub fn render(record: &Record) -> String {
             "weights": profile.stacks.iter().map(|stack| stack.samples as f64 * ns_per_sample).collect::<Vec<_>>(),
         }));
     }
+    // speedscope throws on a file without a profile, so this one says what is missing.
+    if profiles.is_empty() {
+        frames.push(json!({"name": "No samples. `wasmbench profile` takes them."}));
+        profiles.push(json!({
+            "type": "sampled",
+            "name": "no samples",
+            "unit": "none",
+            "startValue": 0,
+            "endValue": 1,
+            "samples": [[0]],
+            "weights": [1],
+        }));
+    }
     // speedscope knows its format by this address.
     let schema = "https://www.speedscope.app/file-format-schema.json";
     json!({"$schema": schema, "exporter": "wasmbench", "shared": {"frames": frames}, "profiles": profiles}).to_string() + "\n"

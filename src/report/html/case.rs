@@ -1,19 +1,19 @@
 //! One case: a row that opens to its plots and figures.
 
 use super::plot::{self, Scale, Series};
-use super::{table, terms, tone_class};
-use crate::record::{Batch, Case, Command, Comparison, Metric, Record, Variant};
-use crate::report::view::{self, Cell, detail, notes, rows};
+use super::table::{table, tone_class};
+use super::{Options, terms};
+use crate::record::{Batch, Case, Command, Comparison, Metric, Record, Variant, Verdict};
+use crate::report::view::{self, Cell, detail, rows};
 use crate::text::{printable, printable_lines};
 use crate::units;
 use maud::{Markup, html};
 
-pub fn render(record: &Record, case: &Case, scale: &Scale) -> Markup {
-    let is_bad = case.variants.iter().any(|variant| variant.status.is_failure())
-        || case
-            .comparisons
-            .iter()
-            .any(|comparison| notes::regression(record, comparison).is_some());
+pub fn render(record: &Record, case: &Case, scale: &Scale, options: Options) -> Markup {
+    let leaks =
+        |own: &Variant| own.memory.as_ref().and_then(|own| own.leak?.bytes_per_op).is_some();
+    let is_bad = case.variants.iter().any(|own| own.status.is_failure() || leaks(own))
+        || case.comparisons.iter().any(|own| own.verdict == Some(Verdict::Worse));
     let is_warned = case.variants.iter().any(|variant| !variant.warnings.is_empty());
     let is_profiled = case.variants.iter().any(|variant| variant.profile.is_some());
     let highest = |values: &mut dyn Iterator<Item = f64>| values.reduce(f64::max);
@@ -39,8 +39,10 @@ pub fn render(record: &Record, case: &Case, scale: &Scale) -> Markup {
                 }
             }
             div.body {
+                @if let Some(address) = options.timeline_of { p { a href=(address(&case.name)) { "Timeline" } } }
                 @for note in &case.notes { p { (printable(note)) } }
-                @if is_profiled { @for grid in view::profile::grids(case, false) { (table(&grid)) } }
+                @if is_profiled { @for grid in view::profile::grids(case, options.verbose) { (table(&grid)) } }
+                @if let Some(grid) = view::size::grid(case, true) { (table(&grid)) }
                 div.plots { (plots(case)) }
                 @for variant in &case.variants { (figures(variant)) }
             }
@@ -73,6 +75,7 @@ fn variant_lines(record: &Record, case: &Case, variant: &Variant, scale: &Scale)
                 @if is_gate {
                     (comparison.metric.name()) " " (rows::change(comparison).unwrap_or_default()) " " (toned(&rows::verdict(comparison.verdict)))
                 } @else { (rows::ratio(comparison).unwrap_or_default()) }
+                " " small.faint { (printable(&basis(comparison))) }
             }
             (plot::ratio(comparison, scale))
         }
@@ -88,6 +91,16 @@ fn variant_lines(record: &Record, case: &Case, variant: &Variant, scale: &Scale)
             @for comparison in comparisons { (ratio(comparison)) }
         }
     }
+}
+
+/// What a ratio is taken against, and how sure its interval is.
+fn basis(comparison: &Comparison) -> String {
+    let confidence = match comparison.confidence {
+        Some(own) if own < 1.0 => format!(", {} confidence", rows::certainty(own)),
+        Some(_) => ", exact".to_owned(),
+        None => String::new(),
+    };
+    format!("vs {}{confidence}", comparison.baseline)
 }
 
 fn plots(case: &Case) -> Markup {

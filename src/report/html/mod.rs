@@ -2,10 +2,18 @@
 
 mod case;
 mod flame;
-pub mod plot;
+mod plot;
+mod table;
+#[cfg(feature = "history")]
+pub mod timeline;
 
-use super::view::{Grid, Tone, notes};
-use crate::record::{Geomean, Record};
+pub use table::table;
+#[cfg(feature = "history")]
+pub use table::table_with;
+
+use super::Warnings;
+use super::view::{notes, ranking, rows, tuning};
+use crate::record::{Build, Command, Commit, Geomean, Record, Tuning};
 use crate::text::{self, printable, printable_lines};
 use crate::units;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -16,8 +24,31 @@ const POLICY: &str =
 /// More are in their cases' own rows.
 const MOST_LISTED: usize = 50;
 
-pub fn render(record: &Record) -> String {
-    page(&format!("wasmbench {}", record.tool.command), report(record))
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    pub verbose: bool,
+    /// Gives the address of a case's timeline, where there is a dashboard.
+    pub timeline_of: Option<&'a dyn Fn(&str) -> String>,
+}
+
+pub fn render(record: &Record, verbose: bool) -> String {
+    let commits: Vec<String> = record.commits.iter().map(|own| describe(own, 10)).collect();
+    let content = html! {
+        @if !commits.is_empty() { p { (printable(&commits.join("; "))) } }
+        (report(record, Options { verbose, ..Options::default() }))
+    };
+    page(&format!("wasmbench {}", record.tool.command), content)
+}
+
+/// With so many digits of its hash.
+fn describe(commit: &Commit, digits: usize) -> String {
+    let parts = [
+        commit.side.map(|side| format!("{side}:")),
+        Some(commit.hash.chars().take(digits).collect()),
+        commit.branch.as_ref().map(|branch| format!("on {branch}")),
+        (commit.dirty == Some(true)).then(|| "with uncommitted changes".to_owned()),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 pub fn page(title: &str, content: Markup) -> String {
@@ -38,20 +69,22 @@ pub fn page(title: &str, content: Markup) -> String {
     page.into_string() + "\n"
 }
 
-pub fn report(record: &Record) -> Markup {
+pub fn report(record: &Record, options: Options) -> Markup {
     html! {
         p.faint { (printable(&format!("{} on {}", record.started, record.machine.name))) }
-        (summary(record))
-        (cases(record))
+        (summary(record, options.verbose))
+        @if record.tool.command == Command::List { (table(&rows::list(record))) } @else {
+            (cases(record, options))
+            script { (PreEscaped(include_str!("page.js"))) }
+        }
         (circumstances(record))
-        script { (PreEscaped(include_str!("page.js"))) }
     }
 }
 
-fn summary(record: &Record) -> Markup {
+fn summary(record: &Record, verbose: bool) -> Markup {
     let problems: Vec<String> =
         notes::regressions(record).into_iter().chain(notes::messages(record)).collect();
-    let warnings = notes::warnings(record);
+    let warnings = Warnings::of(record, verbose).paragraphs;
     let list = |paragraphs: &[String]| {
         html! {
             @for paragraph in paragraphs.iter().take(MOST_LISTED) { pre { (printable_lines(paragraph, "  ")) } }
@@ -61,26 +94,44 @@ fn summary(record: &Record) -> Markup {
     html! {
         section #summary {
             p.headline { (printable(&notes::headline(record))) }
+            @if let Some(grid) = ranking::grid(record) { (table(&grid)) }
+            @if let Some(own) = &record.tuning { (table(&tuning::grid(own, true))) (list(&tuning::advice(own))) (trade_off(own)) }
             div.cards {
-                @for Geomean { metric, subject, baseline, ratio, cases } in &record.geomeans {
+                @for Geomean { metric, subject, baseline, ratio, cases } in record.geomeans.iter().filter(|_| record.tuning.is_none()) {
                     div.card {
                         b { (units::significant(*ratio)) "×" }
-                        (printable(&format!("{}: {subject} over {baseline}", metric.name())))
+                        (printable(&format!("{}: {subject} ÷ {baseline}", metric.name())))
                         span.faint { "geometric mean of " (text::count(*cases, "case")) }
                     }
                 }
             }
             @if !problems.is_empty() {
-                details open { summary { "Failures and messages (" (problems.len()) ")" } (list(&problems)) }
+                details open { summary { "Failures, regressions and messages (" (problems.len()) ")" } (list(&problems)) }
             }
+            @for warning in &record.warnings { p.doubtful { "⚠ " (printable(warning)) } }
             @if !warnings.is_empty() {
-                details open[!record.warnings.is_empty()] { summary { "Warnings (" (warnings.len()) ")" } (list(&warnings)) }
+                details { summary { "Warnings (" (warnings.len()) ")" } (list(&warnings)) }
             }
         }
     }
 }
 
-fn cases(record: &Record) -> Markup {
+fn trade_off(tuning: &Tuning) -> Markup {
+    let point = |build: &Build| {
+        let at =
+            (build.brotli_bytes()? as f64, build.time_ratio.filter(|_| build.failure.is_none())?);
+        let is_own = tuning.builds.first().is_some_and(|own| own.name == build.name);
+        Some(plot::Dot {
+            at,
+            name: printable(&build.name),
+            is_prominent: build.is_unbeaten || is_own,
+        })
+    };
+    let dots: Vec<plot::Dot> = tuning.builds.iter().filter_map(point).collect();
+    html! { div.plots { (plot::dots("Time against size under brotli; lower and further left is better", &dots, units::bytes)) } }
+}
+
+fn cases(record: &Record, options: Options) -> Markup {
     let ends = record.comparisons().flat_map(|own| [own.ratio, own.low, own.high]).flatten();
     // One wild interval must not squeeze all the others.
     let ratios = record.comparisons().filter_map(|own| own.ratio);
@@ -96,7 +147,7 @@ fn cases(record: &Record) -> Markup {
             label { "Filter " input #filter type="search" placeholder="name"; }
             label { "Show " select #show {
                 option value="" { "all" }
-                option value="bad" { "failed or worse" }
+                option value="bad" { "failed, worse or leaking" }
                 option value="warned" { "with warnings" }
             } }
             label { "Sort " select #sort {
@@ -108,21 +159,13 @@ fn cases(record: &Record) -> Markup {
         @if has_ratios {
             div.axis { span.faint { "Ratios and intervals: ▶ worse, ◀ better, ■ same, ◇ inconclusive" } (plot::ratio_axis(&scale)) }
         }
-        div #cases.with-ratios[has_ratios] { @for case in &record.cases { (case::render(record, case, &scale)) } }
+        div #cases.with-ratios[has_ratios] { @for case in &record.cases { (case::render(record, case, &scale, options)) } }
     }
 }
 
 fn circumstances(record: &Record) -> Markup {
     let (machine, tool) = (&record.machine, &record.tool);
-    let commits = record.commits.iter().map(|commit| {
-        let parts = [
-            Some(commit.hash.clone()),
-            commit.side.map(|side| format!("({side})")),
-            commit.branch.clone(),
-        ];
-        let dirty = (commit.dirty == Some(true)).then(|| "with uncommitted changes".to_owned());
-        ("commit", parts.into_iter().chain([dirty]).flatten().collect::<Vec<_>>().join(" "))
-    });
+    let commits = record.commits.iter().map(|own| ("commit", describe(own, usize::MAX)));
     let facts = [
         ("machine", format!("{}, fingerprint {}", machine.name, machine.fingerprint)),
         (
@@ -146,36 +189,4 @@ fn circumstances(record: &Record) -> Markup {
 
 fn terms(terms: impl IntoIterator<Item = (&'static str, String)>) -> Markup {
     html! { dl { @for (term, text) in terms { dt { (term) } dd { (printable(&text)) } } } }
-}
-
-fn tone_class(tone: Tone) -> &'static str {
-    match tone {
-        Tone::Plain => "",
-        Tone::Good => "good",
-        Tone::Doubtful => "doubtful",
-        Tone::Bad => "bad",
-    }
-}
-
-pub fn table(grid: &Grid) -> Markup {
-    table_with(grid, |_, _| None)
-}
-
-/// `special` may give other content for the cell in a row and column.
-pub fn table_with(grid: &Grid, special: impl Fn(usize, usize) -> Option<Markup>) -> Markup {
-    html! {
-        div.scrolls { table {
-            @if let Some(title) = &grid.title { caption { (printable(title)) } }
-            tr { @for heading in &grid.headings { th.number[heading.is_numeric] { (printable(&heading.text)) } } }
-            @for (index, row) in grid.rows.iter().enumerate() { tr {
-                @for (column, heading) in grid.headings.iter().enumerate() {
-                    @let cell = row.get(column);
-                    td.number[heading.is_numeric].(cell.map_or("", |cell| tone_class(cell.tone))) {
-                        (special(index, column).unwrap_or_else(|| html! { (printable(cell.map_or("", |cell| &cell.text))) }))
-                    }
-                }
-            } }
-        } }
-        @for note in &grid.notes { p { (printable(note)) } }
-    }
 }

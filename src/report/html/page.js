@@ -30,4 +30,9 @@ control("show").addEventListener("change", filter);
 control("sort").addEventListener("change", sort);
 control("controls").addEventListener("submit", (event) => event.preventDefault());
 control("controls").hidden = false;
+// After Back, the browser restores the controls only once this script has run.
+window.addEventListener("pageshow", () => {
+  if (control("sort").value !== "order") sort();
+  filter();
+});
 filter();

@@ -1,7 +1,6 @@
 //! Plots as inline SVG. Series differ in dashes, and verdicts in shape, as well as in colour.
 
 use crate::record::{Comparison, Verdict};
-use crate::text::printable;
 use crate::units;
 use maud::{Markup, html};
 
@@ -42,8 +41,12 @@ impl Scale {
         Self { low: 0.0, high: values.into_iter().fold(1.0, f64::max), is_logarithmic: false }
     }
 
+    pub(super) fn holds(&self, value: f64) -> bool {
+        (self.low..=self.high).contains(&value)
+    }
+
     /// From 0 to 1.
-    fn place(&self, value: f64) -> f64 {
+    pub(super) fn place(&self, value: f64) -> f64 {
         let stretch = |value: f64| {
             if self.is_logarithmic { value.max(f64::MIN_POSITIVE).ln() } else { value }
         };
@@ -52,7 +55,7 @@ impl Scale {
     }
 
     /// Round values that lie at least `gap` apart, the roundest chosen first.
-    fn ticks(&self, gap: f64) -> Vec<f64> {
+    pub(super) fn ticks(&self, gap: f64) -> Vec<f64> {
         if !self.is_logarithmic {
             return vec![0.0, self.high / 2.0, self.high];
         }
@@ -66,11 +69,8 @@ impl Scale {
         let candidates = roundest
             .flat_map(|digits| decades().map(move |decade| f64::from(digits) * decade / 100.0));
         let mut ticks: Vec<f64> = Vec::new();
-        for value in [1.0]
-            .into_iter()
-            .chain(candidates)
-            .filter(|value| (self.low..=self.high).contains(value))
-            .take(200)
+        for value in
+            [1.0].into_iter().chain(candidates).filter(|value| self.holds(*value)).take(200)
         {
             if ticks.iter().all(|tick| (self.place(*tick) - self.place(value)).abs() >= gap) {
                 ticks.push(value);
@@ -150,12 +150,39 @@ pub fn lines(title: &str, all: &[Series], x: Axis, (y, label): Axis) -> Markup {
     html! { @if !all.is_empty() { (figure(title, x, content, all)) } }
 }
 
+pub struct Dot {
+    pub at: (f64, f64),
+    pub name: String,
+    /// It gets a number, which the legend explains.
+    pub is_prominent: bool,
+}
+
+/// Ratios against another figure.
+pub fn dots(title: &str, all: &[Dot], label: fn(f64) -> String) -> Markup {
+    let x = Scale::logarithmic(all.iter().map(|dot| dot.at.0));
+    let y = Scale::logarithmic(all.iter().map(|dot| dot.at.1).chain([0.95, 1.05]));
+    let up = |value| (BOTTOM - (BOTTOM - TOP) * y.place(value)).round();
+    let prominent = || all.iter().filter(|dot| dot.is_prominent).zip(1..);
+    let content = html! {
+        @for tick in y.ticks(0.25) {
+            line.grid x1=(LEFT) x2=(RIGHT) y1=(up(tick)) y2=(up(tick)) {}
+            text x=(LEFT - 9.0) y=(up(tick) + 4.0) text-anchor="end" { (units::significant(tick)) "×" }
+        }
+        @for dot in all { circle.bars.s0 cx=(across(&x, dot.at.0)) cy=(up(dot.at.1)) r="2.5" { title { (dot.name) } } }
+        @for (dot, number) in prominent() {
+            circle.bars.s1 cx=(across(&x, dot.at.0)) cy=(up(dot.at.1)) r="7" { title { (dot.name) } }
+            text.inverse x=(across(&x, dot.at.0)) y=(up(dot.at.1) + 4.0) text-anchor="middle" { (number) }
+        }
+    };
+    html! { @if !all.is_empty() { (figure(title, (&x, label), content, &[])) ol { @for (dot, _) in prominent() { li { (dot.name) } } } } }
+}
+
 /// A row for each series, over one axis. Only the first number of each point counts.
 pub fn histograms(title: &str, all: &[Series]) -> Markup {
     let scale =
         Scale::logarithmic(all.iter().flat_map(|series| &series.points).map(|point| point.0));
-    let row_height = (BOTTOM - TOP) / all.len() as f64;
-    let bars = |series: &Series, floor: f64| -> String {
+    let (row_height, floor) = (30.0, 30.0);
+    let bars = |series: &Series| -> String {
         let mut counts = [0.0f64; BINS];
         for (value, _) in &series.points {
             counts[((scale.place(*value) * BINS as f64) as usize).min(BINS - 1)] += 1.0;
@@ -172,52 +199,18 @@ pub fn histograms(title: &str, all: &[Series]) -> Markup {
         };
         counts.into_iter().enumerate().filter(|(_, count)| *count > 0.0).map(bar).collect()
     };
-    let content = html! { @for (row, series) in all.iter().enumerate() {
-        @let floor = TOP + row_height * (row + 1) as f64;
-        text x="0" y=((floor - row_height / 2.0).round()) { (series.name) }
-        path.bars.{ "s" (series.style % STYLES) } d=(bars(series, floor)) {}
-    } };
-    html! { @if !all.is_empty() { (figure(title, (&scale, units::duration), content, &[])) } }
-}
-
-/// One point of a timeline. Without a value, it failed.
-pub struct Mark {
-    pub value: Option<f64>,
-    pub interval: Option<(f64, f64)>,
-    pub label: String,
-    pub detail: String,
-    pub link: String,
-}
-
-/// `steps` are the first point at each new level, and what to write there.
-pub fn timeline(marks: &[Mark], steps: &[(usize, String)], label: fn(f64) -> String) -> Markup {
-    let (left, right, top, bottom) = (70.0, 970.0, 22.0, 210.0);
-    let values = || marks.iter().filter_map(|mark| mark.value);
-    let scale = Scale::logarithmic(values().flat_map(|value| [value / 1.03, value * 1.03]));
-    let pitch = (right - left) / marks.len().max(1) as f64;
-    let across = |index: f64| (10.0 * (left + pitch * (index + 0.5))).round() / 10.0;
-    let up = |value| (bottom - (bottom - top) * scale.place(value)).round();
-    html! { div.scrolls { svg.timeline viewBox="0 0 1000 240" role="img" aria-label="timeline, with the oldest commit on the left" {
-        @for tick in scale.ticks(0.2) {
-            line.grid x1=(left) x2=(right) y1=(up(tick)) y2=(up(tick)) {}
-            text x=(left - 6.0) y=(up(tick) + 4.0) text-anchor="end" { (label(tick)) }
-        }
-        @for (index, mark) in marks.iter().enumerate() {
-            @let x = across(index as f64);
-            @if let Some((low, high)) = mark.interval {
-                line.band x1=(x) x2=(x) y1=(up(low)) y2=(up(high)) stroke-width=(format!("{:.1}", pitch.min(6.0))) {}
+    let ticks = scale.ticks(0.3);
+    html! { @if !all.is_empty() { figure {
+        figcaption { (title) }
+        @for series in all {
+            div.faint { (series.name) }
+            svg.plot viewBox={ "0 0 " (WIDTH) " " (row_height) } role="img" aria-label=(series.name) {
+                @for tick in &ticks { line.grid x1=(across(&scale, *tick)) x2=(across(&scale, *tick)) y2=(floor) {} }
+                path.bars.{ "s" (series.style % STYLES) } d=(bars(series)) {}
             }
-            a href=(mark.link) {
-                title { (printable(&mark.label)) ": " (mark.detail) }
-                @if let Some(value) = mark.value { circle cx=(x) cy=(up(value)) r=(format!("{:.1}", (pitch / 2.0).clamp(1.5, 3.5))) {} }
-                @else { text.failed x=(x) y=(bottom + 10.0) text-anchor="middle" { "✕" } }
-            }
-            @if index % marks.len().div_ceil(8) == 0 { text x=(x) y="234" text-anchor="middle" { (printable(&mark.label)) } }
         }
-        @for (index, size) in steps {
-            @let x = across(*index as f64 - 0.5);
-            line.step x1=(x) x2=(x) y1=(top - 4.0) y2=(bottom) {}
-            text.size x=(x) y="12" text-anchor="middle" { (size) }
+        svg.plot viewBox={ "0 0 " (WIDTH) " 18" } aria-hidden="true" {
+            @for tick in ticks { text x=(across(&scale, tick)) y="13" text-anchor="middle" { (units::duration(tick)) } }
         }
     } } }
 }

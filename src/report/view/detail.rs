@@ -153,7 +153,9 @@ fn memory(memory: &Memory) -> Vec<Line> {
     let instances = memory.instances.map(|own| {
         let each =
             sizes(&[("the first", Some(own.first_bytes)), ("one more", Some(own.marginal_bytes))]);
-        ("", format!("of {} instances: {each}; {} fit in a GiB", own.count, own.per_gib))
+        let most = own.most_per_process.map(|most| format!(", but only {most} in a process"));
+        let fit = format!("{} fit in a GiB{}", own.per_gib, most.unwrap_or_default());
+        ("", format!("of {} instances: {each}; {fit}", own.count))
     });
     let lines = [
         Some(("memory", sizes(&figures))),

@@ -48,7 +48,14 @@ pub fn grids(record: &Record) -> Vec<Grid> {
         )
     });
     instances.headings.extend(Grid::new(&["limit"]).headings);
+    let of_scripts = of_measured(record, &[">JavaScript heap", "linear memories"], |memory| {
+        let each: Vec<String> =
+            memory.each_linear_bytes.iter().map(|own| units::bytes(*own as f64)).collect();
+        (memory.js_heap_bytes.is_some() || each.len() > 1)
+            .then(|| vec![bytes(memory.js_heap_bytes), cell(each.join(", "))])
+    });
     let more = [
+        of_scripts.titled("in JavaScript, after a collection"),
         parts.titled("where the resident memory lies; the runtime's comes on top, once"),
         instances.titled("live instances; a twin's is a process"),
     ];

@@ -1,12 +1,17 @@
 //! What people are shown of a record. The terminal, Markdown and HTML each lay this out.
 
+pub mod answer;
 pub mod detail;
 mod grid;
 mod memory;
 pub mod notes;
 pub mod phases;
 pub mod profile;
+pub mod ranking;
 pub mod rows;
+pub mod size;
+pub mod tuning;
+pub mod warnings;
 
 pub use grid::{Cell, Grid, Tone, cell, optional, toned};
 pub use memory::{growth, sparkline};
@@ -18,8 +23,11 @@ pub const WIDTH: usize = 100;
 
 pub fn grids(record: &Record, verbose: bool) -> Vec<Grid> {
     let overview = match record.tool.command {
+        _ if let Some(own) = &record.tuning => vec![tuning::grid(own, verbose)],
         _ if record.has_sides() => vec![rows::compare(record)],
-        Command::Run | Command::Other(_) => vec![rows::run(record)],
+        Command::Run | Command::Other(_) => {
+            ranking::grid(record).into_iter().chain([rows::run(record)]).collect()
+        }
         Command::Profile if record.variants().any(|variant| variant.time.is_some()) => {
             vec![rows::run(record)]
         }
@@ -31,5 +39,8 @@ pub fn grids(record: &Record, verbose: bool) -> Vec<Grid> {
     let is_profiled = |case: &&Case| case.variants.iter().any(|variant| variant.profile.is_some());
     let profiles =
         record.cases.iter().filter(is_profiled).flat_map(|case| profile::grids(case, verbose));
-    overview.into_iter().chain(profiles).collect()
+    let mut sizes: Vec<Grid> =
+        record.cases.iter().filter_map(|case| size::grid(case, verbose)).collect();
+    sizes.dedup_by(|one, other| one.title == other.title);
+    overview.into_iter().chain(sizes).chain(profiles).collect()
 }

@@ -1,9 +1,9 @@
-//! What is said in words: the headline, messages, warnings and what built the code.
+//! What is said in words: the headline, messages, and what built the code.
 
 use super::{WIDTH, rows};
 use crate::record::{
     Case, Command, Comparison, IDENTICAL_SIDES, NO_RESULT_DRIVE, Record, Side, Status, Variant,
-    Verdict,
+    Verdict, distinct_comparisons,
 };
 use crate::text;
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,6 +25,13 @@ pub fn headline(record: &Record) -> String {
         ),
         (cases(|own| own.status == Status::Skipped), "skipped on some engine"),
     ];
+    // Nothing ran, so every status says `skipped`.
+    if record.tool.command == Command::List {
+        return format!(
+            "{}, of which {failed} cannot run.",
+            text::count(record.cases.len(), "case")
+        );
+    }
     let mut line = format!("{}, {failed} failed", text::count(record.cases.len(), "case"));
     line.extend(
         others
@@ -52,46 +59,11 @@ pub fn regression(record: &Record, comparison: &Comparison) -> Option<String> {
 }
 
 pub fn regressions(record: &Record) -> Vec<String> {
-    let all = record
-        .cases
-        .iter()
-        .flat_map(|case| case.comparisons.iter().map(move |own| (&case.name, own)));
-    all.filter_map(|(name, own)| {
-        Some(format!("{}: {}", text::printable(name), regression(record, own)?))
-    })
-    .collect()
-}
-
-pub fn warnings(record: &Record) -> Vec<String> {
-    record.warnings.iter().cloned().chain(record.cases.iter().flat_map(case_warnings)).collect()
-}
-
-/// A warning that all variants share is given once.
-pub fn case_warnings(case: &Case) -> Vec<String> {
-    let name = text::printable(&case.name);
-    let mut lines = Vec::new();
-    for variant in &case.variants {
-        for warning in &variant.warnings {
-            let line = match case.variants.iter().all(|other| other.warnings.contains(warning)) {
-                true => format!("{name}: {warning}"),
-                false => format!("{name} on {}: {warning}", variant.role()),
-            };
-            if !lines.contains(&line) {
-                lines.push(line);
-            }
-        }
-    }
-    let is_open = |own: &&Comparison| own.verdict != Some(Verdict::Same);
-    lines.extend(case.comparisons.iter().filter(is_open).filter_map(|own| {
-        let verdict = own.verdict.map_or("without a verdict", Verdict::name);
-        Some(format!(
-            "{name} on {}: {} is {verdict}: {}",
-            own.subject.engine,
-            own.metric.name(),
-            own.message.as_ref()?
-        ))
-    }));
-    lines
+    distinct_comparisons(&record.cases)
+        .filter_map(|(name, _, own)| {
+            Some(format!("{}: {}", text::printable(name), regression(record, own)?))
+        })
+        .collect()
 }
 
 pub fn messages(record: &Record) -> Vec<String> {
@@ -130,12 +102,16 @@ pub fn footer(record: &Record) -> Vec<String> {
         .chain(unchecked_notes(record))
         .collect(),
         Command::Compare => {
-            let counts = vec![rows::verdict_counts(record)];
-            [counts, identical_sides(record), reach(record), unchecked_notes(record)].concat()
+            [identical_sides(record), reach(record), unchecked_notes(record)].concat()
         }
         Command::Run | Command::Other(_) => {
             [builders(record), reach(record), remarks(record), unchecked_notes(record)].concat()
         }
+        Command::Tune => [
+            record.tuning.iter().flat_map(super::tuning::advice).collect(),
+            unchecked_notes(record),
+        ]
+        .concat(),
         Command::Profile => remarks(record),
         _ => Vec::new(),
     }
@@ -202,7 +178,10 @@ fn unchecked_notes(record: &Record) -> Vec<String> {
     let cases = record.cases.iter().filter(|case| case.variants.iter().any(is_unchecked));
     let notes: BTreeSet<&str> = cases
         .map(|case| match case.drive.as_deref() {
-            Some(NO_RESULT_DRIVE) => "a criterion benchmark has no result, so it is unchecked",
+            // Older records have a word in front of it.
+            Some(drive) if drive.ends_with(NO_RESULT_DRIVE) => {
+                "its harness gives a benchmark no result, so it is unchecked"
+            }
             _ => "a case without an expectation is unchecked; `wasmbench check --bless` writes one",
         })
         .collect();

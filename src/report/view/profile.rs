@@ -2,12 +2,13 @@
 
 use super::grid::{Cell, Grid, bytes, cell, optional};
 use super::rows;
-use crate::record::{Case, Class, Difference, Function, Kind, Profile, Span, Variant, WhatIf};
+use crate::record::{
+    Case, Class, Difference, Function, Kind, Profile, Span, Stack, Variant, WhatIf,
+};
 use crate::units::{self, duration};
 use std::collections::BTreeSet;
 
 const USUAL_ROWS: usize = 10;
-const LONGEST_NAME: usize = 38;
 const CLASS_HEADINGS: [&str; 12] = [
     ">all",
     ">call",
@@ -36,18 +37,21 @@ pub fn grids(case: &Case, verbose: bool) -> Vec<Grid> {
     let mut grids: Vec<Grid> =
         case.differences.iter().map(|own| difference(case, own, verbose)).collect();
     for (variant, profile) in profiles().filter(|(variant, _)| verbose || !is_lined_up(variant)) {
-        grids.push(times(profile, verbose).titled(title(
+        grids.push(times(profile).titled(title(
             variant,
             &format!("time per operation, from {} samples", profile.samples()),
         )));
     }
     for (variant, profile) in profiles() {
-        let executed = executed(profile, verbose)
-            .titled(title(variant, "instructions executed per operation"));
+        let executed =
+            executed(profile).titled(title(variant, "instructions executed per operation"));
         let has_run = variant.time.is_some();
-        grids.extend([executed].into_iter().chain((verbose || !has_run).then(|| {
-            in_code(profile, verbose).titled(title(variant, "instructions in the code"))
-        })));
+        grids.extend(
+            [executed].into_iter().chain(
+                (verbose || !has_run)
+                    .then(|| in_code(profile).titled(title(variant, "instructions in the code"))),
+            ),
+        );
     }
     for grid in grids.iter_mut().filter(|grid| !verbose && grid.rows.len() > USUAL_ROWS) {
         grid.notes.insert(
@@ -66,16 +70,6 @@ pub fn grids(case: &Case, verbose: bool) -> Vec<Grid> {
     grids.extend([cachegrind(case), massif(case)]);
     grids.retain(|grid| !grid.rows.is_empty());
     grids
-}
-
-/// Generic names are long, and their ends say most.
-fn name(name: &str, verbose: bool) -> Cell {
-    let length = name.chars().count();
-    cell(if verbose || length <= LONGEST_NAME {
-        name.into()
-    } else {
-        format!("…{}", name.chars().skip(length + 1 - LONGEST_NAME).collect::<String>())
-    })
 }
 
 fn percent(share: f64) -> String {
@@ -108,7 +102,7 @@ fn difference(case: &Case, difference: &Difference, verbose: bool) -> Grid {
             format!("±{}", duration(part.margin_ns)),
         ];
         grid.row(
-            [name(&part.name, verbose)]
+            [cell(&part.name)]
                 .into_iter()
                 .chain(figures.map(cell))
                 .chain([optional(part.share.map(percent))]),
@@ -125,21 +119,24 @@ fn difference(case: &Case, difference: &Difference, verbose: bool) -> Grid {
     ))
 }
 
-fn times(profile: &Profile, verbose: bool) -> Grid {
+fn times(profile: &Profile) -> Grid {
     let mut grid = Grid::new(&["function", "in", ">self", ">with callees"]);
     for function in profile.functions.iter().filter(|function| function.self_ns.is_some()) {
         let kind = match function.kind {
             Kind::Own => "",
             Kind::Libc => "libc",
             Kind::Host => "host",
+            Kind::Glue => "JavaScript",
+            Kind::Gc => "GC",
         };
         grid.row([
-            name(&function.name, verbose),
+            cell(&function.name),
             cell(kind),
             optional(function.self_ns.map(duration)),
             optional(function.total_ns.map(duration)),
         ]);
     }
+    grid.notes.extend(split_of_script(profile));
     grid.notes.extend(
         profile
             .sampling_slowdown
@@ -148,11 +145,26 @@ fn times(profile: &Profile, verbose: bool) -> Grid {
     grid
 }
 
+fn split_of_script(profile: &Profile) -> Option<String> {
+    let share = |kind: Kind| {
+        let is_in = |stack: &&Stack| stack.frames.last().is_some_and(|leaf| leaf.kind == kind);
+        profile.stacks.iter().filter(is_in).map(|stack| stack.samples as f64).sum::<f64>()
+            / profile.samples()
+    };
+    let [wasm, glue, gc] = [Kind::Own, Kind::Glue, Kind::Gc].map(share);
+    let hint =
+        if wasm > 0.0 && glue > wasm { "; look for copies into and out of the module" } else { "" };
+    let [wasm_share, glue_share, gc_share] = [wasm, glue, gc].map(percent);
+    let is_script =
+        profile.stacks.iter().flat_map(|own| &own.frames).any(|own| own.kind == Kind::Glue);
+    is_script.then(|| format!("wasm {wasm_share}, JavaScript and glue {glue_share}, garbage collection {gc_share}{hint}"))
+}
+
 fn count(count: f64) -> Cell {
     cell(if count < 1000.0 { units::exact(count) } else { units::amount(count) })
 }
 
-fn executed(profile: &Profile, verbose: bool) -> Grid {
+fn executed(profile: &Profile) -> Grid {
     let mut grid = Grid::new(&[&["function", ">called"][..], &CLASS_HEADINGS].concat());
     let all =
         |function: &Function| function.executed_per_op.get(&Class::All).copied().unwrap_or(0.0);
@@ -161,7 +173,7 @@ fn executed(profile: &Profile, verbose: bool) -> Grid {
     functions.sort_by(|a, b| all(b).total_cmp(&all(a)));
     for function in functions {
         let counts = function.calls_per_op.iter().chain(function.executed_per_op.values());
-        grid.row([name(&function.name, verbose)].into_iter().chain(counts.copied().map(count)));
+        grid.row([cell(&function.name)].into_iter().chain(counts.copied().map(count)));
     }
     grid.notes.extend(
         profile
@@ -172,12 +184,12 @@ fn executed(profile: &Profile, verbose: bool) -> Grid {
     grid
 }
 
-fn in_code(profile: &Profile, verbose: bool) -> Grid {
+fn in_code(profile: &Profile) -> Grid {
     let mut grid = Grid::new(&[&["function", ">size", ">compiled"][..], &CLASS_HEADINGS].concat());
     for function in profile.functions.iter().filter(|function| !function.instructions.is_empty()) {
         let counts = function.instructions.values().map(|own| cell(own.to_string()));
         grid.row(
-            [name(&function.name, verbose), bytes(function.size_bytes), bytes(function.code_bytes)]
+            [cell(&function.name), bytes(function.size_bytes), bytes(function.code_bytes)]
                 .into_iter()
                 .chain(counts),
         );

@@ -1,7 +1,10 @@
 //! Each command's columns.
 
 use super::grid::{Cell, Grid, Tone, bytes, cell, optional, toned};
-use crate::record::{Case, Comparison, Geomean, Metric, Record, Status, Unit, Variant, Verdict};
+use crate::record::{
+    Case, Comparison, Geomean, Metric, Record, SCRIPT_TWIN_SUFFIX, Side, Status, Unit, Variant,
+    Verdict, distinct_comparisons,
+};
 use crate::{text, units};
 
 pub fn result(variant: &Variant) -> Cell {
@@ -45,12 +48,15 @@ pub fn run(record: &Record) -> Grid {
     let heading = match baselines[..] {
         [] => String::new(),
         [baseline] => format!("vs {baseline}"),
+        _ if baselines.iter().all(|own| own.ends_with(SCRIPT_TWIN_SUFFIX)) => "vs twin".to_owned(),
         _ => "vs first row".to_owned(),
     };
     let has_throughput = record.variants().any(|variant| throughput(variant).is_some());
     let rate = if has_throughput { ">throughput" } else { ">ops/s" };
-    let mut grid =
-        per_variant(record, &[">time/op", "", rate, &heading, ">peak memory"], |case, variant| {
+    let mut grid = per_variant(
+        record,
+        &[">time/op", "", rate, &heading, ">peak resident"],
+        |case, variant| {
             let Some(time) = &variant.time else { return Vec::new() };
             let comparison =
                 case.comparisons.iter().find(|comparison| comparison.subject == variant.role());
@@ -60,21 +66,34 @@ pub fn run(record: &Record) -> Grid {
                 cell(throughput(variant).unwrap_or_else(|| {
                     units::amount(time.ops_per_second) + if has_throughput { " ops/s" } else { "" }
                 })),
-                optional(comparison.and_then(ratio)),
+                optional(comparison.and_then(|own| {
+                    let is_implied =
+                        heading != "vs first row" || own.baseline == case.variants[0].role();
+                    Some(
+                        ratio(own)?
+                            + &if is_implied {
+                                String::new()
+                            } else {
+                                format!(" vs {}", own.baseline)
+                            },
+                    )
+                })),
                 // What is resident after a call would miss all that only a twin can give back.
                 bytes(
                     variant.memory.as_ref().and_then(|own| own.peak_bytes.max(own.resident_bytes)),
                 ),
             ]
-        });
-    for Geomean { subject, baseline, ratio, cases, .. } in &record.geomeans {
+        },
+    );
+    for Geomean { subject, baseline, ratio, cases, .. } in
+        record.geomeans.iter().filter(|own| own.cases > 1)
+    {
         let name = if baselines.len() > 1 {
             format!("geomean vs {baseline}")
         } else {
             "geomean".to_owned()
         };
-        let figure =
-            format!("{ratio:.*}× over {}", ratio_decimals(*ratio), text::count(*cases, "case"));
+        let figure = format!("{} over {}", factor(*ratio), text::count(*cases, "case"));
         grid.row([name.as_str(), &subject.engine, "", "", "", "", &figure].map(cell));
     }
     grid
@@ -92,38 +111,55 @@ fn ratio_decimals(ratio: f64) -> usize {
     if ratio >= 0.1 { decimals.min(2) } else { decimals }
 }
 
+pub fn factor(ratio: f64) -> String {
+    format!("{ratio:.*}×", ratio_decimals(ratio))
+}
+
 pub fn ratio(comparison: &Comparison) -> Option<String> {
-    let ratio = comparison.ratio?;
+    Some(ratio_within(comparison.ratio?, comparison.low.zip(comparison.high)))
+}
+
+pub fn ratio_within(ratio: f64, interval: Option<(f64, f64)>) -> String {
     let decimals = ratio_decimals(ratio);
     let step = 10f64.powi(decimals as i32);
     // Rounding outwards never makes an interval look narrower than it is.
-    let interval = comparison
-        .low
-        .zip(comparison.high)
-        .map(|(low, high)| ((low * step).floor() / step, (high * step).ceil() / step));
+    let interval =
+        interval.map(|(low, high)| ((low * step).floor() / step, (high * step).ceil() / step));
     let interval = interval.map_or("no interval".to_owned(), |(low, high)| {
         format!("[{low:.decimals$}, {high:.decimals$}]")
     });
-    Some(format!("{ratio:.decimals$}× {interval}"))
+    format!("{ratio:.decimals$}× {interval}")
 }
 
 pub fn compare(record: &Record) -> Grid {
-    let first_engine = record.variants().next().map(|variant| &variant.engine);
-    let has_engines = record.variants().any(|variant| Some(&variant.engine) != first_engine);
+    let engines =
+        |side| record.variants().filter(move |own| own.side == Some(side)).map(|own| &own.engine);
+    let has_engines = engines(Side::Head).min() != engines(Side::Head).max();
     let mut grid = Grid::new(&["case", "metric", ">base", ">head", "change", "verdict"]);
+    let across = record.comparisons().find(|own| own.baseline.engine != own.subject.engine);
+    grid.title = across.map(|own| {
+        format!("the base runs on {}, and the head on {}", own.baseline.engine, own.subject.engine)
+    });
     let label = |name: &str, engine: &str| {
         cell(if has_engines { format!("{name} on {engine}") } else { name.to_owned() })
     };
     let blank = || ["", "", "", ""].map(cell);
+    let mut distinct = distinct_comparisons(&record.cases).peekable();
     for case in &record.cases {
-        for comparison in &case.comparisons {
+        while let Some((name, _, comparison)) =
+            distinct.next_if(|(_, own, _)| std::ptr::eq(*own, case))
+        {
             let usual = |role| case.variant(role).and_then(|variant| comparison.metric.of(variant));
             let (base, head) = match comparison.costs {
                 Some(costs) => Some(costs).unzip(),
                 None => (usual(&comparison.baseline), usual(&comparison.subject)),
             };
             grid.row([
-                label(&case.name, &comparison.subject.engine),
+                if comparison.metric.is_file_size() {
+                    cell(name)
+                } else {
+                    label(name, &comparison.subject.engine)
+                },
                 cell(comparison.metric.name()),
                 optional(base.map(unit_of(comparison.metric))),
                 optional(head.map(unit_of(comparison.metric))),
@@ -212,8 +248,9 @@ pub fn verdict(verdict: Option<Verdict>) -> Cell {
 }
 
 pub fn verdict_counts(record: &Record) -> String {
-    let count =
-        |verdict| record.comparisons().filter(|comparison| comparison.verdict == verdict).count();
+    let count = |verdict| {
+        distinct_comparisons(&record.cases).filter(|(.., own)| own.verdict == verdict).count()
+    };
     let verdicts = [Verdict::Worse, Verdict::Better, Verdict::Same, Verdict::Inconclusive];
     let mut counts =
         verdicts.map(|verdict| format!("{} {}", count(Some(verdict)), verdict.name())).to_vec();
@@ -223,11 +260,15 @@ pub fn verdict_counts(record: &Record) -> String {
         .filter_map(|comparison| comparison.confidence)
         .filter(|confidence| *confidence < 1.0)
         .reduce(f64::min);
-    let confidence = confidence.map(|confidence| {
-        let decimals = (-(1.0 - confidence).log10()).ceil().max(2.0) as usize - 1;
-        format!("; intervals hold with {:.decimals$}% confidence or more each", confidence * 100.0)
-    });
+    let confidence = confidence
+        .map(|own| format!("; intervals hold with {} confidence or more each", certainty(own)));
     counts.join(", ") + &confidence.unwrap_or_default()
+}
+
+/// A confidence in percent, with enough digits to tell it from 100%.
+pub fn certainty(confidence: f64) -> String {
+    let decimals = (-(1.0 - confidence).log10()).ceil().max(2.0) as usize - 1;
+    format!("{:.decimals$}%", confidence * 100.0)
 }
 
 pub fn list(record: &Record) -> Grid {

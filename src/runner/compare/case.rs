@@ -4,10 +4,10 @@ use super::sides::Sides;
 use crate::analysis::warning::Warning;
 use crate::measure::time::Budget;
 use crate::measure::time::start::Aligned;
-use crate::measure::{Variant, counts, memory, profile};
+use crate::measure::{Variant, counts, profile, size};
 use crate::record::{self, Metric, Side, Verdict};
 use crate::runner::check;
-use crate::runner::context::{Runner, case_record};
+use crate::runner::context::{Runner, case_record, hold_to_budgets};
 use crate::suite::Case;
 
 pub struct CaseComparison<'a> {
@@ -27,7 +27,13 @@ impl<'a> CaseComparison<'a> {
         };
         let mut variants = Vec::new();
         for engine in runner.engines.for_case(head, false) {
-            variants.push(runner.variant(base, engine.clone(), Some(Side::Base)));
+            let own_engine =
+                settings.base_engine.as_ref().and_then(|name| runner.engines.named(name));
+            variants.push(runner.variant(
+                base,
+                own_engine.unwrap_or(engine.clone()),
+                Some(Side::Base),
+            ));
             variants.push(runner.variant(held_head, engine, Some(Side::Head)));
         }
         let timed =
@@ -66,15 +72,32 @@ impl<'a> CaseComparison<'a> {
             timing.conclude();
         }
         let (mut variants, comparisons) = self.judge();
-        let is_worse = comparisons.iter().any(|own| own.verdict == Some(Verdict::Worse));
+        let is_worse = |in_size| {
+            comparisons.iter().any(|own| {
+                own.verdict == Some(Verdict::Worse) && own.metric.is_of_module() == in_size
+            })
+        };
         let profiling = self.head.settings.profiling.as_ref();
         let (mut differences, mut notes) = Default::default();
-        if profiling.is_some_and(|asked| is_worse || !asked.only_regressions) {
+        let mut size_changes = Vec::new();
+        if profiling.is_some()
+            && is_worse(true)
+            && let [Some(base), Some(head)] = [&variants[0].prepared, &variants[1].prepared]
+        {
+            size_changes = size::changes(base, head).unwrap_or_default();
+        }
+        if profiling.is_some_and(|asked| is_worse(false) || !asked.only_regressions) {
             counts::count(&mut variants);
             (differences, notes) = profile::explain(&mut variants, &comparisons, self.head);
         }
-        memory::hold_to_budget(&mut variants, &self.head.settings);
-        record::Case { comparisons, differences, notes, ..case_record(self.head, variants) }
+        hold_to_budgets(&mut variants, &self.head.settings);
+        record::Case {
+            comparisons,
+            differences,
+            notes,
+            size_changes,
+            ..case_record(self.head, variants)
+        }
     }
 
     /// The record if no more blocks could be run.

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
-/// Both must be of one engine. Where it cannot tell, they count as different.
+/// Where it cannot tell, they count as different.
 pub fn are_identical(base: &Prepared, head: &Prepared) -> bool {
     let (before, after) = (&base.case.settings, &head.case.settings);
     let drive = |own: &Prepared| serde_json::to_string(&own.job.drive).ok();
@@ -16,12 +16,26 @@ pub fn are_identical(base: &Prepared, head: &Prepared) -> bool {
         (Some(one), Some(other)) => same_file(one, other),
         (one, other) => one == other,
     };
-    drive(base) == drive(head)
+    base.engine.name() == head.engine.name()
+        && drive(base) == drive(head)
         && (&before.args, &before.env, before.stub_imports)
             == (&after.args, &after.env, after.stub_imports)
         && same_module(base, head) == Some(true)
         && same_stdin()
+        && same_files(given_files(base), given_files(head))
+        && before.preload.keys().eq(after.preload.keys())
         && (!head.case.opens_files || same_folders(&base.case, &head.case))
+}
+
+/// The private copies of its payloads and preloads.
+fn given_files(own: &Prepared) -> Vec<PathBuf> {
+    let preloads = own.job.code.wasm().into_iter().flat_map(|wasm| &wasm.preloads);
+    own.job.payloads.iter().chain(preloads.map(|(_, file)| file)).map(|file| file.path()).collect()
+}
+
+fn same_files(before: Vec<PathBuf>, after: Vec<PathBuf>) -> bool {
+    before.len() == after.len()
+        && before.iter().zip(&after).all(|(one, other)| same_file(one, other))
 }
 
 fn same_module(base: &Prepared, head: &Prepared) -> Option<bool> {

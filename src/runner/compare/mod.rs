@@ -7,8 +7,7 @@ mod sides;
 mod spare_time;
 
 use super::check;
-use super::context::{Runner, case_record};
-use crate::measure::memory;
+use super::context::{Runner, case_record, hold_to_budgets};
 use crate::os::interrupt;
 use crate::record::{self, Side};
 use crate::suite::Case;
@@ -51,7 +50,7 @@ pub fn compare(
             (None, Some(head)) => {
                 let mut variants = runner.variants(head, Some(Side::Head), false);
                 check::check_variants(&mut variants);
-                memory::hold_to_budget(&mut variants, &head.settings);
+                hold_to_budgets(&mut variants, &head.settings);
                 record::Case { only_in: Some(Side::Head), ..case_record(head, variants) }
             }
             (Some(base), None) => {

@@ -8,8 +8,7 @@ use crate::judge::Evidence;
 use crate::measure::phases::gate;
 use crate::measure::time::start::Aligned;
 use crate::measure::time::{Budget, Goal, Judging, Live};
-use crate::measure::{Variant, counts, deadline, fuel, memory};
-use crate::prepare::Placement;
+use crate::measure::{Variant, counts, deadline, fuel, memory, size};
 use crate::record::{Comparison, Metric, Phase, Scope, Status, Unit, Verdict};
 use crate::session::{Build, compile};
 use crate::stats::{Estimate, Gate, MIN_ROUNDS};
@@ -74,7 +73,7 @@ impl Sides {
     pub fn start_timing(&mut self, checked: &Aligned, from: usize, budget: Budget) {
         if !self.are_identical {
             let (head, calls) = (&mut self.variants[1], &checked.first.calls[from + 1]);
-            deadline::look_for(head, calls, Build::Placed(Placement::LineStart));
+            deadline::look_for(head, calls, Build::Placed(checked.placement));
         }
         let (goal, budget) = match self.are_identical || !self.both_run() {
             true => (Goal::Glance, Budget { ns: GLANCE_NS, is_set: false, ..budget }),
@@ -107,6 +106,11 @@ impl Sides {
         {
             counts::count_declared_work(&mut self.variants);
         }
+        // The budget comes last, since a side that fails it would get no verdict.
+        size::measure(
+            &mut self.variants,
+            &Settings { max_size: None, ..Settings::clone(&self.settings) },
+        );
         if metrics.contains(&Metric::CodeSize) {
             for side in &mut self.variants {
                 side.attempt(compile::module);
@@ -205,8 +209,12 @@ impl Sides {
                 }
                 (_, None) => pairing.unpaired(self.confidence),
             };
-            let missing =
-                || pairing.unjudged(&format!("{} is not measured on this engine", metric.name()));
+            let missing = || match metric.is_file_size() {
+                true => pairing.unjudged("it names no .wasm file, so it has no size"),
+                false => {
+                    pairing.unjudged(&format!("{} is not measured on this engine", metric.name()))
+                }
+            };
             comparison.map_or_else(missing, |comparison| self.with_advice(comparison))
         };
         let comparisons = self.settings.metrics().into_iter().map(compare).collect();

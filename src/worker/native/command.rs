@@ -21,6 +21,7 @@ type Entry = extern "C" fn(c_int, *mut *mut c_char) -> c_int;
 pub struct CommandTwin {
     job: Job,
     path: PathBuf,
+    returns_exit_code: bool,
 }
 
 /// What the forked child needs when the twin exits.
@@ -33,8 +34,8 @@ struct Child {
 static CHILD: OnceLock<Child> = OnceLock::new();
 
 impl CommandTwin {
-    pub fn new(job: &Job, path: PathBuf) -> Self {
-        Self { job: job.clone(), path }
+    pub fn new(job: &Job, path: PathBuf, returns_exit_code: bool) -> Self {
+        Self { job: job.clone(), path, returns_exit_code }
     }
 
     fn run_in_fork(&self) -> Reply {
@@ -94,7 +95,7 @@ impl CommandTwin {
             timer::begin(Bracket::of(&self.job.drive), 0);
             entry(count, args.as_mut_ptr())
         });
-        std::process::exit(code)
+        std::process::exit(if self.returns_exit_code { code } else { 0 })
     }
 
     /// `None` where the library is only to be loaded.

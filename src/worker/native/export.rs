@@ -1,6 +1,7 @@
 //! Drives a library's function the way its module's export is driven.
 
 use super::ffi::{Function, Image};
+use crate::inspect::drive::FIND;
 use crate::inspect::{Export, Hook};
 use crate::value::{Number, Rule, Type, Value};
 use crate::worker::protocol::{Answer, Ending, Fault, Job, Reply, Timing};
@@ -52,17 +53,7 @@ impl Program for ExportTwin {
         let (library, export) = (super::open(&self.path)?, &self.export);
         events::forget_heap();
         let function = |name: &str, args: &[Number], results: &[Type]| {
-            let address = super::symbol(library, name).ok_or_else(|| {
-                Fault::Error(format!(
-                    "it does not export `{name}`, which the module does. Give that function \
-                     default visibility, and `extern \"C\"` in C++"
-                ))
-            })?;
-            // SAFETY: a twin has its module's signatures by definition, and is never unloaded. If
-            // it does not, the damage stays in this process, whose results are checked.
-            unsafe { Function::new(address, args, results) }.ok_or_else(|| {
-                Fault::Unsupported(format!("the signature of `{name}` cannot be called natively"))
-            })
+            super::function(library, name, args, results)
         };
         let hook = |hook: &Option<Hook>| {
             hook.as_ref().map(|hook| function(&hook.name, &[], &[])).transpose()
@@ -77,6 +68,9 @@ impl Program for ExportTwin {
         });
         if let Some(setup_once) = hook(&export.setup_once)? {
             setup_once.call(&mut Image::default());
+        }
+        if let Some(key) = export.key_to_find {
+            function(FIND, &[key], &[])?.call(&mut Image::default());
         }
         Ok(Answer::default())
     }

@@ -17,6 +17,8 @@ pub struct Function {
     integers: [u64; 6],
     floats: [f64; 8],
     counts: (usize, usize),
+    /// A bit for each argument that is a float.
+    float_places: u32,
     /// Each result's type, and its offset in the struct.
     fields: Vec<(Type, usize)>,
     returns: Returns,
@@ -74,9 +76,21 @@ impl Function {
             integers,
             floats,
             counts,
+            float_places: args
+                .iter()
+                .rfold(0, |places, arg| places << 1 | u32::from(arg.ty.is_float())),
             fields,
             returns,
         })
+    }
+
+    /// Takes the bits of all arguments, but leaves the floats as they are.
+    pub fn set_args(&mut self, args: &[u64]) {
+        let integers =
+            args.iter().enumerate().filter(|(place, _)| self.float_places >> place & 1 == 0);
+        for (slot, (_, bits)) in self.integers.iter_mut().zip(integers) {
+            *slot = *bits;
+        }
     }
 
     pub fn set_last_integer(&mut self, value: u64) {

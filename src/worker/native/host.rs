@@ -8,6 +8,8 @@ use std::ffi::c_uint;
 use std::io::Write;
 use std::path::Path;
 
+pub static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libengine.so"));
+
 type Host = unsafe extern "C" fn(c_uint, *const u8, usize, u64) -> u32;
 
 pub fn install(shim: &Path) -> Result<()> {
@@ -46,7 +48,11 @@ unsafe extern "C" fn host(function: c_uint, address: *const u8, length: usize, a
         10 => Event::Bytes(amount),
         11 => Event::Items(amount),
         12 => Event::Allocated { address: address.addr() as u64, size: length as u64 },
-        _ => Event::Freed(address.addr() as u64),
+        13 => Event::Freed(address.addr() as u64),
+        _ => {
+            timer::replace_time(amount, 0);
+            return 0;
+        }
     });
     0
 }

@@ -4,18 +4,30 @@ mod command;
 mod export;
 mod ffi;
 mod host;
+mod plugin;
+
+pub use host::SHIM;
 
 use super::Program;
+use super::output::Outputs;
 use super::protocol::{Fault, Job};
 use crate::inspect::Drive;
+use crate::value::{Number, Type};
 use anyhow::{Context, Result};
+use ffi::Function;
 use libloading::os::unix::{Library, RTLD_NOW};
 use object::{Object, ReadCache};
 use std::path::{Path, PathBuf};
 
 const LIBSTDCXX: &str = "libstdc++.so.6";
 
-pub(super) fn program(job: &Job, path: PathBuf, shim: &Path) -> Result<Box<dyn Program>, Fault> {
+pub(super) fn program(
+    job: &Job,
+    path: PathBuf,
+    shim: &Path,
+    returns_exit_code: bool,
+    outputs: &Outputs,
+) -> Result<Box<dyn Program>, Fault> {
     host::install(shim).context(
         "cannot load wasmbench's timer library; point TMPDIR at a folder that allows programs",
     )?;
@@ -24,13 +36,16 @@ pub(super) fn program(job: &Job, path: PathBuf, shim: &Path) -> Result<Box<dyn P
         let _ = open(LIBSTDCXX.as_ref());
     }
     Ok(match &job.drive {
+        Drive::Export(export) if let Some(exchange) = &export.exchange => {
+            Box::new(plugin::PluginTwin::new(job, export, exchange, path, outputs)?)
+        }
         Drive::Export(export) => Box::new(export::ExportTwin::new(job, export, path)),
         Drive::ComponentExport { .. } => {
             return Err(Fault::Unsupported(
                 "a component's export has no native calling convention".into(),
             ));
         }
-        _ => Box::new(command::CommandTwin::new(job, path)),
+        _ => Box::new(command::CommandTwin::new(job, path, returns_exit_code)),
     })
 }
 
@@ -47,7 +62,10 @@ fn uses_plain_libstdcxx(twin: &Path) -> Option<bool> {
 
 /// Has a twin print the cases that it names at run time.
 pub fn list_cases(path: &Path) -> Result<(), Fault> {
-    let missing = "it does not export `wasmbench_list`; end the bench file with `criterion_main!`";
+    let shim = std::env::temp_dir().join("libengine.so");
+    std::fs::write(&shim, SHIM)?;
+    host::install(&shim)?;
+    let missing = "it exports `wasmbench_case`, but no `wasmbench_list` that names the cases";
     let address = symbol(open(path)?, "wasmbench_list").ok_or(Fault::Error(missing.into()))?;
     // SAFETY: the ABI gives it this signature, and the library stays loaded.
     let list = unsafe { std::mem::transmute::<*const (), extern "C" fn()>(address) };
@@ -73,6 +91,25 @@ fn open(path: &Path) -> Result<&'static Library, Fault> {
         ))
     })?;
     Ok(Box::leak(Box::new(library)))
+}
+
+fn function(
+    library: &Library,
+    name: &str,
+    args: &[Number],
+    results: &[Type],
+) -> Result<Function, Fault> {
+    let address = symbol(library, name).ok_or_else(|| {
+        Fault::Error(format!(
+            "it does not export `{name}`, which the module does. Give that function \
+                     default visibility, and `extern \"C\"` in C++"
+        ))
+    })?;
+    // SAFETY: a twin has its module's signatures by definition, and is never unloaded. If
+    // it does not, the damage stays in this process, whose results are checked.
+    unsafe { Function::new(address, args, results) }.ok_or_else(|| {
+        Fault::Unsupported(format!("the signature of `{name}` cannot be called natively"))
+    })
 }
 
 fn symbol(library: &Library, name: &str) -> Option<*const ()> {

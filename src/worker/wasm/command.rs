@@ -3,24 +3,25 @@
 use super::host::fuel_used;
 use super::link::{Core, Live};
 use super::{answer, ending_of};
-use crate::inspect::Drive;
 use crate::worker::Program;
-use crate::worker::protocol::{Answer, Ending, Reply, Request};
+use crate::worker::protocol::{Answer, Ending, Job, Reply, Request};
 use crate::worker::timer::{self, Bracket, Meter};
 
 pub struct CommandProgram {
     core: Core,
     /// `None` where the module is only to be loaded.
     bracket: Option<Bracket>,
+    times_instances: bool,
     meter: Meter,
     /// Kept until the next call, so that the parent can sample its memory.
     last: Option<Live>,
 }
 
 impl CommandProgram {
-    pub fn new(core: Core, drive: &Drive) -> Self {
+    pub fn new(core: Core, Job { drive, times_instances, .. }: &Job) -> Self {
         let bracket = drive.is_command().then(|| Bracket::of(drive));
-        Self { core, bracket, meter: Meter::new(), last: None }
+        let times_instances = *times_instances && bracket == Some(Bracket::Call);
+        Self { core, bracket, times_instances, meter: Meter::new(), last: None }
     }
 }
 
@@ -29,6 +30,9 @@ impl Program for CommandProgram {
         self.last = None;
         if self.bracket.is_some() {
             self.core.module(recompile)?;
+            if self.times_instances {
+                self.core.link_ahead()?;
+            }
             return Ok(Answer::default());
         }
         let live = self.last.insert(self.core.instantiate(recompile)?);
@@ -41,13 +45,18 @@ impl Program for CommandProgram {
 
     fn call(&mut self, ops: u64) -> Reply {
         self.meter.start(0);
+        if self.times_instances {
+            timer::begin(Bracket::Call, 0);
+        }
         self.last = None;
         let live = self.last.insert(self.core.instantiate(false)?);
         let start = live.function("_start")?;
         // Some toolchains let `_start` return the exit code.
         let (plain, with_code) =
             (start.typed::<(), ()>(&live.store), start.typed::<(), i32>(&live.store));
-        timer::begin(self.bracket.unwrap_or(Bracket::Call), fuel_used(&live.store));
+        if !self.times_instances {
+            timer::begin(self.bracket.unwrap_or(Bracket::Call), fuel_used(&live.store));
+        }
         let result = match (plain, with_code) {
             (Ok(start), _) => start.call(&mut live.store, ()).map(|()| 0),
             (_, Ok(start)) => start.call(&mut live.store, ()),

@@ -1,12 +1,16 @@
 //! Drives a component, as a command or through one export. Every call comes from the host.
 
+use super::component_call::{self, TypedCall};
 use super::engine::{Loader, Replaced};
 use super::host::{self, Host, World, fuel_used};
-use super::{answer, component_link, ending_of, load_fault};
+use super::{answer, call_fault, component_link, ending_of, load_fault};
+use crate::inspect::invocation::Invocation;
 use crate::inspect::{COMPONENT_RUN_PREFIX, Drive};
 use crate::text;
 use crate::value::{Number, Rule, Type, Value};
 use crate::worker::batch::obeys;
+use crate::worker::output::Outputs;
+use crate::worker::plugin::{Operation, Repeater, part, read_payloads};
 use crate::worker::protocol::{Answer, Ending, Fault, Job, Reply, Request, Timing, Wasm};
 use crate::worker::timer::{self, Bracket, Meter};
 use crate::worker::{Pace, Program};
@@ -33,12 +37,23 @@ pub struct ComponentProgram {
     linked: Option<InstancePre<Host>>,
     replaced: Replaced<InstancePre<Host>>,
     live: Option<Live>,
+    payloads: Vec<Vec<u8>>,
+    renews_instance: bool,
+    /// By the instances that are gone.
+    earlier_fuel: u64,
+}
+
+/// The same, where a call passes bytes or gets a fresh instance.
+pub struct ComponentPlugin {
+    program: ComponentProgram,
+    repeater: Repeater,
 }
 
 struct Live {
     store: Store<Host>,
     function: Option<Func>,
     args: Vec<Val>,
+    typed: Option<TypedCall>,
     /// Those of the last single call.
     results: Vec<Val>,
 }
@@ -57,6 +72,9 @@ impl ComponentProgram {
             linked: None,
             replaced: Replaced::new(),
             live: None,
+            payloads: read_payloads(job)?,
+            renews_instance: job.times_instances,
+            earlier_fuel: 0,
         })
     }
 
@@ -80,9 +98,9 @@ impl ComponentProgram {
         let instance = linked.instantiate(&mut store).map_err(load_fault)?;
         let mut lookup = Lookup { store: &mut store, instance, component: linked.component() };
         let (function, args) = match &self.drive {
-            Drive::ComponentExport { call } => {
-                lookup.invocation(call).map(|(function, args)| (Some(function), args))?
-            }
+            Drive::ComponentExport { call, .. } => lookup
+                .invocation(call, &self.payloads)
+                .map(|(function, args)| (Some(function), args))?,
             Drive::Command { .. } => {
                 let is_run = |interface: &str| interface.starts_with(COMPONENT_RUN_PREFIX);
                 (Some(lookup.function("run", is_run)?), Vec::new())
@@ -94,12 +112,16 @@ impl ComponentProgram {
             function.map_or(0, |function| function.ty(&store).results().len())
         ];
         let linear_bytes = host::linear_bytes(&store);
-        self.live = Some(Live { store, function, args, results });
+        let typed = function
+            .filter(|_| self.drive.passes_bytes())
+            .and_then(|own| component_call::typed(&store, own, &args));
+        self.live = Some(Live { store, function, args, typed, results });
         Ok(linear_bytes)
     }
 
     fn run_loop(&mut self, calls: u64) -> Result<Timing, Fault> {
-        let Some(Live { store, function: Some(function), args, results: judged }) = &mut self.live
+        let Some(Live { store, function: Some(function), args, results: judged, .. }) =
+            &mut self.live
         else {
             return Err(anyhow!("nothing is loaded").into());
         };
@@ -132,13 +154,19 @@ impl Program for ComponentProgram {
 
     fn call(&mut self, ops: u64) -> Reply {
         self.meter.start(0);
+        if self.renews_instance {
+            timer::begin(Bracket::of(&self.drive), 0);
+        }
         if self.drive.is_command() {
             self.instantiate()?;
         }
-        let Some(Live { store, function: Some(function), args, results }) = &mut self.live else {
+        let Some(Live { store, function: Some(function), args, results, .. }) = &mut self.live
+        else {
             return Err(anyhow!("nothing is loaded").into());
         };
-        timer::begin(Bracket::of(&self.drive), fuel_used(&*store));
+        if !self.renews_instance {
+            timer::begin(Bracket::of(&self.drive), fuel_used(&*store));
+        }
         let result = function.call(&mut *store, args, results);
         timer::end(fuel_used(&*store));
         let ending = match result {
@@ -193,6 +221,74 @@ impl Program for ComponentProgram {
     }
 }
 
+impl Operation for ComponentProgram {
+    type Results = Vec<Val>;
+
+    fn perform(&mut self, results: &mut Vec<Val>, bytes: &mut Vec<u8>) -> Result<(), Fault> {
+        if self.renews_instance {
+            self.earlier_fuel = self.fuel_used();
+            part("instantiate", || self.instantiate())?;
+        }
+        let Some(Live { store, function: Some(function), args, typed, results: model }) =
+            &mut self.live
+        else {
+            return Err(anyhow!("nothing is loaded").into());
+        };
+        // The component model copies and frees within the call.
+        if let Some(typed) = typed {
+            return part("call", || typed(store, bytes)).map_err(call_fault);
+        }
+        results.clone_from(model);
+        part("call", || function.call(store, args, results)).map_err(call_fault)?;
+        if self.drive.passes_bytes()
+            && let Some(returned) = results.first().and_then(component_call::bytes_of)
+        {
+            (*bytes, *results) = (returned, Vec::new());
+        }
+        Ok(())
+    }
+
+    fn values(&self, results: &Vec<Val>) -> Vec<Value> {
+        results.iter().map(value_of).collect()
+    }
+
+    fn fuel_used(&self) -> u64 {
+        self.earlier_fuel + self.live.as_ref().map_or(0, |live| fuel_used(&live.store))
+    }
+}
+
+impl ComponentPlugin {
+    pub fn new(program: ComponentProgram, job: &Job, outputs: &Outputs) -> Self {
+        Self { program, repeater: Repeater::new(job, outputs) }
+    }
+
+    fn with_floor(&self, timing: Timing) -> Timing {
+        let untyped = self.program.live.iter().filter(|live| live.typed.is_none());
+        let floor_ns: u64 = untyped.map(|live| timing.ops * floor_ns(&live.args, &[])).sum();
+        Timing { floor_ns: timing.floor_ns + floor_ns, ..timing }
+    }
+}
+
+impl Program for ComponentPlugin {
+    fn load(&mut self, recompile: bool) -> Reply {
+        self.program.load(recompile)
+    }
+
+    fn call(&mut self, _ops: u64) -> Reply {
+        let answer = self.repeater.call(&mut self.program)?;
+        let linear_bytes = self.program.live.as_ref().map(|live| host::linear_bytes(&live.store));
+        Ok(Answer { linear_bytes, timing: self.with_floor(answer.timing.clone()), ..answer })
+    }
+
+    fn answer(&mut self, request: &Request) -> Reply {
+        self.program.answer(request)
+    }
+
+    fn repeat(&mut self, calls: u64, pace: Pace) -> Option<Result<Timing, Fault>> {
+        Some(self.repeater.repeat(&mut self.program, calls, pace).map(|own| self.with_floor(own)))
+    }
+}
+
 struct Lookup<'a> {
     store: &'a mut Store<Host>,
     instance: Instance,
@@ -200,8 +296,11 @@ struct Lookup<'a> {
 }
 
 impl Lookup<'_> {
-    fn invocation(&mut self, call: &str) -> anyhow::Result<(Func, Vec<Val>)> {
-        let call = UntypedFuncCall::parse(call)
+    fn invocation(&mut self, call: &str, payloads: &[Vec<u8>]) -> anyhow::Result<(Func, Vec<Val>)> {
+        let words: Invocation = call.parse().map_err(anyhow::Error::msg)?;
+        let in_wave =
+            if payloads.is_empty() { call.to_owned() } else { format!("{}()", words.name) };
+        let call = UntypedFuncCall::parse(&in_wave)
             .context("--invoke is not a call in WAVE, such as 'greet(\"you\", 2)'")?;
         let item = call.item_name()?;
         let wanted = item.instance_name();
@@ -212,9 +311,11 @@ impl Lookup<'_> {
         };
         let function = self.function(&item.name, is_wanted)?;
         let types: Vec<_> = function.ty(&*self.store).params().map(|(_, ty)| ty).collect();
-        let args = call
-            .to_wasm_params(&types)
-            .context("the arguments in --invoke do not fit the export")?;
+        let args = match call.to_wasm_params(&types) {
+            Ok(args) if payloads.is_empty() => Ok(args),
+            _ => component_call::arguments(&words, &types, payloads),
+        };
+        let args = args.context("the arguments in --invoke do not fit the export")?;
         Ok((function, args))
     }
 
@@ -282,26 +383,27 @@ fn values_in(value: &Val) -> u64 {
 }
 
 fn returned(results: &[Val]) -> Ending {
-    let value = |result: &Val| {
-        let (ty, bits) = match *result {
-            Val::S32(value) => (Type::I32, value as u64),
-            Val::U32(value) => (Type::I32, value.into()),
-            Val::S16(value) => (Type::I32, value as u64),
-            Val::U16(value) => (Type::I32, value.into()),
-            Val::S8(value) => (Type::I32, value as u64),
-            Val::U8(value) => (Type::I32, value.into()),
-            Val::S64(value) => (Type::I64, value as u64),
-            Val::U64(value) => (Type::I64, value),
-            Val::Float32(value) => (Type::F32, value.to_bits().into()),
-            Val::Float64(value) => (Type::F64, value.to_bits()),
-            Val::Resource(_) => (Type::Other, 0),
-            _ => {
-                return Value::Wave(
-                    wasm_wave::to_string(result).unwrap_or_else(|_| format!("{result:?}")),
-                );
-            }
-        };
-        Value::Number(Number::new(ty, bits))
+    Ending::Returned(results.iter().map(value_of).collect())
+}
+
+fn value_of(result: &Val) -> Value {
+    let (ty, bits) = match *result {
+        Val::S32(value) => (Type::I32, value as u64),
+        Val::U32(value) => (Type::I32, value.into()),
+        Val::S16(value) => (Type::I32, value as u64),
+        Val::U16(value) => (Type::I32, value.into()),
+        Val::S8(value) => (Type::I32, value as u64),
+        Val::U8(value) => (Type::I32, value.into()),
+        Val::S64(value) => (Type::I64, value as u64),
+        Val::U64(value) => (Type::I64, value),
+        Val::Float32(value) => (Type::F32, value.to_bits().into()),
+        Val::Float64(value) => (Type::F64, value.to_bits()),
+        Val::Resource(_) => (Type::Other, 0),
+        _ => {
+            return Value::Wave(
+                wasm_wave::to_string(result).unwrap_or_else(|_| format!("{result:?}")),
+            );
+        }
     };
-    Ending::Returned(results.iter().map(value).collect())
+    Value::Number(Number::new(ty, bits))
 }

@@ -1,8 +1,9 @@
 //! Drives an export of a core module: single calls from the host, batches from the driver module.
 
 use super::host::{Host, fuel_used};
-use super::link::{Core, Live};
+use super::link::{Core, Live, Suspended};
 use super::{answer, ending_of, load_fault};
+use crate::inspect::drive::FIND;
 use crate::inspect::{Export, Hook};
 use crate::value::{Number, Rule, Type, Value};
 use crate::worker::batch::obeys;
@@ -103,9 +104,7 @@ impl Program for ExportProgram {
     fn load(&mut self, recompile: bool) -> Reply {
         (self.live, self.driver) = (None, None);
         let live = self.live.insert(self.core.instantiate(recompile)?);
-        call_hook(live, self.export.initialize.as_ref()).map_err(load_fault)?;
-        events::forget_heap();
-        call_hook(live, self.export.setup_once.as_ref()).map_err(load_fault)?;
+        set_up(live, &self.export)?;
         let timing = Timing { total_fuel: fuel_used(&live.store), ..Timing::default() };
         Ok(Answer { timing, ..Answer::default() })
     }
@@ -137,6 +136,16 @@ impl Program for ExportProgram {
     }
 }
 
+/// All that comes between instantiating and the first call.
+pub fn set_up(live: &mut Live, export: &Export) -> Result<(), Fault> {
+    call_hook(live, export.initialize.as_ref()).map_err(load_fault)?;
+    events::forget_heap();
+    call_hook(live, export.setup_once.as_ref()).map_err(load_fault)?;
+    let Some(key) = export.key_to_find else { return Ok(()) };
+    let found = live.function(FIND)?.call(&mut live.store, &[val(key)], &mut []);
+    found.or_else(|error| if error.is::<Suspended>() { Ok(()) } else { Err(load_fault(error)) })
+}
+
 fn call_with_hooks(live: &mut Live, export: &Export, function: Func, args: &[Val]) -> Ending {
     let mut results = vec![Val::I32(0); export.results.len()];
     let result = call_hook(live, export.setup_each.as_ref())
@@ -160,7 +169,7 @@ fn timed_call(
     result
 }
 
-fn call_hook(live: &mut Live, hook: Option<&Hook>) -> wasmtime::Result<()> {
+pub fn call_hook(live: &mut Live, hook: Option<&Hook>) -> wasmtime::Result<()> {
     let Some(hook) = hook else { return Ok(()) };
     let function = live.instance.get_func(&mut live.store, &hook.name);
     let function = function.ok_or_else(|| wasmtime::format_err!("no export `{}`", hook.name))?;

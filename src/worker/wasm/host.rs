@@ -13,9 +13,9 @@ use std::io;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{self, Poll};
-use std::time::Duration;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 use tokio::io::AsyncWrite;
-use wasmtime::{AsContext, Engine, ResourceLimiter, Store};
+use wasmtime::{AsContext, Engine, Func, Memory, ResourceLimiter, Store};
 use wasmtime_wasi::cli::{InputFile, IsTerminal, StdoutStream};
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
@@ -28,7 +28,10 @@ const ALL_FUEL: u64 = 1 << 62;
 
 pub struct Host {
     pub wasi: WasiP1Ctx,
-    counts_fuel: bool,
+    pub counts_fuel: bool,
+    /// The preload's function for each of the guest's imports.
+    pub preloaded: Vec<Option<Func>>,
+    pub guest_memory: Option<Memory>,
     /// Of the memories and the GC heap.
     grown_bytes: u64,
     pub table_elements: u64,
@@ -36,7 +39,7 @@ pub struct Host {
 
 pub struct World {
     guest: Guest,
-    outputs: Outputs,
+    pub outputs: Outputs,
     pub counts_fuel: bool,
     clock_step_ns: Option<u64>,
     /// Chooses the random numbers that a guest gets while fuel is counted.
@@ -59,6 +62,13 @@ impl World {
         }
     }
 
+    /// The time since 1970, on a clock that never goes back and is made up where WASI's is.
+    pub fn clock(&self) -> impl Fn() -> Duration + Send + Sync + use<> {
+        let stepping = self.clock_step_ns.map(SteppingClock::new);
+        let (origin, started) = (UNIX_EPOCH.elapsed().unwrap_or_default(), Instant::now());
+        move || stepping.as_ref().map_or_else(|| origin + started.elapsed(), HostWallClock::now)
+    }
+
     pub fn store(&self, engine: &Engine) -> Result<Store<Host>> {
         let mut wasi = WasiCtxBuilder::new();
         let [stdout, stderr] = self.outputs.0.clone();
@@ -77,7 +87,7 @@ impl World {
             opened.with_context(|| format!("cannot open {}", dir.host.path().display()))?;
         }
         if let Some(step_ns) = self.clock_step_ns {
-            let clock = || SteppingClock { step_ns, readings: AtomicU64::new(0) };
+            let clock = || SteppingClock::new(step_ns);
             wasi.wall_clock(clock()).monotonic_clock(clock());
         }
         if self.counts_fuel {
@@ -89,6 +99,8 @@ impl World {
         let host = Host {
             wasi: wasi.build_p1(),
             counts_fuel: self.counts_fuel,
+            preloaded: Vec::new(),
+            guest_memory: None,
             grown_bytes: 0,
             table_elements: 0,
         };
@@ -170,6 +182,12 @@ impl ResourceLimiter for Host {
 struct SteppingClock {
     step_ns: u64,
     readings: AtomicU64,
+}
+
+impl SteppingClock {
+    fn new(step_ns: u64) -> Self {
+        Self { step_ns, readings: AtomicU64::new(0) }
+    }
 }
 
 impl HostMonotonicClock for SteppingClock {

@@ -2,8 +2,8 @@
 
 use super::engine::{Loader, Replaced};
 use super::host::{self, Host, World, fuel_used};
-use super::load_fault;
-use crate::inspect::Stub;
+use super::preload::{self, Preloads, RawFunction};
+use super::{assemblyscript, load_fault};
 use crate::inspect::instrument::COUNTS_EXPORT;
 use crate::worker::protocol::{Answer, Fault, Reply, Request, Wasm};
 use crate::worker::timer::{self, Control, Meter};
@@ -11,8 +11,8 @@ use crate::worker::{events, executions, sampler};
 use anyhow::Context;
 use std::ops::Range;
 use wasmtime::{
-    Caller, Extern, ExternType, Func, FuncType, ImportType, Instance, Linker, Module, Store, Val,
-    bail,
+    Caller, Extern, ExternType, Func, FuncType, ImportType, Instance, InstancePre, Linker, Module,
+    Store,
 };
 use wasmtime_wasi::I32Exit;
 
@@ -21,7 +21,10 @@ pub struct Core {
     pub loader: Loader,
     pub world: World,
     linker: Linker<Host>,
+    preloads: Preloads,
     module: Option<Module>,
+    /// The module with its imports, where instances are made so often that it matters.
+    linked: Option<InstancePre<Host>>,
     replaced: Replaced<Module>,
 }
 
@@ -29,6 +32,23 @@ pub struct Live {
     pub store: Store<Host>,
     pub instance: Instance,
 }
+
+enum Supplied {
+    Ready(Extern),
+    Raw(RawFunction),
+}
+
+/// What leaves a module that calls `wasmbench.suspend`.
+#[derive(Debug)]
+pub struct Suspended;
+
+impl std::fmt::Display for Suspended {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("it called wasmbench.suspend outside wasmbench_find")
+    }
+}
+
+impl std::error::Error for Suspended {}
 
 impl Core {
     pub fn new(wasm: &Wasm, loader: Loader, world: World) -> Result<Self, Fault> {
@@ -49,10 +69,17 @@ impl Core {
             })?;
         }
         super::reports::add_to_linker(&mut linker)?;
-        // AssemblyScript seeds `Math.random` with this. A constant makes its results checkable.
-        linker.func_wrap("env", "seed", || 1.0f64)?;
+        preload::add_to_linker(&mut linker)?;
+        linker.func_wrap("wasmbench", "suspend", || -> wasmtime::Result<()> {
+            Err(Suspended.into())
+        })?;
+        linker.func_wrap("wasmbench", "elapsed", |caller: Caller<'_, Host>, ns: u64| {
+            timer::replace_time(ns, fuel_used(&caller));
+        })?;
         Ok(Self {
             wasm: wasm.clone(),
+            preloads: Preloads::compile(&loader.engine, wasm)?,
+            linked: None,
             loader,
             world,
             linker,
@@ -64,10 +91,31 @@ impl Core {
     pub fn module(&mut self, recompile: bool) -> Result<Module, Fault> {
         let module = match self.module.take().filter(|_| !recompile) {
             Some(module) => module,
-            None => self.loader.load(&self.wasm.module)?,
+            None => {
+                self.linked = None;
+                self.loader.load(&self.wasm.module)?
+            }
         };
         sampler::note_wasm_code(module.text());
         Ok(self.module.insert(module).clone())
+    }
+
+    /// Looks the imports up once, as a host does that makes an instance for each request. A module
+    /// that imports anything but functions goes without.
+    pub fn link_ahead(&mut self) -> Result<(), Fault> {
+        let (module, mut linker) = (self.module(false)?, self.linker.clone());
+        let mut store = self.world.store(&self.loader.engine)?;
+        for (index, import) in module.imports().enumerate() {
+            if let ExternType::Func(ty) = import.ty()
+                && let Supplied::Raw(function) =
+                    self.supply_function(&mut store, index, &import, &ty).map_err(load_fault)?
+            {
+                // SAFETY: the function was made for this type.
+                unsafe { linker.func_new_unchecked(import.module(), import.name(), ty, function) }?;
+            }
+        }
+        self.linked = linker.instantiate_pre(&module).ok();
+        Ok(())
     }
 
     pub fn instantiate(&mut self, recompile: bool) -> Result<Live, Fault> {
@@ -81,9 +129,23 @@ impl Core {
     }
 
     fn instantiate_in(&self, module: &Module, mut store: Store<Host>) -> wasmtime::Result<Live> {
-        let imports = module.imports().map(|import| self.supply(&mut store, &import));
-        let imports = imports.collect::<wasmtime::Result<Vec<_>>>()?;
-        let instance = Instance::new(&mut store, module, &imports)?;
+        let instance = match &self.linked {
+            Some(linked) => linked.instantiate(&mut store)?,
+            None => {
+                let imports = module
+                    .imports()
+                    .enumerate()
+                    .map(|(index, import)| self.supply(&mut store, index, &import));
+                let imports = imports.collect::<wasmtime::Result<Vec<_>>>()?;
+                Instance::new(&mut store, module, &imports)?
+            }
+        };
+        self.preloads.instantiate(
+            &mut store,
+            &self.linker,
+            (module, instance),
+            self.wasm.memories.first(),
+        )?;
         instance
             .get_shared_memory(&mut store, COUNTS_EXPORT)
             .into_iter()
@@ -133,25 +195,44 @@ impl Core {
         }
     }
 
-    fn supply(&self, store: &mut Store<Host>, import: &ImportType) -> wasmtime::Result<Extern> {
+    fn supply(
+        &self,
+        store: &mut Store<Host>,
+        index: usize,
+        import: &ImportType,
+    ) -> wasmtime::Result<Extern> {
         let ExternType::Func(ty) = import.ty() else { return import.ty().default_value(store) };
-        if let Some(defined) = self.linker.get_by_import(&mut *store, import) {
-            return Ok(defined);
+        Ok(match self.supply_function(store, index, import, &ty)? {
+            Supplied::Ready(function) => function,
+            // SAFETY: the function was made for this type.
+            Supplied::Raw(function) => unsafe { Func::new_unchecked(store, ty, function) }.into(),
+        })
+    }
+
+    fn supply_function(
+        &self,
+        store: &mut Store<Host>,
+        index: usize,
+        import: &ImportType,
+        ty: &FuncType,
+    ) -> wasmtime::Result<Supplied> {
+        if let Some(function) = self.preloads.forwarder(index, import, ty)? {
+            return Ok(Supplied::Raw(function));
+        } else if let Some(defined) = self.linker.get_by_import(&mut *store, import) {
+            return Ok(Supplied::Ready(defined));
         }
         let name = format!("{}.{}", import.module(), import.name());
-        let function = match (name.as_str(), self.wasm.stub) {
-            ("env.abort", _) => {
-                Func::new(store, ty, |mut caller, args, _| bail!(abort_message(&mut caller, args)))
+        Ok(match assemblyscript::function(store, &name, ty, &self.world) {
+            Some(function) => Supplied::Ready(function.into()),
+            None if matches!(
+                name.as_str(),
+                "env.trace" | "env.emscripten_notify_memory_growth"
+            ) =>
+            {
+                Supplied::Ready(ty.default_value(store)?.into())
             }
-            ("env.trace" | "env.emscripten_notify_memory_growth", _) | (_, Some(Stub::Zero)) => {
-                ty.default_value(store)?
-            }
-            (_, Some(Stub::Trap)) => trapping(store, ty, name),
-            (_, None) => {
-                bail!("nothing supplies the import {name}; pass --stub-imports trap or zero")
-            }
-        };
-        Ok(function.into())
+            None => Supplied::Raw(self.preloads.stub(name, ty)?),
+        })
     }
 
     pub fn linear_bytes(&self, live: &mut Live) -> u64 {
@@ -180,33 +261,5 @@ impl Live {
         function.ok_or_else(|| {
             Fault::Error(format!("it has no function `{name}`; did the file change meanwhile?"))
         })
-    }
-}
-
-fn trapping(store: &mut Store<Host>, ty: FuncType, name: String) -> Func {
-    Func::new(store, ty, move |_, _, _| {
-        bail!("it called the stubbed import {name}; try --stub-imports zero")
-    })
-}
-
-/// AssemblyScript passes a message, a file, a line and a column. Other toolchains pass nothing.
-fn abort_message(caller: &mut Caller<'_, Host>, args: &[Val]) -> String {
-    let memory = caller.get_export("memory").and_then(Extern::into_memory);
-    let memory = memory.map_or(&[][..], |memory| memory.data(&*caller));
-    let string = |pointer: i32| {
-        // UTF-16, with the length in bytes just before it.
-        let (before, text) = memory.split_at_checked(pointer as u32 as usize)?;
-        let length = u32::from_le_bytes(*before.last_chunk()?).min(2000) as usize;
-        let units: Vec<u16> =
-            text.get(..length)?.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect();
-        Some(String::from_utf16_lossy(&units))
-    };
-    match *args {
-        [Val::I32(message), Val::I32(file), Val::I32(line), _] => {
-            let [message, file] =
-                [message, file].map(|pointer| string(pointer).unwrap_or_default());
-            format!("abort: {message} at {file}:{line}")
-        }
-        _ => "abort".to_owned(),
     }
 }

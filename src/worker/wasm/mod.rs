@@ -1,8 +1,10 @@
 //! wasmtime, in any configuration.
 
+mod assemblyscript;
 mod collector;
 mod command;
 mod component;
+mod component_call;
 mod component_link;
 mod engine;
 mod export;
@@ -10,6 +12,8 @@ mod host;
 mod layout;
 mod link;
 mod phases;
+mod plugin;
+mod preload;
 mod reports;
 
 pub use engine::{check_flags, compile, stack_bytes};
@@ -36,15 +40,23 @@ pub(super) fn program(
     }
     let loader = engine::Loader::new(flags, job.purpose, is_compiled)?;
     let world = host::World::new(job, outputs);
+    let is_hosted = job.drive.passes_bytes() || job.times_instances;
     if wasm.is_component {
-        return Ok(Box::new(component::ComponentProgram::new(job, wasm, loader, world)?));
+        let program = component::ComponentProgram::new(job, wasm, loader, world)?;
+        return Ok(match is_hosted && matches!(job.drive, Drive::ComponentExport { .. }) {
+            true => Box::new(component::ComponentPlugin::new(program, job, outputs)),
+            false => Box::new(program),
+        });
     }
     let core = link::Core::new(wasm, loader, world)?;
     Ok(match &job.drive {
+        Drive::Export(export) if is_hosted => {
+            Box::new(plugin::PluginProgram::new(job, core, export, outputs)?)
+        }
         Drive::Export(export) => {
             Box::new(export::ExportProgram::new(core, export, job.rules.clone()))
         }
-        drive => Box::new(command::CommandProgram::new(core, drive)),
+        _ => Box::new(command::CommandProgram::new(core, job)),
     })
 }
 
@@ -85,6 +97,11 @@ fn ending_of(error: &wasmtime::Error) -> Ending {
     let lines: Vec<&str> =
         [cause.trim_start_matches("wasm trap: ")].into_iter().chain(frames).collect();
     Ending::Trapped(lines.join("\n"))
+}
+
+#[cold]
+fn call_fault(error: wasmtime::Error) -> Fault {
+    Fault::Deviated { ending: ending_of(&error), call: 1 }
 }
 
 /// What an error from instantiating or from one-time set-up means.

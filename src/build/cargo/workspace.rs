@@ -1,0 +1,93 @@
+//! A package's workspace, as Cargo sees it.
+
+use super::CARGO_MANIFEST;
+use crate::build::{Failure, tool};
+use crate::files;
+use anyhow::Context;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use toml::Table;
+
+pub const LOCK_FILE: &str = "Cargo.lock";
+
+pub struct Workspace {
+    pub root: PathBuf,
+    /// Of the root, the members and what they depend on within it, by their folders below the root.
+    pub manifests: BTreeMap<PathBuf, Table>,
+    /// Empty if there is none.
+    pub lock: String,
+    packages: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    workspace_root: PathBuf,
+    packages: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    manifest_path: PathBuf,
+    dependencies: Vec<Dependency>,
+    targets: Vec<Target>,
+}
+
+#[derive(Deserialize)]
+struct Dependency {
+    path: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+    kind: Vec<String>,
+    src_path: PathBuf,
+}
+
+impl Workspace {
+    /// `cargo` must run in the package's folder.
+    pub fn read(mut cargo: Command) -> Result<Self, Failure> {
+        // Without dependencies, Cargo neither reads the registry nor writes a lock file.
+        let ran = tool::run(cargo.args(["metadata", "--no-deps", "--format-version=1"]))?;
+        let Metadata { workspace_root: root, packages } = serde_json::from_str(&ran.stdout)
+            .map_err(|_| Failure::Failed(format!("Cargo cannot read it:\n{}", ran.stderr)))?;
+        let members = packages.iter().filter_map(|own| own.manifest_path.parent());
+        let dependencies = packages.iter().flat_map(|own| &own.dependencies);
+        let folders = members.chain(dependencies.filter_map(|own| own.path.as_deref()));
+        let mut manifests = BTreeMap::new();
+        for folder in folders.chain([&*root]) {
+            let path = folder.join(CARGO_MANIFEST);
+            if let Ok(below) = folder.strip_prefix(&root)
+                && path.is_file()
+            {
+                let manifest = files::read_text(&path)?.parse::<Table>();
+                let invalid = || format!("{} is not a valid Cargo manifest", path.display());
+                manifests.insert(below.to_owned(), manifest.with_context(invalid)?);
+            }
+        }
+        let lock = files::read_text(&root.join(LOCK_FILE)).unwrap_or_default();
+        Ok(Self { root, manifests, lock, packages })
+    }
+
+    /// A path from the root.
+    pub fn below(&self, path: &Path) -> Result<PathBuf, Failure> {
+        let folder = path.parent().unwrap_or(path).canonicalize()?;
+        let below = folder.strip_prefix(&self.root).map_err(|_| {
+            Failure::Failed(format!("{} lies outside its workspace; move it in", path.display()))
+        })?;
+        Ok(below.join(path.file_name().unwrap_or_default()))
+    }
+
+    /// The file that a bench starts from.
+    pub fn bench_source(&self, manifest: &Path, name: &str) -> Result<&Path, Failure> {
+        let is_package = |own: &&Package| own.manifest_path == manifest;
+        let mut targets = self.packages.iter().filter(is_package).flat_map(|own| &own.targets);
+        let bench = targets.find(|own| own.name == name && own.kind == ["bench"]);
+        let source = bench.map(|own| own.src_path.as_path()).filter(|path| path.is_file());
+        source.ok_or_else(|| {
+            Failure::Failed(format!("the bench `{name}` has no source file; correct its `path`"))
+        })
+    }
+}

@@ -1,0 +1,1 @@
+../../../guest/js/wasmbench.d.ts

@@ -1,0 +1,151 @@
+//! Any runtime that has a command line and WASI.
+
+mod definition;
+mod presets;
+
+use super::abilities::{Abilities, Compilation, Renewal};
+use super::interface::Engine;
+use super::staging::{Refusal, Staged, Staging};
+use super::version;
+use crate::inspect::self_timing::{self, Mark, Recipe};
+use crate::inspect::{Drive, Shape};
+use crate::record::Phase;
+use crate::suite::EngineDefinition;
+use crate::worker::protocol::{Code, OnRuntime, Wasm};
+use anyhow::{Result, anyhow};
+use definition::Definition;
+use std::sync::{Arc, OnceLock};
+
+const EMPTY_COMPONENT: &str = r#"(component
+  (core module $module (func (export "run") (result i32) i32.const 0))
+  (core instance $core (instantiate $module))
+  (func $run (result (result)) (canon lift (core func $core "run")))
+  (instance $command (export "run" (func $run)))
+  (export "wasi:cli/run@0.2.0" (instance $command)))"#;
+
+pub struct Runtime {
+    name: String,
+    text: String,
+    definition: Definition,
+    how_to_get: &'static str,
+    version: OnceLock<Option<String>>,
+}
+
+pub fn presets() -> Result<Vec<Arc<dyn Engine>>> {
+    presets::all()
+        .map(|(name, own, how_to_get)| Runtime::with_advice(name, &own, how_to_get))
+        .collect()
+}
+
+impl Runtime {
+    pub fn defined(name: &str, own: &EngineDefinition) -> Result<Arc<dyn Engine>> {
+        Self::with_advice(name, own, "install it, or correct the engine's definition")
+    }
+
+    fn with_advice(
+        name: &str,
+        own: &EngineDefinition,
+        how_to_get: &'static str,
+    ) -> Result<Arc<dyn Engine>> {
+        let (name, text) =
+            (name.to_owned(), own.text.split_whitespace().collect::<Vec<_>>().join(" "));
+        Ok(Arc::new(Self {
+            name,
+            text,
+            definition: Definition::read(own)?,
+            how_to_get,
+            version: OnceLock::new(),
+        }))
+    }
+}
+
+/// The module as it is to run, and an empty one.
+fn self_timed(staging: &Staging, wasm: &Wasm, mark: Mark) -> Result<[Vec<u8>; 2], Refusal> {
+    let (binary, shape) = (std::fs::read(wasm.module.path())?, &staging.input.module()?.shape);
+    if let Some(obstacle) = self_timing::obstacle(&binary, shape, staging.drive) {
+        return Err(Refusal::Lacks(obstacle));
+    }
+    let input = staging.case.settings.stdin.as_ref().and_then(|file| file.metadata().ok());
+    let input_bytes = input.map_or(0, |own| own.len());
+    let recipe =
+        Recipe { drive: staging.drive, rules: staging.rules, stub: wasm.stub, input_bytes, mark };
+    let empty = Recipe { drive: &Drive::Load, ..recipe };
+    Ok([
+        self_timing::rewrite(&binary, shape, &recipe)?,
+        self_timing::rewrite(&wat::parse_str("(module)")?, &Shape::default(), &empty)?,
+    ])
+}
+
+impl Engine for Runtime {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn version(&self) -> Option<String> {
+        self.version.get_or_init(|| version::ask(&mut self.definition.version_command()?)).clone()
+    }
+
+    fn flags(&self) -> Option<&str> {
+        Some(&self.text)
+    }
+
+    fn measures(&self) -> &'static str {
+        "time, memory, first result"
+    }
+
+    fn lack(&self) -> Option<String> {
+        let lack = || format!("`{}` was not found; {}", self.definition.program, self.how_to_get);
+        self.definition.find_program().is_none().then(lack)
+    }
+
+    fn stage(&self, staging: &Staging) -> Result<Staged, Refusal> {
+        let program = self
+            .definition
+            .find_program()
+            .ok_or_else(|| anyhow!(self.lack().unwrap_or_default()))?;
+        staging.require_no_host()?;
+        let (wasm, contents) = staging.module()?;
+        // A runtime's words do not tell what is invalid from what it merely lacks.
+        staging.input.module()?.validate().map_err(Refusal::Invalid)?;
+        let mark =
+            (!wasm.is_component).then(|| Mark([(); 8].map(|()| rand::random_range(b'0'..=b'z'))));
+        let [module, empty] = match (mark, staging.drive) {
+            (Some(mark), _) => self_timed(staging, &wasm, mark)?,
+            (None, Drive::Command { span: false }) => {
+                [std::fs::read(wasm.module.path())?, wat::parse_str(EMPTY_COMPONENT)?]
+            }
+            (None, _) => {
+                return Err(Refusal::Lacks(
+                    "a runtime's command line runs a component only as a whole command",
+                ));
+            }
+        };
+        let imports = staging.input.module()?.shape.imported_functions();
+        let code = OnRuntime {
+            command_line: self.definition.command_line(&program),
+            module: staging.write("case.wasm", &module)?,
+            empty_module: staging.write("empty.wasm", &empty)?,
+            mark,
+            imports: imports.map(|own| format!("{}.{}", own.module, own.name)).collect(),
+            opens_files: staging.case.opens_files,
+        };
+        let abilities = Abilities {
+            // Each call of a command starts the runtime anew, whatever the worker has done before.
+            renewal: if staging.drive.is_command() { Renewal::Instance } else { Renewal::Worker },
+            lacks_cpu_clock: true,
+            compilation: Compilation::OnLoad,
+            compiles_in_parallel: true,
+            is_sandboxed: true,
+            can_write_to_any_grant: true,
+            phases: &[Phase::FirstResult],
+            memory_obstacle: wasm
+                .is_component
+                .then_some("a component's process ends before it can be sampled"),
+            sampling_obstacle: Some(
+                "another runtime's stack cannot be sampled; use its own profiler",
+            ),
+            ..Abilities::default()
+        };
+        Ok(Staged { code: Code::Runtime(code), abilities, contents })
+    }
+}

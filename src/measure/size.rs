@@ -1,0 +1,107 @@
+//! The size of a module as it is shipped: compressed, against a budget, and part by part.
+
+use super::variant::Variant;
+use crate::inspect::{self, sizes};
+use crate::prepare::Prepared;
+use crate::record::{Metric, Side, Size, SizeChange, Status};
+use crate::suite::Settings;
+use crate::{files, text, units};
+use anyhow::Result;
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+/// Compresses where a metric or the budget asks for that, and fails the variants that are over it.
+pub fn measure(variants: &mut [Variant], settings: &Settings) {
+    let budgets = || settings.max_size.iter().flat_map(|budget| budget.0.iter().copied());
+    let mut metrics = settings.metrics().into_iter().chain(budgets().map(|(metric, _)| metric));
+    let compresses = metrics.any(|metric| matches!(metric, Metric::GzipSize | Metric::BrotliSize));
+    for variant in variants.iter_mut().filter(|own| !own.record.is_twin()) {
+        variant.attempt(|prepared, record| {
+            if let Some(size) =
+                record.size.as_mut().filter(|size| compresses && size.gzip_bytes.is_none())
+            {
+                let packed = of_files(&modules(prepared), prepared.case.source.is_some())
+                    .map_err(|error| prepared.error(error))?;
+                (size.gzip_bytes, size.brotli_bytes) = (packed.gzip_bytes, packed.brotli_bytes);
+            }
+            Ok(())
+        });
+        let record = &mut variant.record;
+        let excess = |(metric, budget): (Metric, u64)| match metric.of(record) {
+            Some(bytes) if bytes <= budget as f64 => None,
+            Some(bytes) => Some(format!(
+                "over budget: its {} is {}, which is {} more than --max-size allows",
+                metric.name(),
+                units::bytes(bytes),
+                units::bytes(bytes - budget as f64)
+            )),
+            None => Some("it names no module, so --max-size cannot be checked".into()),
+        };
+        let is_judged = record.status == Status::Ok && record.side != Some(Side::Base);
+        if let Some(message) = budgets().filter(|_| is_judged).find_map(excess) {
+            (record.status, record.message) = (Status::Error, Some(message));
+        }
+    }
+}
+
+fn modules(prepared: &Prepared) -> Vec<PathBuf> {
+    let loaded =
+        prepared.in_place.iter().map(|(file, _)| file).filter(|file| files::is_module(file));
+    if prepared.case.is_script() {
+        loaded.cloned().collect()
+    } else {
+        vec![prepared.case.module.clone()]
+    }
+}
+
+fn binary(file: &Path) -> Result<Vec<u8>> {
+    Ok(inspect::to_binary(file, &files::read_file(file)?)?.into_owned())
+}
+
+/// Each file is compressed by itself, as a server would send it.
+pub fn of_files(files: &[PathBuf], strips: bool) -> Result<Size> {
+    let (mut bytes, mut gzip, mut brotli) = (0, 0, 0);
+    for file in files {
+        let binary = binary(file)?;
+        let binary = if strips { sizes::without_custom_sections(&binary)? } else { binary };
+        let (more_gzip, more_brotli) = compressed(&binary)?;
+        (bytes, gzip, brotli) =
+            (bytes + binary.len() as u64, gzip + more_gzip, brotli + more_brotli);
+    }
+    Ok(Size { bytes, code_bytes: None, gzip_bytes: Some(gzip), brotli_bytes: Some(brotli) })
+}
+
+/// Brotli takes a second or two for a megabyte, and all cases of a module ask the same.
+fn compressed(bytes: &[u8]) -> Result<(u64, u64)> {
+    static KNOWN: Mutex<BTreeMap<String, (u64, u64)>> = Mutex::new(BTreeMap::new());
+    let (mut known, hash) =
+        (KNOWN.lock().unwrap_or_else(PoisonError::into_inner), text::sha256(bytes)?);
+    if let Some(sizes) = known.get(&hash) {
+        return Ok(*sizes);
+    }
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+    gzip.write_all(bytes)?;
+    let brotli_bytes =
+        brotli::BrotliCompress(&mut &*bytes, &mut std::io::sink(), &Default::default())?;
+    Ok(*known.entry(hash).or_insert((gzip.finish()?.len() as u64, brotli_bytes as u64)))
+}
+
+/// The parts that differ in size, from the one that grew most.
+pub fn changes(base: &Prepared, head: &Prepared) -> Result<Vec<SizeChange>> {
+    let mut sizes: BTreeMap<String, [u64; 2]> = BTreeMap::new();
+    for (side, prepared) in [base, head].into_iter().enumerate() {
+        for file in modules(prepared) {
+            for (name, bytes) in sizes::parts(&binary(&file)?)? {
+                sizes.entry(name).or_default()[side] += bytes;
+            }
+        }
+    }
+    let changed = sizes.into_iter().filter(|(_, [base, head])| base != head);
+    let mut changes: Vec<SizeChange> = changed
+        .map(|(name, [base_bytes, head_bytes])| SizeChange { name, base_bytes, head_bytes })
+        .collect();
+    changes.sort_by_key(|own| own.base_bytes as i64 - own.head_bytes as i64);
+    Ok(changes)
+}

@@ -1,0 +1,59 @@
+//! The few lines that lead a report, and answer what its command asks.
+
+use super::{notes, rows};
+use crate::record::{Command, Geomean, Record};
+use crate::text::{self, printable};
+
+/// The table below has the rest.
+const MOST_REGRESSIONS: usize = 10;
+
+pub fn lines(record: &Record) -> Vec<String> {
+    let own = match record.tool.command {
+        Command::Compare => verdicts(record),
+        Command::Run | Command::Other(_) => ratios(record),
+        _ => return Vec::new(),
+    };
+    failures(record).into_iter().chain(own).collect()
+}
+
+fn failures(record: &Record) -> Option<String> {
+    let names: Vec<String> = record
+        .cases
+        .iter()
+        .filter(|case| case.has_failed())
+        .map(|case| printable(&case.name))
+        .collect();
+    (!names.is_empty())
+        .then(|| format!("{} failed: {}", text::count(names.len(), "case"), text::some_of(&names)))
+}
+
+fn verdicts(record: &Record) -> Vec<String> {
+    let mut lines = notes::regressions(record);
+    if lines.len() > MOST_REGRESSIONS {
+        let more = lines.split_off(MOST_REGRESSIONS).len();
+        lines.push(format!("and {more} more"));
+    }
+    lines.push(rows::verdict_counts(record));
+    lines
+}
+
+/// A sentence for each engine that has a baseline. A ranking says the same of three or more.
+pub fn ratios(record: &Record) -> Vec<String> {
+    if super::ranking::grid(record).is_some() {
+        return Vec::new();
+    }
+    let sentence = |Geomean { subject, baseline, ratio, cases, .. }: &Geomean| {
+        let mut own =
+            record.comparisons().filter(|own| (&own.subject, &own.baseline) == (subject, baseline));
+        let figure = match own.find_map(rows::ratio).filter(|_| *cases == 1) {
+            Some(with_interval) => with_interval,
+            None => rows::factor(*ratio),
+        };
+        let mean = (*cases > 1).then(|| format!(" (the geometric mean of {cases} cases)"));
+        printable(&format!(
+            "{subject} takes {figure} as long as {baseline}{}",
+            mean.unwrap_or_default()
+        ))
+    };
+    record.geomeans.iter().map(sentence).collect()
+}

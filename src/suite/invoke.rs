@@ -1,0 +1,88 @@
+//! The cases that `--invoke` asks for: one for each call, and for each file that a pattern matches.
+
+use super::Settings;
+use crate::inspect::Shape;
+use crate::inspect::drive::{self, Entry};
+use crate::inspect::invocation::{Invocation, Returns};
+use std::path::{Path, PathBuf};
+
+pub fn entries(shape: &Shape, settings: &Settings) -> Vec<Entry> {
+    let Some(invoke) = &settings.invoke else { return drive::entries(shape) };
+    let name_of = |text: &str| text.split(['(', ' ']).next().unwrap_or_default().to_owned();
+    let mut entries = Vec::new();
+    for text in invoke.calls.iter().map(|text| text.trim()) {
+        let is_repeated =
+            invoke.calls.iter().filter(|own| name_of(own.trim()) == name_of(text)).count() > 1;
+        let calls = text.parse().and_then(|call: Invocation| {
+            expand(
+                &Invocation {
+                    returns: call.returns.or(settings.returns).filter(|own| *own != Returns::None),
+                    ..call
+                },
+                &invoke.folder,
+            )
+        });
+        let calls = calls.unwrap_or_else(|cause| {
+            let export = Some(if is_repeated { text.to_owned() } else { name_of(text) });
+            entries.push(Entry { export, ..Entry::whole_module(Err(cause)) });
+            Vec::new()
+        });
+        for call in calls {
+            let has_files = call.files().next().is_some();
+            entries.push(Entry {
+                export: Some(case_name(&call, is_repeated)),
+                shares_expectation: invoke.calls.len() == 1
+                    && !has_files
+                    && drive::is_only_case(shape, &call.name),
+                drive: drive::invoked(shape, &call, settings.allocator.as_deref()),
+                invocation: Some(call),
+            });
+        }
+    }
+    entries
+}
+
+/// The other arguments are part of it only where they are needed to tell calls apart.
+fn case_name(call: &Invocation, is_repeated: bool) -> String {
+    let short = Invocation {
+        returns: None,
+        ..call.with_files(|path| path.file_name().unwrap_or_default().into())
+    };
+    let files: Vec<_> = short.files().map(|name| name.to_string_lossy()).collect();
+    match (files.len(), is_repeated) {
+        (count, true) if count < call.words.len() => short.to_string(),
+        (0, _) => call.name.clone(),
+        _ => format!("{}/{}", call.name, files.join("+")),
+    }
+}
+
+fn expand(call: &Invocation, folder: &Path) -> Result<Vec<Invocation>, String> {
+    let mut calls = vec![call.with_files(|path| folder.join(path))];
+    for pattern in call.files().filter(|path| !folder.join(path).is_file()) {
+        let (files, written) = (matches(pattern, folder)?, folder.join(pattern));
+        let with = |call: &Invocation, file: &PathBuf| {
+            call.with_files(|own| if *own == written { file } else { own }.clone())
+        };
+        calls = calls.iter().flat_map(|call| files.iter().map(|file| with(call, file))).collect();
+    }
+    Ok(calls)
+}
+
+fn matches(pattern: &Path, folder: &Path) -> Result<Vec<PathBuf>, String> {
+    let whole = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(pattern);
+    let options =
+        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let found = glob::glob_with(&whole.to_string_lossy(), options)
+        .map_err(|error| format!("in @{}, {}", pattern.display(), error.msg))?;
+    let is_payload =
+        |file: &PathBuf| file.is_file() && !crate::files::has_extension(file, &["result"]);
+    let files: Vec<PathBuf> = found.flatten().filter(is_payload).collect();
+    match files.is_empty() {
+        true => Err(format!(
+            "no file matches @{} in {}; correct --invoke",
+            pattern.display(),
+            folder.display()
+        )),
+        false => Ok(files),
+    }
+}

@@ -1,0 +1,85 @@
+//! The files that a script loads, as far as its text and theirs show.
+
+use super::resolve::{Platform, resolve};
+use super::syntax::without_comments;
+use crate::files::{self, has_extension};
+use crate::inspect::Shape;
+use regex::Regex;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+/// Its second group is the specifier. Its first ends in `(` unless the import is static.
+pub static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"((?-u:\b)(?:from|import|import\s*\(|require\s*\())\s*["']([^"'\s]+)["']"#)
+        .expect("it is valid")
+});
+
+#[derive(Debug, Default)]
+pub struct Loads {
+    /// Real paths, the script's included.
+    pub files: BTreeSet<PathBuf>,
+    /// The first static import that leads to no file, and the file that has it.
+    pub unresolved: Option<(String, PathBuf)>,
+}
+
+pub fn is_javascript(path: &Path) -> bool {
+    has_extension(path, &["js", "mjs", "cjs"])
+}
+
+impl Loads {
+    pub fn of(script: &Path, platform: Platform) -> Self {
+        // Glue names its module in many ways, but always by a file name with an extension.
+        static FILE_NAME: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"["'`}]/?((?:[\w@.-]+/)*[\w@.-]+\.\w{1,8})["'`]"#).expect("it is valid")
+        });
+        let (mut loads, mut pending) = (Self::default(), Vec::from_iter(script.canonicalize()));
+        while let Some(file) = pending.pop() {
+            if !loads.files.insert(file.clone()) {
+                continue;
+            }
+            if has_extension(&file, &["wasm"]) {
+                let shape = files::read_file(&file).ok().and_then(|bytes| Shape::of(&bytes).ok());
+                let modules: BTreeSet<String> =
+                    shape.into_iter().flat_map(|own| own.imports).map(|own| own.module).collect();
+                let relative = modules.iter().filter(|module| module.starts_with('.'));
+                pending.extend(relative.filter_map(|module| resolve(module, &file, platform)));
+            } else if is_javascript(&file) {
+                let code = without_comments(&files::read_text(&file).unwrap_or_default());
+                for (_, [keyword, specifier]) in
+                    IMPORT.captures_iter(&code).map(|own| own.extract())
+                {
+                    match resolve(specifier, &file, platform) {
+                        Some(imported) => pending.push(imported),
+                        None if keyword.ends_with('(') => {}
+                        None => {
+                            _ = loads.unresolved.get_or_insert((specifier.into(), file.clone()))
+                        }
+                    }
+                }
+                let named =
+                    FILE_NAME.captures_iter(&code).map(|name| file.with_file_name(&name[1]));
+                let named = named.filter(|path| path.is_file());
+                pending.extend(named.filter_map(|path| path.canonicalize().ok()));
+            }
+        }
+        loads
+    }
+
+    pub fn modules(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.iter().filter(|file| has_extension(file, &["wasm"]))
+    }
+
+    /// The folders of the installed packages among them, whose other files they may load too.
+    pub fn packages(&self) -> BTreeSet<&Path> {
+        let is_package = |folder: &&Path| {
+            let above = folder.parent().unwrap_or(folder);
+            let is_scope = |own: &Path| {
+                own.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"@"))
+            };
+            above.ends_with("node_modules")
+                || is_scope(above) && above.with_file_name("").ends_with("node_modules")
+        };
+        self.files.iter().filter_map(|file| file.ancestors().skip(1).find(is_package)).collect()
+    }
+}

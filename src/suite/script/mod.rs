@@ -1,0 +1,47 @@
+//! Scripts: `NAME.wasmbench.mjs`, whose `bench_*` exports are cases.
+
+pub mod loads;
+pub mod resolve;
+mod syntax;
+
+pub use syntax::exports;
+
+use super::expectation::{Expectation, Expected};
+use crate::inspect::drive::{Drive, Entry, Script};
+use crate::value::{Number, Type};
+
+pub(super) fn entries(text: &str) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for (name, sizes) in exports(text) {
+        let each = sizes.iter().copied().map(Some).chain(sizes.is_empty().then_some(None));
+        for size in each {
+            let script =
+                Script { name: name.clone(), size, sizes: sizes.clone(), results: Vec::new() };
+            let export = Some(script.case_name());
+            entries.push(Entry {
+                invocation: None,
+                export,
+                shares_expectation: true,
+                drive: Ok(Drive::Script(script)),
+            });
+        }
+    }
+    if entries.is_empty() {
+        let advice = "nothing to call; write a case as `export function bench_NAME() { … }`";
+        entries.push(Entry::whole_module(Err(advice.into())));
+    }
+    entries
+}
+
+/// JavaScript's numbers have no type, so a result takes that of its expectation.
+pub fn result_type(expectation: Option<&Expectation>) -> Option<Type> {
+    let Expected::Values(literals) = &expectation?.ending else { return None };
+    let literal = literals.first()?;
+    Some(match (literal.ty, Number::parse(Type::I64, &literal.text)) {
+        (Some(ty), _) => ty,
+        (None, Ok(number)) if literal.tolerance.is_none() => {
+            if i32::try_from(number.as_i64()).is_ok() { Type::I32 } else { Type::I64 }
+        }
+        _ => Type::F64,
+    })
+}

@@ -1,0 +1,62 @@
+//! Private copies of the code that some cases run, which a later build cannot overwrite.
+
+use super::Case;
+use super::script::loads::Loads;
+use super::script::resolve::Platform;
+use crate::files;
+use anyhow::{Context, Result};
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use walkdir::WalkDir;
+
+/// Each copy lies below `folder` at its whole path, so that a script's imports still find each other.
+pub struct Snapshot<'a> {
+    pub folder: PathBuf,
+    /// Writes the copy of a module.
+    pub convert: &'a dyn Fn(&Path, &Path) -> Result<()>,
+}
+
+impl Snapshot<'_> {
+    /// Returns the case as it runs from the copies, and the copies of its modules.
+    pub fn of_case(&self, case: &Case) -> Result<(Case, Vec<PathBuf>)> {
+        let mut modules = Vec::new();
+        if case.is_script() {
+            let script = case.module.canonicalize()?;
+            let loads =
+                [Platform::Node, Platform::Browser].map(|platform| Loads::of(&script, platform));
+            for file in needed_by(&loads) {
+                self.of_file(&file)?;
+            }
+            modules = loads[0].modules().map(|file| self.of_file(file)).collect::<Result<_>>()?;
+        }
+        let module = self.of_file(&case.module)?;
+        modules.extend((!case.is_script()).then(|| module.clone()));
+        Ok((Case { module, ..case.clone() }, modules))
+    }
+
+    pub fn of_file(&self, file: &Path) -> Result<PathBuf> {
+        let whole =
+            file.canonicalize().with_context(|| format!("cannot read {}", file.display()))?;
+        let copy = self.folder.join(whole.strip_prefix("/")?);
+        if !copy.exists() {
+            fs::create_dir_all(copy.parent().unwrap_or(&self.folder))?;
+            match files::is_module(file) {
+                true => (self.convert)(file, &copy)?,
+                false => drop(fs::copy(file, &copy)?),
+            }
+        }
+        Ok(copy)
+    }
+}
+
+/// A script's text does not show all that it reads, so what lies beside each file comes too.
+fn needed_by(loads: &[Loads]) -> BTreeSet<PathBuf> {
+    let files = || loads.iter().flat_map(|own| &own.files);
+    let folders: BTreeSet<&Path> = files().filter_map(|file| file.parent()).collect();
+    let beside = folders.into_iter().flat_map(|folder| WalkDir::new(folder).max_depth(1)).flatten();
+    let beside = beside.map(walkdir::DirEntry::into_path).filter(|file| !files::is_module(file));
+    let manifests =
+        files().flat_map(|file| file.ancestors().skip(1)).map(|folder| folder.join("package.json"));
+    files().cloned().chain(beside).chain(manifests).filter(|file| file.is_file()).collect()
+}

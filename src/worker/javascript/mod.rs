@@ -1,0 +1,71 @@
+//! The worker for JavaScript runtimes, whose files lie beside this one.
+//!
+//! On Node and Bun, our own worker turns into the runtime, which keeps its socket, files and limits.
+//! For a browser it stays, and relays.
+
+mod relay;
+
+use super::output::Outputs;
+use super::protocol::{Fault, Job, Launch, Purpose, WirePath};
+use anyhow::{Context, Result};
+use rustix::io::{FdFlags, fcntl_setfd};
+use std::convert::Infallible;
+use std::io::{Seek, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+macro_rules! files {
+    ($($name:literal),*) => { &[$((concat!($name, ".mjs"), include_str!(concat!($name, ".mjs")))),*] };
+}
+
+/// Their names and texts.
+pub const FILES: &[(&str, &str)] = files!(
+    "browser",
+    "bun",
+    "context",
+    "imports",
+    "module",
+    "node",
+    "node-files",
+    "node-profiler",
+    "page",
+    "process",
+    "protocol",
+    "results",
+    "script",
+    "timer",
+    "wasi",
+    "watch",
+    "worker"
+);
+/// It takes a descriptor to read the job from.
+pub const PROCESS_ENTRY: &str = "process.mjs";
+
+/// Returns only if the runtime could not be started, or has ended.
+pub fn hand_over(launch: &Launch, job: &Job, outputs: &Outputs) -> Fault {
+    // Start-up is measured as users get it.
+    let is_steadied = job.purpose != Purpose::Phases;
+    let Err(error) = match launch {
+        Launch::Program { command, steadying_variables } => {
+            let mut program = Command::new(command[0].path());
+            program.args(command[1..].iter().map(WirePath::path));
+            program.envs(steadying_variables.iter().filter(|_| is_steadied));
+            execute(program, job)
+                .with_context(|| format!("cannot run {}", command[0].path().display()))
+        }
+        Launch::Browser { server, path, entry } => {
+            relay::run(&relay::Order { server: *server, path, entry, is_steadied }, job, outputs)
+        }
+    };
+    error.into()
+}
+
+fn execute(mut program: Command, job: &Job) -> Result<Infallible> {
+    // An argument holds only 128 KiB, and would show the guest's environment to every user.
+    let mut file = tempfile::tempfile_in(job.folder.path())?;
+    file.write_all(&serde_json::to_vec(job)?)?;
+    file.rewind()?;
+    fcntl_setfd(&file, FdFlags::empty())?;
+    Err(program.arg(file.as_raw_fd().to_string()).exec().into())
+}

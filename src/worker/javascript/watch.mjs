@@ -1,0 +1,65 @@
+// Sees what a script does with WebAssembly: the memories that it makes, and the time that it takes.
+
+/** @type {WeakRef<WebAssembly.Memory>[]} */
+const memories = [];
+export const phaseNs = { compile: 0, instantiate: 0 };
+
+export const liveMemories = () => memories.flatMap((memory) => memory.deref() ?? []);
+
+/** Engines reuse the code of bytes that they have seen, so each copy ends in a random section.
+ * @param {BufferSource} source @returns {Uint8Array<ArrayBuffer>} */
+export function uncached(source) {
+  const bytes = ArrayBuffer.isView(source)
+    ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength)
+    : new Uint8Array(source);
+  const section = [0, 9, 0, ...crypto.getRandomValues(new Uint8Array(8))];
+  const copy = new Uint8Array(bytes.length + section.length);
+  copy.set(bytes);
+  copy.set(section, bytes.length);
+  return copy;
+}
+
+/** @template T @param {T} made @returns {T} */
+function noteMemories(made) {
+  for (const value of made instanceof WebAssembly.Instance ? Object.values(made.exports) : [made]) {
+    const isNew = value instanceof WebAssembly.Memory && !liveMemories().includes(value);
+    if (isNew) memories.push(new WeakRef(value));
+  }
+  return made;
+}
+
+/** @param {boolean} isForPhases */
+export function watchWebAssembly(isForPhases) {
+  const { Instance, Memory, Module, compile, instantiate } = WebAssembly;
+  const fresh = isForPhases ? uncached : (/** @type {BufferSource} */ bytes) => bytes;
+  /** @param {"compile" | "instantiate"} phase @param {(...args: any[]) => any} work @param {any[]} args */
+  function timed(phase, work, args) {
+    const started = performance.now();
+    const done = (/** @type {any} */ made) => {
+      phaseNs[phase] += Math.round((performance.now() - started) * 1e6);
+      return noteMemories(made);
+    };
+    const result = work(...args);
+    return result instanceof Promise ? result.then(done) : done(result);
+  }
+  /** @param {any} type @param {(make: (...args: any[]) => any, args: any[]) => any} construct */
+  const constructor = (type, construct) =>
+    new Proxy(type, { construct: (_, args, target) => construct((...all) => Reflect.construct(type, all, target), args) });
+  const download = async (/** @type {any} */ response) => (await response).arrayBuffer();
+  /** @type {Record<string, any>} */
+  const ours = {
+    Memory: constructor(Memory, (make, args) => noteMemories(make(...args))),
+    Module: constructor(Module, (make, [bytes, ...rest]) => timed("compile", make, [fresh(bytes), ...rest])),
+    Instance: constructor(Instance, (make, args) => timed("instantiate", make, args)),
+    compile: async (/** @type {any[]} */ ...[bytes, ...rest]) => timed("compile", compile, [fresh(bytes), ...rest]),
+    async instantiate(/** @type {any[]} */ ...[source, imports, ...rest]) {
+      if (source instanceof Module) return timed("instantiate", instantiate, [source, imports]);
+      const module = await ours.compile(source, ...rest);
+      return { module, instance: await ours.instantiate(module, imports) };
+    },
+    compileStreaming: async (/** @type {any[]} */ ...[from, ...rest]) => ours.compile(await download(from), ...rest),
+    instantiateStreaming: async (/** @type {any[]} */ ...[from, ...rest]) => ours.instantiate(await download(from), ...rest),
+  };
+  // Node loads a module of its own for this function when it is merely assigned to.
+  for (const [name, value] of Object.entries(ours)) Object.defineProperty(WebAssembly, name, { value, writable: true });
+}
