@@ -12,22 +12,30 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-/// Compresses where a metric or the budget asks for that, and fails the variants that are over it.
-pub fn measure(variants: &mut [Variant], settings: &Settings) {
-    let budgets = || settings.max_size.iter().flat_map(|budget| budget.0.iter().copied());
-    let mut metrics = settings.metrics().into_iter().chain(budgets().map(|(metric, _)| metric));
-    let compresses = metrics.any(|metric| matches!(metric, Metric::GzipSize | Metric::BrotliSize));
+/// Adds the compressed sizes, if one of these metrics needs them.
+pub fn measure(variants: &mut [Variant], metrics: &[Metric]) {
+    if !metrics.iter().any(|metric| matches!(metric, Metric::GzipSize | Metric::BrotliSize)) {
+        return;
+    }
     for variant in variants.iter_mut().filter(|own| !own.record.is_twin()) {
         variant.attempt(|prepared, record| {
-            if let Some(size) =
-                record.size.as_mut().filter(|size| compresses && size.gzip_bytes.is_none())
-            {
+            if let Some(size) = record.size.as_mut().filter(|size| size.gzip_bytes.is_none()) {
                 let packed = of_files(&modules(prepared), prepared.case.source.is_some())
                     .map_err(|error| prepared.error(error))?;
                 (size.gzip_bytes, size.brotli_bytes) = (packed.gzip_bytes, packed.brotli_bytes);
             }
             Ok(())
         });
+    }
+}
+
+/// Measures what the metrics and the budget ask for, and fails the variants that are over it.
+pub fn hold_to_budget(variants: &mut [Variant], settings: &Settings) {
+    let budgets = || settings.max_size.iter().flat_map(|budget| budget.0.iter().copied());
+    let mut metrics = settings.metrics();
+    metrics.extend(budgets().map(|(metric, _)| metric));
+    measure(variants, &metrics);
+    for variant in variants.iter_mut().filter(|own| !own.record.is_twin()) {
         let record = &mut variant.record;
         let excess = |(metric, budget): (Metric, u64)| match metric.of(record) {
             Some(bytes) if bytes <= budget as f64 => None,

@@ -106,5 +106,5 @@ pub(super) fn case_record(case: &Case, variants: Vec<Variant>) -> record::Case {
 
 pub(super) fn hold_to_budgets(variants: &mut [Variant], settings: &Settings) {
     memory::hold_to_budget(variants, settings);
-    size::measure(variants, settings);
+    size::hold_to_budget(variants, settings);
 }

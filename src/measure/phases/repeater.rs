@@ -27,20 +27,21 @@ impl Repeater {
                 if !self.session.is_unused() {
                     *self = Self::start(&Arc::clone(&self.session.prepared), phase)?;
                 }
-                let answer = self.session.load(false).and_then(|_| self.session.call())?;
-                answer.phase_ns.get(&phase).copied().unwrap_or(answer.timing.ns)
+                self.load_and_call()?
             }
             phase if phase.is_of_module() => {
                 self.session.ask_engine(&Request::Phase { phase })?.timing.ns
             }
             Phase::Instantiate => self.session.instantiate()?,
-            Phase::FirstResult => {
-                let answer = self.session.load(false).and_then(|_| self.session.call())?;
-                answer.phase_ns.get(&Phase::FirstResult).copied().unwrap_or_default()
-            }
-            _ => self.session.load(false).and_then(|_| self.session.call())?.timing.ns,
+            _ => self.load_and_call()?,
         };
         Ok(ns.max(1) as f64)
+    }
+
+    /// The phase's time where the worker reports it, and otherwise the call's.
+    fn load_and_call(&mut self) -> Result<u64, Stop> {
+        let answer = self.session.load(false).and_then(|_| self.session.call())?;
+        Ok(answer.phase_ns.get(&self.phase).copied().unwrap_or(answer.timing.ns))
     }
 }
 

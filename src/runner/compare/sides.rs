@@ -107,10 +107,7 @@ impl Sides {
             counts::count_declared_work(&mut self.variants);
         }
         // The budget comes last, since a side that fails it would get no verdict.
-        size::measure(
-            &mut self.variants,
-            &Settings { max_size: None, ..Settings::clone(&self.settings) },
-        );
+        size::measure(&mut self.variants, &metrics);
         if metrics.contains(&Metric::CodeSize) {
             for side in &mut self.variants {
                 side.attempt(compile::module);
