@@ -7,6 +7,7 @@ use crate::files::{has_extension, is_ignored, is_module, is_runnable, is_script}
 use crate::text;
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
@@ -149,6 +150,8 @@ struct Search<'a> {
     files: &'a [PathBuf],
     takes_all: bool,
     module_stems: HashSet<PathBuf>,
+    /// The same, without their folders.
+    module_names: HashSet<&'a OsStr>,
     found: Sources,
     /// The sources that are left to the folder's own build.
     left_out: Vec<String>,
@@ -157,11 +160,12 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     fn new(folder: &'a Path, files: &'a [PathBuf], takes_all: bool) -> Self {
         let modules = files.iter().filter(|file| is_module(file));
-        let module_stems: HashSet<PathBuf> = modules.map(|file| file.with_extension("")).collect();
+        let module_names = modules.clone().filter_map(|file| file.file_stem()).collect();
+        let module_stems = modules.map(|file| file.with_extension("")).collect();
         let has_modules = files.iter().any(|file| is_runnable(file));
         let found = Sources { has_modules, ..Sources::default() };
         let takes_all = takes_all || !has_modules;
-        Self { folder, files, takes_all, module_stems, found, left_out: Vec::new() }
+        Self { folder, files, takes_all, module_stems, module_names, found, left_out: Vec::new() }
     }
 
     fn lone_file(mut self) -> Result<Sources> {
@@ -188,7 +192,7 @@ impl<'a> Search<'a> {
     }
 
     fn has_namesake(&self, file: &Path) -> bool {
-        self.module_stems.iter().any(|stem| stem.file_name() == file.file_stem())
+        file.file_stem().is_some_and(|stem| self.module_names.contains(stem))
     }
 
     fn folders_with(&self, is_wanted: impl Fn(&Path) -> bool) -> HashSet<&'a Path> {

@@ -55,10 +55,11 @@ impl Outcome {
 }
 
 pub fn main() -> ExitCode {
-    let matches = usage::definition().get_matches();
+    let mut definition = usage::definition();
+    let matches = definition.get_matches_mut();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if let Command::OnSuite(command) = &cli.command
-        && let Some(warning) = usage::unheeded(command, &matches)
+        && let Some(warning) = usage::unheeded(command, &definition, &matches)
     {
         console::warning(&warning.to_string());
     }

@@ -137,13 +137,16 @@ pub fn definition() -> clap::Command {
 }
 
 /// Names the given flags that change nothing. `matches` are those of the whole command line.
-pub fn unheeded(command: &SuiteCommand, matches: &ArgMatches) -> Option<Warning> {
+pub fn unheeded(
+    command: &SuiteCommand,
+    definition: &clap::Command,
+    matches: &ArgMatches,
+) -> Option<Warning> {
     let (name, matches) = matches.subcommand()?;
     let (task, unused) = match narrower_task(command) {
         Some((task, groups)) => (task.to_owned(), groups.concat()),
         None => (format!("`{name}`"), Usage::of(name)?.unused()),
     };
-    let definition = Cli::command();
     let given = (definition.find_subcommand(name)?.get_arguments()).filter(|own| {
         matches.value_source(own.get_id().as_str()) == Some(ValueSource::CommandLine)
     });

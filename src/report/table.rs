@@ -52,10 +52,13 @@ fn styled(Cell { text, tone }: &Cell) -> comfy_table::Cell {
 
 /// Aligned and without borders.
 pub fn columns(grid: &Grid, colour: bool) -> String {
-    let widths = aligned(grid, usize::MAX).column_max_content_widths();
+    let whole = aligned(grid, usize::MAX);
+    let widths = whole.column_max_content_widths();
     let width: usize = widths.iter().map(|width| usize::from(*width) + 2).sum();
-    let longest_name = if width > WIDTH + 2 { LONG_NAME } else { usize::MAX };
-    let mut table = aligned(grid, longest_name);
+    let (longest_name, mut table) = match width > WIDTH + 2 {
+        true => (LONG_NAME, aligned(grid, LONG_NAME)),
+        false => (usize::MAX, whole),
+    };
     if colour {
         table.enforce_styling();
     }

@@ -146,7 +146,7 @@ impl JavaScript {
         let text = String::from_utf8_lossy(&staging.input.bytes);
         let script = Script {
             path: WirePath::new(&path),
-            exports: script::exports(&text).into_iter().map(|(name, _)| name).collect(),
+            exports: script::export_names(&text),
             obstacle: loads.unresolved.as_ref().filter(|_| self.runtime.is_browser()).map(obstacle),
         };
         let declares = |word: &&str| text.contains(*word);

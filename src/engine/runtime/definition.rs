@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 const LISTS: [&str; 3] = ["{dirs}", "{env}", "{args}"];
 
@@ -85,7 +86,9 @@ impl Definition {
 }
 
 fn split(text: &str, places: &[&str]) -> Result<Vec<String>> {
-    for found in Regex::new(r"\{[a-z]+\}")?.find_iter(text).map(|own| own.as_str()) {
+    static PLACE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\{[a-z]+\}").expect("it is valid"));
+    for found in PLACE.find_iter(text).map(|own| own.as_str()) {
         ensure!(
             places.contains(&found),
             "`{text}` cannot hold {found}{}",

@@ -1,6 +1,7 @@
 //! The few lines that lead a report, and answer what its command asks.
 
 use super::{notes, rows};
+use crate::analysis::ranking;
 use crate::record::{Command, Geomean, Record};
 use crate::text::{self, printable};
 
@@ -39,7 +40,7 @@ fn verdicts(record: &Record) -> Vec<String> {
 
 /// A sentence for each engine that has a baseline. A ranking says the same of three or more.
 pub fn ratios(record: &Record) -> Vec<String> {
-    if super::ranking::grid(record).is_some() {
+    if ranking::of(record).is_some() {
         return Vec::new();
     }
     let sentence = |Geomean { subject, baseline, ratio, cases, .. }: &Geomean| {

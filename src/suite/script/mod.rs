@@ -4,7 +4,7 @@ pub mod loads;
 pub mod resolve;
 mod syntax;
 
-pub use syntax::exports;
+pub use syntax::export_names;
 
 use super::expectation::{Expectation, Expected};
 use crate::inspect::drive::{Drive, Entry, Script};
@@ -12,7 +12,7 @@ use crate::value::{Number, Type};
 
 pub(super) fn entries(text: &str) -> Vec<Entry> {
     let mut entries = Vec::new();
-    for (name, sizes) in exports(text) {
+    for (name, sizes) in syntax::exports(text) {
         let each = sizes.iter().copied().map(Some).chain(sizes.is_empty().then_some(None));
         for size in each {
             let script =

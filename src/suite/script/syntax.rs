@@ -11,38 +11,49 @@ pub fn without_comments(text: &str) -> String {
     TOKENS.replace_all(text, "$1").into_owned()
 }
 
+/// The names of the `bench_*` exports.
+pub fn export_names(text: &str) -> Vec<String> {
+    named_exports(&without_comments(text)).map(|(name, _)| name.to_owned()).collect()
+}
+
 /// Each `bench_*` export, with its sizes.
 pub fn exports(text: &str) -> Vec<(String, Vec<u64>)> {
-    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+    let code = without_comments(text);
+    named_exports(&code)
+        .map(|(name, local)| (name.to_owned(), sizes_of(local, &code).unwrap_or_default()))
+        .collect()
+}
+
+/// Each with the name that it has within the script.
+fn named_exports(code: &str) -> impl Iterator<Item = (&str, &str)> {
+    static EXPORT: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"\bexport\s+(?:async\s+)?(?:function\s*|const\s+|let\s+|var\s+)(bench_[\w$]+)|\bexport\s*\{([^}]*)\}";
+        Regex::new(pattern).expect("it is valid")
+    });
+    let lists = EXPORT.captures_iter(code).filter_map(|found| found.get(1).or(found.get(2)));
+    lists.flat_map(|list| list.as_str().split(',')).filter_map(|item| {
+        // It reads `NAME`, or `LOCAL as NAME`.
+        let mut words = item.split_whitespace();
+        let local = words.next()?;
+        let name = words.last().unwrap_or(local);
+        name.starts_with("bench_").then_some((name, local))
+    })
+}
+
+fn sizes_of(local: &str, code: &str) -> Option<Vec<u64>> {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         [
-            r"\bexport\s+(?:async\s+)?(?:function\s*|const\s+|let\s+|var\s+)(bench_[\w$]+)|\bexport\s*\{([^}]*)\}",
             r"\bsizes\s*:\s*\[([\d_e\s,]*)\]",
             r"(?m)^(?:export|const|let|var|function|async)\b|\bexport\b",
         ]
         .map(|pattern| Regex::new(pattern).expect("it is valid"))
     });
-    let [export, sizes, next_statement] = &*PATTERNS;
-    let code = without_comments(text);
-    let sizes_of = |local: &str| {
-        let start = format!(r"\b(?:const|let|var)\s+{}\s*=\s*\{{", regex::escape(local));
-        let rest = &code[Regex::new(&start).ok()?.find(&code)?.end()..];
-        let list = sizes.captures(next_statement.split(rest).next()?)?[1].replace('_', "");
-        let numbers = list.split(',').filter_map(|size| size.trim().parse::<f64>().ok());
-        Some(numbers.map(|size| size as u64).collect())
-    };
-    let mut found = Vec::new();
-    for statement in export.captures_iter(&code) {
-        let names = statement.get(1).or(statement.get(2)).map_or("", |names| names.as_str());
-        for mut words in names.split(',').map(str::split_whitespace) {
-            // It reads `NAME`, or `LOCAL as NAME`.
-            let local = words.next().unwrap_or_default();
-            let name = words.last().unwrap_or(local);
-            if name.starts_with("bench_") {
-                found.push((name.to_owned(), sizes_of(local).unwrap_or_default()));
-            }
-        }
-    }
-    found
+    let [sizes, next_statement] = &*PATTERNS;
+    let start = format!(r"\b(?:const|let|var)\s+{}\s*=\s*\{{", regex::escape(local));
+    let rest = &code[Regex::new(&start).ok()?.find(code)?.end()..];
+    let list = sizes.captures(next_statement.split(rest).next()?)?[1].replace('_', "");
+    let numbers = list.split(',').filter_map(|size| size.trim().parse::<f64>().ok());
+    Some(numbers.map(|size| size as u64).collect())
 }
 
 #[cfg(test)]
