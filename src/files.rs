@@ -86,6 +86,10 @@ pub fn is_module(path: &Path) -> bool {
     has_extension(path, &["wasm", "wat"])
 }
 
+pub fn is_javascript(path: &Path) -> bool {
+    has_extension(path, &["js", "mjs", "cjs"])
+}
+
 /// The `NAME` of `NAME.wasmbench.mjs`, with its folder.
 pub fn script_stem(path: &Path) -> Option<PathBuf> {
     let rest = path.with_extension("");

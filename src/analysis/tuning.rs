@@ -29,13 +29,8 @@ pub fn mean_ratio(all: &[Ratios], build: usize, other: usize) -> Option<Estimate
     (!ratios.is_empty()).then(|| geometric_mean(&ratios))
 }
 
-/// Time and size, of a build that can win.
-fn costs(build: &Build) -> Option<(f64, f64)> {
-    Some((build.time_ratio.filter(|_| build.failure.is_none())?, build.brotli_bytes()? as f64))
-}
-
 fn with_costs(builds: &[Build]) -> impl Iterator<Item = (usize, (f64, f64))> + Clone {
-    builds.iter().enumerate().filter_map(|(place, build)| Some((place, costs(build)?)))
+    builds.iter().enumerate().filter_map(|(place, build)| Some((place, build.costs()?)))
 }
 
 /// The places of the fastest and of the smallest so far.
@@ -102,7 +97,7 @@ pub fn conclude(tuning: &mut Tuning, finalists: &[usize], ratios: &[Ratios], thr
     let running: Vec<(usize, usize, (f64, f64))> = finalists
         .iter()
         .enumerate()
-        .filter_map(|(timed, place)| Some((timed, *place, costs(&builds[*place])?)))
+        .filter_map(|(timed, place)| Some((timed, *place, builds[*place].costs()?)))
         .collect();
     let is_slower = |timed, other| {
         mean_ratio(ratios, timed, other)

@@ -161,7 +161,7 @@ fn installed_package(root: &Path) -> Option<Package> {
         let folder = root.join("node_modules").join(name);
         let holds_wasm = |file: PathBuf| {
             has_extension(&file, &["wasm"])
-                || has_extension(&file, &["js", "mjs", "cjs"])
+                || files::is_javascript(&file)
                     && files::read_text(&file).is_ok_and(|code| {
                         code.contains(EMBEDDED_MODULE) || code.contains("WebAssembly.instantiate")
                     })

@@ -2,7 +2,7 @@
 
 use super::args::Reporting;
 use super::console;
-use crate::record::{Command, Record, Side};
+use crate::record::{Command, Record};
 use crate::report::{self, Format, Style, Warnings};
 use crate::text;
 use anyhow::Result;
@@ -46,10 +46,7 @@ fn append_to_job_summary(record: &Record) -> Result<()> {
 fn annotate(record: &Record) {
     let mut problems = Vec::new();
     for case in &record.cases {
-        let failed = case
-            .variants
-            .iter()
-            .filter(|own| own.status.is_failure() && own.side != Some(Side::Base));
+        let failed = case.variants.iter().filter(|own| own.fails_its_case());
         problems.extend(failed.map(|variant| {
             let title = format!("{} on {}: {}", case.name, variant.role(), variant.status.name());
             (title, variant.message.clone().unwrap_or_default())

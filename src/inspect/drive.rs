@@ -248,10 +248,7 @@ pub fn invoked(
 ) -> Result<Drive, String> {
     let name = call.name.as_str();
     if shape.is_component {
-        let shown = Invocation {
-            returns: None,
-            ..call.with_files(|path| path.file_name().unwrap_or_default().into())
-        };
+        let shown = Invocation { returns: None, ..call.with_file_names() };
         let passes_bytes = call.files().next().is_some();
         return Ok(Drive::ComponentExport { call: shown.to_string(), passes_bytes });
     }

@@ -113,7 +113,7 @@ impl Exchange {
             ));
         }
         let post_return = helper(shape, &format!("cabi_post_{}", call.name), &[1], 0..=0).ok();
-        let shown = call.with_files(|path| path.file_name().unwrap_or_default().into()).to_string();
+        let shown = call.with_file_names().to_string();
         Ok(Self {
             args,
             results: function.results.clone(),

@@ -149,6 +149,11 @@ impl Invocation {
             .filter_map(|word| if let Word::File(path) = word { Some(path) } else { None })
     }
 
+    /// The same call, with its files named without their folders.
+    pub fn with_file_names(&self) -> Self {
+        self.with_files(|path| path.file_name().unwrap_or_default().into())
+    }
+
     /// The same call, with each file's path changed.
     pub fn with_files(&self, mut change: impl FnMut(&PathBuf) -> PathBuf) -> Self {
         let word = |word: &Word| {

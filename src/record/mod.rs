@@ -177,14 +177,18 @@ pub struct Case {
 }
 
 impl Case {
-    /// A failure on the base side alone does not count.
     pub fn has_failed(&self) -> bool {
-        self.variants.iter().any(|own| own.status.is_failure() && own.side != Some(Side::Base))
+        self.variants.iter().any(Variant::fails_its_case)
     }
 
     pub fn variant(&self, role: &Role) -> Option<&Variant> {
         self.variants.iter().find(|variant| variant.role() == *role)
     }
+}
+
+/// A case's name without its export.
+pub fn module_of(case_name: &str) -> &str {
+    case_name.split_once(':').map_or(case_name, |(module, _)| module)
 }
 
 /// Every comparison with its case, and the name to give it. One that is of a module comes only once,
@@ -196,7 +200,7 @@ pub fn distinct_comparisons(cases: &[Case]) -> impl Iterator<Item = (&str, &Case
         if !own.metric.is_of_module() {
             return Some((case.name.as_str(), case, own));
         }
-        let module = case.name.split(':').next().unwrap_or_default();
+        let module = module_of(&case.name);
         let files =
             [&own.baseline, &own.subject].map(|role| case.variant(role).map(|own| &own.sha256));
         let engine = (!own.metric.is_file_size()).then_some(&own.subject.engine);

@@ -52,7 +52,18 @@ pub struct Build {
     pub is_unbeaten: bool,
 }
 
+impl Tuning {
+    pub fn is_users_own(&self, build: &Build) -> bool {
+        self.builds.first().is_some_and(|own| own.name == build.name)
+    }
+}
+
 impl Build {
+    /// Time and size, of a build that can win.
+    pub fn costs(&self) -> Option<(f64, f64)> {
+        Some((self.time_ratio.filter(|_| self.failure.is_none())?, self.brotli_bytes()? as f64))
+    }
+
     pub fn brotli_bytes(&self) -> Option<u64> {
         self.size.as_ref()?.brotli_bytes
     }

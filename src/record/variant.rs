@@ -65,6 +65,15 @@ impl Variant {
             && self.message.as_ref().is_some_and(|text| text.starts_with(Self::NO_EXPECTATION))
     }
 
+    /// A failure on the base side does not count.
+    pub fn fails_its_case(&self) -> bool {
+        self.status.is_failure() && self.side != Some(Side::Base)
+    }
+
+    pub fn leak_bytes_per_op(&self) -> Option<f64> {
+        self.memory.as_ref()?.leak?.bytes_per_op
+    }
+
     pub fn is_twin(&self) -> bool {
         self.engine == TWIN_ENGINE || self.twin_of.is_some()
     }

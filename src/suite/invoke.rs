@@ -44,10 +44,7 @@ pub fn entries(shape: &Shape, settings: &Settings) -> Vec<Entry> {
 
 /// The other arguments are part of it only where they are needed to tell calls apart.
 fn case_name(call: &Invocation, is_repeated: bool) -> String {
-    let short = Invocation {
-        returns: None,
-        ..call.with_files(|path| path.file_name().unwrap_or_default().into())
-    };
+    let short = Invocation { returns: None, ..call.with_file_names() };
     let files: Vec<_> = short.files().map(|name| name.to_string_lossy()).collect();
     match (files.len(), is_repeated) {
         (count, true) if count < call.words.len() => short.to_string(),

@@ -93,10 +93,7 @@ impl Contents {
         let top = own_folder.ancestors().nth(home.iter().count() - 1).unwrap_or(&own_folder);
         for script in case.companions.script_twin.iter().chain([&case.module]) {
             for loads in [Platform::Node, Platform::Browser].map(|own| Loads::of(script, own)) {
-                let manifests = loads.files.iter().flat_map(|file| file.ancestors().skip(1));
-                let manifests = manifests
-                    .map(|folder| folder.join("package.json"))
-                    .filter(|own| own.starts_with(top) && own.is_file());
+                let manifests = loads.manifests().filter(|own| own.starts_with(top));
                 for file in loads.files.iter().cloned().chain(manifests) {
                     let outside = || {
                         format!("it loads {}; bundle a folder that holds that too", file.display())

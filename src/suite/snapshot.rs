@@ -56,7 +56,6 @@ fn needed_by(loads: &[Loads]) -> BTreeSet<PathBuf> {
     let folders: BTreeSet<&Path> = files().filter_map(|file| file.parent()).collect();
     let beside = folders.into_iter().flat_map(|folder| WalkDir::new(folder).max_depth(1)).flatten();
     let beside = beside.map(walkdir::DirEntry::into_path).filter(|file| !files::is_module(file));
-    let manifests =
-        files().flat_map(|file| file.ancestors().skip(1)).map(|folder| folder.join("package.json"));
+    let manifests = loads.iter().flat_map(Loads::manifests);
     files().cloned().chain(beside).chain(manifests).filter(|file| file.is_file()).collect()
 }

@@ -134,9 +134,10 @@ pub fn targets(folder: &Path, file: &Path, warnings: &mut Vec<String>) -> Result
     let library_uses_guest = has_guest(&needed);
     let has_usual_harness =
         needed.iter().chain(&needed_by_benches).any(|name| StandIn::replaces_harness(name));
-    let cdylib =
-        manifest.lib.as_ref().filter(|own| own.crate_type.iter().any(|kind| kind == "cdylib"));
-    let cdylib = cdylib.map(|own| own.name.clone().unwrap_or(package.replace('-', "_")));
+    let has_library = manifest.lib.is_some() || path.with_file_name("src/lib.rs").is_file();
+    let library = manifest.lib.unwrap_or_default();
+    let library_name = library.name.unwrap_or(package.replace('-', "_"));
+    let is_cdylib = library.crate_type.iter().any(|kind| kind == "cdylib");
     let target = |name: String, kind, required_features| Target {
         manifest: file.to_owned(),
         home: file.with_file_name(format!("{name}.wasm")),
@@ -148,7 +149,7 @@ pub fn targets(folder: &Path, file: &Path, warnings: &mut Vec<String>) -> Result
         has_usual_harness: has_usual_harness && kind == Kind::Bench,
         may_have_cases: true,
         obstacle: None,
-        cdylib: cdylib.clone(),
+        cdylib: is_cdylib.then(|| library_name.clone()),
     };
     let (benches, mut with_libtest): (Vec<_>, Vec<_>) =
         manifest.bench.into_iter().partition(|bench| bench.harness == Some(false));
@@ -156,16 +157,15 @@ pub fn targets(folder: &Path, file: &Path, warnings: &mut Vec<String>) -> Result
         .filter_map(|bench| Some(target(bench.name?, Kind::Bench, bench.required_features)))
         .collect();
 
-    let has_library = manifest.lib.is_some() || path.with_file_name("src/lib.rs").is_file();
-    let library = manifest.lib.unwrap_or_default();
     // A cdylib beside benches is the product that they measure.
-    let is_cdylib = library.crate_type.iter().any(|kind| kind == "cdylib") && targets.is_empty();
-    if has_library && (library_uses_guest || is_cdylib) {
+    if has_library && (library_uses_guest || is_cdylib && targets.is_empty()) {
         let source = path.with_file_name("").join(library.path.unwrap_or("src/lib.rs".into()));
         let may_have_cases =
             library_uses_guest || BenchCode::read(&source).mentions(&["bench_", "benchmarkRun"]);
-        let name = library.name.unwrap_or(package.replace('-', "_"));
-        targets.push(Target { may_have_cases, ..target(name, Kind::Library, Vec::new()) });
+        targets.push(Target {
+            may_have_cases,
+            ..target(library_name.clone(), Kind::Library, Vec::new())
+        });
     } else if targets.is_empty() {
         let program = main_program(&about, manifest.bin, path.with_file_name(MAIN).is_file());
         targets.extend(program.map(|(name, features)| target(name, Kind::Program, features)));

@@ -15,7 +15,7 @@ use crate::analysis::sides;
 use crate::analysis::warning::Warning;
 use crate::cli::record_file;
 use crate::files::has_extension;
-use crate::record::{Command, Commit, Side, Verdict};
+use crate::record::{Command, Commit, Side, Verdict, module_of};
 use crate::suite::Settings;
 use crate::{suite, text};
 use anyhow::{Context, Result, bail, ensure};
@@ -137,9 +137,8 @@ fn select(
         );
     }
     let (selection, all) = (shared.cases.selection()?, base | head);
-    let is_known = |wanted: &str| {
-        all.iter().any(|name| *name == wanted || name.split(':').next() == Some(wanted))
-    };
+    let is_known =
+        |wanted: &str| all.iter().any(|name| *name == wanted || module_of(name) == wanted);
     if let Some((unknown, _)) = shared.verdicts.case_thresholds().find(|(name, _)| !is_known(name))
     {
         bail!(

@@ -8,7 +8,7 @@ use crate::cli::cases::{self, Task};
 use crate::cli::project::{self, Project};
 use crate::cli::recorder::Recorder;
 use crate::cli::{Outcome, history};
-use crate::record::{Command, Record};
+use crate::record::{Command, Record, module_of};
 use crate::suite::{Layers, MANIFEST_NAME, Manifest, Own, Settings};
 use anyhow::{Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
@@ -87,9 +87,7 @@ fn judge_records(
         flags,
         shared.verdicts.case_thresholds().collect(),
     )?;
-    let settings = |name: &str| {
-        layers.settings(&[name, name.split(':').next().unwrap_or(name)], &Own::default())
-    };
+    let settings = |name: &str| layers.settings(&[name, module_of(name)], &Own::default());
     let [base, head] = records.map(|record| {
         record.cases.iter().map(|case| (case.name.as_str(), case)).collect::<BTreeMap<_, _>>()
     });

@@ -1,8 +1,8 @@
 //! A case's files as a browser needs them. This does the little that a bundler would.
 
-use crate::files::{self, has_extension};
+use crate::files::{self, has_extension, is_javascript};
 use crate::inspect::Shape;
-use crate::suite::script::loads::{IMPORT, is_javascript};
+use crate::suite::script::loads::IMPORT;
 use crate::suite::script::resolve::{Platform, resolve};
 use regex::{Captures, Regex};
 use std::collections::BTreeSet;

@@ -63,7 +63,7 @@ fn columns(case: &Case, variant: &Variant) -> Vec<(String, String)> {
         ("resident_bytes", Metric::Memory.of(variant)),
         ("peak_bytes", whole(memory.and_then(|memory| memory.peak_bytes))),
         ("linear_bytes", Metric::LinearMemory.of(variant)),
-        ("leak_bytes_per_op", memory.and_then(|memory| memory.leak?.bytes_per_op)),
+        ("leak_bytes_per_op", variant.leak_bytes_per_op()),
         ("instance_bytes", whole(memory.and_then(|memory| Some(memory.instances?.marginal_bytes)))),
         ("fuel_per_op", Metric::Fuel.of(variant)),
         ("alloc_bytes_per_op", counts.and_then(|counts| counts.alloc_bytes_per_op)),

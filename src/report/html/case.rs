@@ -10,8 +10,7 @@ use crate::units;
 use maud::{Markup, html};
 
 pub fn render(record: &Record, case: &Case, scale: &Scale, options: Options) -> Markup {
-    let leaks =
-        |own: &Variant| own.memory.as_ref().and_then(|own| own.leak?.bytes_per_op).is_some();
+    let leaks = |own: &Variant| own.leak_bytes_per_op().is_some();
     let is_bad = case.variants.iter().any(|own| own.status.is_failure() || leaks(own))
         || case.comparisons.iter().any(|own| own.verdict == Some(Verdict::Worse));
     let is_warned = case.variants.iter().any(|variant| !variant.warnings.is_empty());

@@ -118,13 +118,11 @@ fn summary(record: &Record, verbose: bool) -> Markup {
 
 fn trade_off(tuning: &Tuning) -> Markup {
     let point = |build: &Build| {
-        let at =
-            (build.brotli_bytes()? as f64, build.time_ratio.filter(|_| build.failure.is_none())?);
-        let is_own = tuning.builds.first().is_some_and(|own| own.name == build.name);
+        let (time, size) = build.costs()?;
         Some(plot::Dot {
-            at,
+            at: (size, time),
             name: printable(&build.name),
-            is_prominent: build.is_unbeaten || is_own,
+            is_prominent: build.is_unbeaten || tuning.is_users_own(build),
         })
     };
     let dots: Vec<plot::Dot> = tuning.builds.iter().filter_map(point).collect();

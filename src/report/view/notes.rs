@@ -13,16 +13,13 @@ pub fn headline(record: &Record) -> String {
     let cases = |wanted: fn(&Variant) -> bool| {
         record.cases.iter().filter(|case| case.variants.iter().any(wanted)).count()
     };
-    let failed = cases(|own| own.status.is_failure() && own.side != Some(Side::Base));
+    let failed = cases(Variant::fails_its_case);
     let others = [
         (
             cases(|own| own.status == Status::Ok && !own.checked && own.side != Some(Side::Base)),
             "unchecked",
         ),
-        (
-            cases(|own| own.memory.as_ref().and_then(|memory| memory.leak?.bytes_per_op).is_some()),
-            "leaking",
-        ),
+        (cases(|own| own.leak_bytes_per_op().is_some()), "leaking"),
         (cases(|own| own.status == Status::Skipped), "skipped on some engine"),
     ];
     // Nothing ran, so every status says `skipped`.

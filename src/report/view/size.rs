@@ -1,7 +1,7 @@
 //! The parts of a module that grew, for `compare --explain`.
 
 use super::grid::{Grid, bytes, cell};
-use crate::record::Case;
+use crate::record::{Case, module_of};
 use crate::units;
 
 const USUAL_ROWS: usize = 10;
@@ -19,6 +19,6 @@ pub fn grid(case: &Case, verbose: bool) -> Option<Grid> {
     }
     let more = case.size_changes.len().saturating_sub(shown);
     grid.notes.extend((more > 0).then(|| format!("and {more} more; --verbose shows all")));
-    let module = case.name.split(':').next().unwrap_or_default();
+    let module = module_of(&case.name);
     (!grid.rows.is_empty()).then(|| grid.titled(format!("{module}: what grew, before compression")))
 }

@@ -9,22 +9,22 @@ const MUCH_SMALLER: f64 = 0.95;
 
 pub fn grid(tuning: &Tuning, verbose: bool) -> Grid {
     let mut grid = Grid::new(&["build", "time", ">raw", ">gzip", ">brotli", "", "hurts most"]);
-    let is_own = |build: &Build| tuning.builds.first().is_some_and(|own| own.name == build.name);
     let is_shown = |build: &&Build| {
         verbose
-            || is_own(build)
+            || tuning.is_users_own(build)
             || build.is_unbeaten
             || build.failure.is_some()
             || !marks(tuning, build).is_empty()
     };
     let mut shown: Vec<&Build> = tuning.builds.iter().filter(is_shown).collect();
-    let time =
-        |build: &Build| if is_own(build) { 0.0 } else { build.time_ratio.unwrap_or(f64::INFINITY) };
+    let time = |build: &Build| {
+        if tuning.is_users_own(build) { 0.0 } else { build.time_ratio.unwrap_or(f64::INFINITY) }
+    };
     shown.sort_by(|one, other| time(one).total_cmp(&time(other)));
     for build in &shown {
         let time = match (build.time_ratio, build.interval) {
             _ if build.failure.is_some() => toned("failed", Tone::Bad),
-            _ if is_own(build) => cell("1.00×"),
+            _ if tuning.is_users_own(build) => cell("1.00×"),
             (Some(ratio), None) => cell(format!("about {ratio:.2}×")),
             (ratio, interval) => optional(ratio.map(|ratio| ratio_within(ratio, interval))),
         };

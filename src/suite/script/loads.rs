@@ -2,7 +2,7 @@
 
 use super::resolve::{Platform, resolve};
 use super::syntax::without_comments;
-use crate::files::{self, has_extension};
+use crate::files::{self, has_extension, is_javascript};
 use crate::inspect::Shape;
 use regex::Regex;
 use std::collections::BTreeSet;
@@ -21,10 +21,6 @@ pub struct Loads {
     pub files: BTreeSet<PathBuf>,
     /// The first static import that leads to no file, and the file that has it.
     pub unresolved: Option<(String, PathBuf)>,
-}
-
-pub fn is_javascript(path: &Path) -> bool {
-    has_extension(path, &["js", "mjs", "cjs"])
 }
 
 impl Loads {
@@ -68,6 +64,12 @@ impl Loads {
 
     pub fn modules(&self) -> impl Iterator<Item = &PathBuf> {
         self.files.iter().filter(|file| has_extension(file, &["wasm"]))
+    }
+
+    /// The `package.json` files above them, which tell a runtime how to read them.
+    pub fn manifests(&self) -> impl Iterator<Item = PathBuf> {
+        let folders = self.files.iter().flat_map(|file| file.ancestors().skip(1));
+        folders.map(|folder| folder.join("package.json")).filter(|file| file.is_file())
     }
 
     /// The folders of the installed packages among them, whose other files they may load too.
