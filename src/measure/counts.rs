@@ -121,12 +121,11 @@ impl Pass {
             counts.alloc_calls_per_op = Some(per_op(&|tally| tally.alloc_calls as f64));
             counts.peak_heap_bytes = Some(first.peak_heap_bytes);
             let cost_ns = self.session.prepared.abilities.allocation_cost_ns.unwrap_or(0.0);
-            let share = counts
-                .alloc_calls_per_op
-                .zip(record.time.as_ref())
-                .map_or(0.0, |(calls, time)| calls * cost_ns / time.ns_per_op);
-            if share > record::USUAL_THRESHOLD {
-                record.warn(&Warning::AllocationCounting { share: share.min(1.0) });
+            let figures = counts.alloc_calls_per_op.zip(record.time.as_ref());
+            if let Some(warning) =
+                figures.and_then(|(calls, time)| wrappers_slow_it(calls * cost_ns, time.ns_per_op))
+            {
+                record.warn(&warning);
             }
             return;
         }
@@ -145,6 +144,12 @@ impl Pass {
             record.warn(&Warning::ShortSpans { cost_ns: SPAN_COST_NS });
         }
     }
+}
+
+/// `wrappers_ns` is what being able to count allocations adds to an operation.
+fn wrappers_slow_it(wrappers_ns: f64, ns_per_op: f64) -> Option<Warning> {
+    let share = (wrappers_ns / ns_per_op).min(1.0);
+    (share > record::USUAL_THRESHOLD).then_some(Warning::AllocationCounting { share })
 }
 
 fn warn_of_stubs(spans: &[Span], record: &mut record::Variant) {
@@ -203,5 +208,16 @@ fn add_rates(variants: &mut [Variant]) {
             [time.bytes_per_second, time.items_per_second] =
                 amounts.map(|amount| Some(amount? as f64 * time.ops_per_second));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counting_allocations_is_named_once_it_passes_the_usual_threshold() {
+        assert_eq!(wrappers_slow_it(9.0, 90.0), Some(Warning::AllocationCounting { share: 0.1 }));
+        assert_eq!(wrappers_slow_it(9.0, 560.0), None);
     }
 }

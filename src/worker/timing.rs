@@ -154,4 +154,16 @@ mod tests {
         assert_eq!(ms_of_a_ten_ms_span(2, 4, 1, 9), 10, "threaded");
         assert_eq!(ms_of_a_ten_ms_span(4, 6, 0, 1), 5, "preempted, partly by its own helper");
     }
+
+    #[test]
+    fn only_helpers_that_do_much_of_the_work_make_a_case_threaded() {
+        let is_threaded = |cpu_ns, helpers_ns: u64| {
+            let process_cpu_ns = cpu_ns + helpers_ns;
+            let usage = Usage { wall_ns: 1_000_000, cpu_ns, process_cpu_ns, ..Usage::default() };
+            Timing::of(1, Span::new(usage.wall_ns, cpu_ns), &[], usage).threaded
+        };
+        assert!(is_threaded(900_000, 900_000), "side by side");
+        assert!(is_threaded(50_000, 900_000), "in its place");
+        assert!(!is_threaded(900_000, 90_000), "mostly idle");
+    }
 }

@@ -71,5 +71,4 @@ fn a_twin_that_does_not_report_gets_no_counts() {
     let record = folder.record(&format!("run a.wat {BRIEF}"), 0);
     assert_eq!(record.variant("a:bench_a", "wasmtime")["counts"]["alloc_bytes_per_op"], 40.0);
     assert!(record.variant("a:bench_a", "native").get("counts").is_none());
-    assert_mentions(&record.warnings("a:bench_a", "wasmtime"), &["able to count allocations"]);
 }

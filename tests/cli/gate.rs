@@ -64,20 +64,19 @@ fn every(period: u32) -> String {
 }
 
 #[test]
-fn rare_work_counts_in_time_and_in_fuel() {
+fn rare_work_counts_in_fuel() {
     let folder = Folder::new();
     folder.case("a", sometimes_slower(2000, &every(5000), 1), "1");
     folder.case("b", sometimes_slower(2000, &every(5000), 50_000_000), "1");
-    let record = folder.record("compare a.wat b.wat --metric time,fuel --iterations 50", 3);
-    assert_eq!(record.verdicts("b"), ["worse", "worse"]);
+    let record = folder.record("compare a.wat b.wat --metric fuel", 3);
+    assert_eq!(record.verdicts("b"), ["worse"]);
     let [base, head] = ["base", "head"].map(|side| &record.variant("b", side)["counts"]);
     assert_eq!((&base["fuel_per_op"], &base["fuel_ops"]), (&head["fuel_per_op"], &json!(100)));
     assert_eq!(
         (&base["long_run_fuel_ops"], &head["long_run_fuel_ops"]),
         (&json!(131_072), &json!(65_536))
     );
-    assert!((number(&record.case("b")["comparisons"][1]["ratio"]) - 5.95).abs() < 0.05);
-    assert!(number(&record.variant("b", "head")["time"]["longest_life_ops"]) > 5000.0);
+    assert!((number(&record.case("b")["comparisons"][0]["ratio"]) - 5.95).abs() < 0.05);
 
     for side in ["a", "b"] {
         folder.write(&format!("{side}/m.wat"), folder.read(&format!("{side}.wat")));

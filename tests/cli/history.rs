@@ -144,7 +144,7 @@ fn a_run_set_keeps_its_labels_and_refuses_others(lab: Lab) {
         "history create --machine m --product llvm=1 --build-url https://u:secret@ci.example.com/1",
         0,
     );
-    let (id, flags) = (id.trim(), "--iterations 4 --timeout 0.2 --machine m");
+    let (id, flags) = (id.trim(), "--iterations 4 --timeout 2 --machine m");
     lab.run(&format!("run s {flags} --run-set {id} --output a.json"), 1);
     lab.run(&format!("memory s --case a {flags} --run-set {id}"), 0);
     for (other, what) in

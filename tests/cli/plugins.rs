@@ -113,7 +113,7 @@ fn a_preload_works_on_the_guests_memory_and_burns_no_fuel() {
                    (i32.load8_u (local.get 0))))"#
         )
     };
-    for (side, work) in [("base", ""), ("head", "(call $spin (i32.const 1000))")] {
+    for (side, work) in [("base", ""), ("head", "(call $spin (i32.const 1000000))")] {
         folder
             .write(&format!("{side}/q.wat"), asking("first"))
             .write(&format!("{side}/q.result"), "99");

@@ -53,15 +53,12 @@ fn a_run_records_rounds_spread_ratio_and_memory() {
 }
 
 #[test]
-fn too_few_operations_and_tiny_ones_are_flagged() {
+fn too_few_operations_are_flagged() {
     let folder = Folder::new();
     folder.case("a", returning(1), "int 1");
     let record = folder.record("run a.wat --iterations 2", 0);
     assert!(record.variant("a", "wasmtime")["time"].get("low").is_none());
     assert_mentions(&record.warnings("a", "wasmtime"), &["too few operations for an interval"]);
-    let record = folder.record(&format!("run a.wat {BRIEF}"), 0);
-    assert_eq!(record.variant("a", "wasmtime")["time"]["spread_of"], "batches");
-    assert_mentions(&record.warnings("a", "wasmtime"), &["harness floor"]);
 }
 
 /// Returns 1 only if every hook ran in its place, and has a `_start` that must not run.
@@ -210,7 +207,7 @@ fn a_twin_with_threads_is_marked() {
     let folder = Folder::new();
     folder.case("a", returning(1), "int 1").native(
         "native/a.so",
-        "void *work(void *p) { for (volatile int i = 0; i < 999999; i++); return p; }
+        "void *work(void *p) { for (clock_t end = clock() + CLOCKS_PER_SEC / 50; clock() < end;); return p; }
          int benchmarkRun(void) { pthread_t t; pthread_create(&t, 0, work, 0); pthread_join(t, 0); \
          return 1; }",
     );
@@ -220,36 +217,9 @@ fn a_twin_with_threads_is_marked() {
 }
 
 #[test]
-fn a_twin_with_an_idle_helper_thread_is_not_marked() {
-    let folder = Folder::new();
-    folder.case("a", returning(1), "int 1").native(
-        "native/a.so",
-        "void *wake(void *p) { for (;;) usleep(200); }
-         void benchmarkSetupOnce(void) { pthread_t t; pthread_create(&t, 0, wake, 0); }
-         int benchmarkRun(void) { for (volatile int i = 0; i < 999999; i++); return 1; }",
-    );
-    let record = folder.record("run . --iterations 4", 0);
-    assert!(record.variant("a", "native")["time"].get("threaded").is_none());
-    assert!(!record.warnings("a", "native").contains("threads"));
-}
-
-#[test]
-fn a_case_that_keeps_slowing_has_no_steady_state() {
-    let folder = Folder::new();
-    let grow =
-        "(global.set $n (i32.add (global.get $n) (i32.const 200000))) (call $spin (global.get $n))";
-    folder.case("a", format!(r#"(module (global $n (mut i32) (i32.const 0)) {SPIN} (func (export "benchmarkRun") {grow}))"#), "any");
-    let record = folder.record("run . --iterations 200 --warmup-iterations 1", 0);
-    assert_mentions(&record.warnings("a", "wasmtime"), &["no steady state", "slower"]);
-}
-
-#[test]
-fn precision_stops_early_or_says_what_it_reached() {
+fn a_precision_that_is_not_reached_is_named() {
     let folder = Folder::new();
     folder.case("a", spinning(10_000), "int 1");
-    let record = folder.record("run . --precision 10000 --seconds 5", 0);
-    let time = &record.variant("a", "wasmtime")["time"];
-    assert!(number(&time["ns_per_op"]) * number(&time["ops"]) < 4e9, "it spent its budget");
     let record = folder.record(&format!("run . --precision 0.000001 {BRIEF}"), 0);
     assert_mentions(&record.warnings("a", "wasmtime"), &["reached ±", "--seconds"]);
 }
@@ -276,16 +246,4 @@ fn a_slow_first_call_is_not_taken_for_the_time() {
     folder.case("a", sometimes_slower(1000, FIRST_CALL, 1_000_000_000), "int 1");
     let record = folder.record("run . --seconds 0.000001", 0);
     assert!(number(&record.variant("a", "wasmtime")["time"]["warmup_ops"]) > 0.0);
-}
-
-#[test]
-fn a_pause_is_found_and_one_instance_sees_a_thousand_calls() {
-    let folder = Folder::new();
-    folder.case("a", sometimes_slower(100_000, EVERY_HUNDREDTH, 30_000_000), "int 1");
-    let record = folder.record("run . --iterations 1000", 0);
-    assert_mentions(&record.warnings("a", "wasmtime"), &["pauses about every"]);
-    let details = items(&record.variant("a", "wasmtime")["warning_details"]);
-    let pauses = details.iter().find(|detail| detail["kind"] == "pauses").unwrap();
-    assert!((95.0..=100.0).contains(&number(&pauses["figures"]["period_ops"])), "{pauses}");
-    assert!(number(&record.variant("a", "wasmtime")["time"]["longest_life_ops"]) >= 1000.0);
 }

@@ -72,3 +72,17 @@ fn fixed_cost(samples: &Samples) -> Option<Warning> {
     (share > 0.02 && fixed_ns > samples.calibrated_ns)
         .then_some(Warning::FixedCost { fixed_ns, share })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_is_near_the_floor_if_that_is_over_a_tenth_of_it() {
+        let doubt = |ns| {
+            let rounds = vec![vec![Batch { ops: 100, ns, ..Batch::default() }]];
+            near_floor(&Samples { rounds, floor_ns: 200, ..Samples::default() })
+        };
+        assert_eq!([1900, 2100].map(doubt), [Some(Warning::NearFloor { floor_ns: 2.0 }), None]);
+    }
+}
