@@ -182,6 +182,9 @@ impl Bundle {
     pub fn extract(&mut self, path: &Path, folder: &Path) -> Result<()> {
         let stored = *self.files.get(path).context("the bundle has no such file")?;
         let target = folder.join(path);
+        if target.is_file() {
+            return Ok(());
+        }
         fs::create_dir_all(target.parent().unwrap_or(folder))?;
         let mut file =
             fs::File::options().write(true).create_new(true).mode(0o700).open(&target)?;

@@ -1,10 +1,12 @@
 //! The cases that `--invoke` asks for: one for each call, and for each file that a pattern matches.
 
 use super::Settings;
+use crate::files::has_extension;
 use crate::inspect::Shape;
 use crate::inspect::drive::{self, Entry};
 use crate::inspect::invocation::{Invocation, Returns};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+use walkdir::{DirEntry, WalkDir};
 
 pub fn entries(shape: &Shape, settings: &Settings) -> Vec<Entry> {
     let Some(invoke) = &settings.invoke else { return drive::entries(shape) };
@@ -65,15 +67,27 @@ fn expand(call: &Invocation, folder: &Path) -> Result<Vec<Invocation>, String> {
     Ok(calls)
 }
 
+/// Names are matched as lossy text, so one that is not UTF-8 is neither lost nor in the way.
 fn matches(pattern: &Path, folder: &Path) -> Result<Vec<PathBuf>, String> {
-    let whole = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(pattern);
-    let options =
-        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let found = glob::glob_with(&whole.to_string_lossy(), options)
+    let is_plain = |part: &Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
+    let start: PathBuf = pattern.components().take_while(is_plain).collect();
+    let rest = pattern.strip_prefix(&start).unwrap_or(pattern);
+    let glob = glob::Pattern::new(&rest.to_string_lossy())
         .map_err(|error| format!("in @{}, {}", pattern.display(), error.msg))?;
-    let is_payload =
-        |file: &PathBuf| file.is_file() && !crate::files::has_extension(file, &["result"]);
-    let files: Vec<PathBuf> = found.flatten().filter(is_payload).collect();
+    let options = glob::MatchOptions {
+        require_literal_leading_dot: true,
+        require_literal_separator: true,
+        case_sensitive: true,
+    };
+    let top = folder.join(start);
+    let depth = if glob.as_str().contains("**") { usize::MAX } else { rest.iter().count() };
+    let is_payload = |file: &PathBuf| {
+        let below = file.strip_prefix(&top).unwrap_or(file).to_string_lossy();
+        glob.matches_with(&below, options) && file.is_file() && !has_extension(file, &["result"])
+    };
+    let walk = WalkDir::new(&top).max_depth(depth).follow_links(true).sort_by_file_name();
+    let files: Vec<PathBuf> =
+        walk.into_iter().flatten().map(DirEntry::into_path).filter(is_payload).collect();
     match files.is_empty() {
         true => Err(format!(
             "no file matches @{} in {}; correct --invoke",

@@ -150,6 +150,7 @@ impl Contents {
             (&case.name, "stdin", stdin.map(Value::from)),
             (&case.name, "dirs", dirs.map(Value::from)),
             (&case.name, "ignore-stdout", ignore_stdout.map(Value::from)),
+            (&case.name, "time-scope", case.settings.times_instances().then(|| "instance".into())),
             (&case.name, "timeout", timeout.map(Value::from)),
             (&case.name, "stub-imports", stub_imports.map(Value::try_from).transpose()?),
             (&case.module_name, "allocator", allocator.clone().map(Value::from)),

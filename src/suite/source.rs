@@ -212,7 +212,28 @@ impl Source {
                 || source.manifest_for(file).is_none_or(|own| own.name_of(file).is_some())
         });
         source.choose_modules(&root, &files)?;
+        source.extract_inputs()?;
         Ok(source)
+    }
+
+    /// What the manifests name comes first, since the payloads among it decide which cases there are.
+    fn extract_inputs(&mut self) -> Result<()> {
+        let Some(bundle) = &mut self.bundle else { return Ok(()) };
+        let inputs: Vec<&PathBuf> =
+            self.manifests.iter().flat_map(|bundled| &bundled.inputs).collect();
+        let is_input = |path: &&Path| inputs.iter().any(|input| path.starts_with(input));
+        for path in bundle.files().filter(is_input).map(Path::to_owned).collect::<Vec<_>>() {
+            let failed = || format!("cannot extract {}", self.label.join(&path).display());
+            bundle.extract(&path, &self.folder).with_context(failed)?;
+        }
+        // A zip file keeps no empty folder that we would see.
+        let layers = self.manifests.iter_mut().flat_map(|bundled| bundled.manifest.layers());
+        for grant in layers.flat_map(|settings| settings.dirs.iter().flatten()) {
+            if grant.host.starts_with(&self.folder) && !grant.host.exists() {
+                std::fs::create_dir_all(&grant.host)?;
+            }
+        }
+        Ok(())
     }
 
     fn read_manifests(&mut self, root: &Path, files: &[PathBuf], is_trusted: bool) -> Result<()> {
@@ -353,11 +374,11 @@ impl Source {
         let folders: HashSet<&Path> = chosen.keys().filter_map(|path| path.parent()).collect();
         let readers = chosen.iter().filter(|(_, opens_files)| **opens_files);
         let read_folders: HashSet<&Path> = readers.filter_map(|(path, _)| path.parent()).collect();
-        let inputs: Vec<&PathBuf> = self.manifests.iter().flat_map(|own| &own.inputs).collect();
+
         let has_script = chosen.keys().any(|path| is_script(path));
         let is_needed = |path: &&Path| {
             // Nothing tells all that a script reads.
-            if has_script || inputs.iter().any(|input| path.starts_with(input)) {
+            if has_script {
                 return true;
             }
             let mut folder = path.parent().unwrap_or(Path::new(""));
@@ -385,13 +406,6 @@ impl Source {
                 extracted.with_context(|| {
                     format!("cannot extract {}", self.label.join(&path).display())
                 })?;
-            }
-        }
-        // A zip file keeps no empty folder that we would see.
-        let layers = self.manifests.iter_mut().flat_map(|own| own.manifest.layers());
-        for grant in layers.flat_map(|settings| settings.dirs.iter().flatten()) {
-            if grant.host.starts_with(&self.folder) && !grant.host.exists() {
-                std::fs::create_dir_all(&grant.host)?;
             }
         }
         Ok(())
