@@ -11,6 +11,7 @@ mod bundles;
 mod commands;
 mod compare;
 mod components;
+mod conformance;
 mod counts;
 mod engines;
 mod faults;
