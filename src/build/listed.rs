@@ -34,7 +34,7 @@ pub(super) fn add_list(
     // It must see what its workers will see, or it could list other names.
     command.env_clear().envs(os::inherited_variables()).env("TMPDIR", writable.path());
     command.envs((site.builder.guest_variables)(home));
-    let ran = tool::run_watched(&mut command, |elapsed| elapsed < LONGEST_SET_UP)?;
+    let ran = tool::run_watched(&mut command, Some(LONGEST_SET_UP), |_| {})?;
     if !ran.succeeded {
         return Err(Failure::Failed(format!(
             "its set-up failed, or took over five minutes, while its benchmarks were listed. It \

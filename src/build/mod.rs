@@ -195,11 +195,10 @@ impl Site<'_> {
     /// Tells the user of the `task` if it takes a while.
     fn run_announced(&self, command: &mut Command, task: &str) -> Result<tool::Ran> {
         let mut has_told = false;
-        tool::run_watched(command, |elapsed| {
+        tool::run_watched(command, None, |elapsed| {
             if elapsed > Duration::from_secs(2) && !std::mem::replace(&mut has_told, true) {
                 (self.builder.announce)(task);
             }
-            true
         })
     }
 

@@ -10,7 +10,6 @@ mod javascript;
 mod runtime;
 mod staging;
 mod twin;
-mod version;
 mod wasmtime;
 
 pub use abilities::{Abilities, Compilation, HOST_PARTS, Renewal, Valgrind};

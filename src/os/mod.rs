@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod cgroup;
+mod child;
 #[cfg(target_os = "linux")]
 mod confine;
 pub mod groups;
@@ -19,6 +20,7 @@ mod sampling;
 #[cfg(target_os = "linux")]
 mod trace;
 
+pub use child::{Child, Silence};
 #[cfg(not(target_os = "linux"))]
 pub use portable::*;
 #[cfg(target_os = "linux")]

@@ -10,7 +10,7 @@ pub use surroundings::require_room;
 use crate::engine::{Compilation, Valgrind};
 use crate::judge::{Call, Evidence, describe};
 use crate::limits::Limit;
-use crate::os;
+use crate::os::{self, Silence};
 use crate::prepare::{self, Placement, Prepared};
 use crate::record::{Status, TWIN_ENGINE};
 use crate::stop::Stop;
@@ -18,7 +18,7 @@ use crate::suite::expectation::Expected;
 use crate::worker::protocol::{
     Answer, Ending, Fault, Layout, Purpose, Request, Survey, Timing, WirePath,
 };
-use process::{Silence, Worker};
+use process::Worker;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -360,11 +360,8 @@ impl Session {
                     prepared.shown
                 ),
             ),
-            Err(Silence::Stopped(error)) => prepared.error(error),
+            Err(Silence::Failed(error)) => prepared.error(error),
             Err(Silence::Interrupted) => Stop::new(Status::Error, "interrupted"),
-            Err(Silence::Io(error)) => {
-                prepared.error(anyhow::Error::from(error).context("lost touch with its worker"))
-            }
         };
         Err(self.or_full_disk(stop))
     }

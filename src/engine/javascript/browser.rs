@@ -1,15 +1,13 @@
 //! A headless browser with a private profile, which lives until it is dropped.
 
-use crate::os::{groups, interrupt};
+use crate::os::{Child, Silence};
 use anyhow::{Context, Result, bail};
-use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpgid};
 use std::fs::{self, File};
 use std::net::TcpStream;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::mpsc::Receiver;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tempfile::TempDir;
 use tungstenite::WebSocket;
 
@@ -22,13 +20,8 @@ pub type Socket = WebSocket<TcpStream>;
 pub struct Browser {
     /// To its page.
     orders: Socket,
-    _process: Process,
-}
-
-struct Process {
-    child: Child,
-    _guard: groups::Guard,
-    home: TempDir,
+    _process: Child,
+    _home: TempDir,
 }
 
 pub struct Start<'a> {
@@ -42,26 +35,21 @@ pub struct Start<'a> {
 impl Browser {
     /// `pages` yields the page's socket, once that has connected.
     pub fn start(start: &Start, pages: &Receiver<Socket>) -> Result<Self> {
-        let (mut process, started) = (Process::spawn(start)?, Instant::now());
-        loop {
-            if let Ok(orders) = pages.recv_timeout(Duration::from_millis(50)) {
-                return Ok(Self { orders, _process: process });
-            }
-            let what = match process.child.try_wait()? {
-                Some(status) => format!("ended ({status})"),
-                None if started.elapsed() > LONGEST_START || interrupt::requested() => {
-                    "took a minute".into()
-                }
-                None => continue,
-            };
-            let log = fs::read_to_string(process.home.path().join(LOG)).unwrap_or_default();
-            let last: Vec<&str> = log.lines().rev().take(4).collect();
-            let said: String = last.iter().rev().map(|line| format!("\n{line}")).collect();
-            bail!(
-                "{} {what} without opening its page. Check that it runs with --headless{said}",
-                start.program.display()
-            );
-        }
+        let home = tempfile::tempdir_in(start.scratch)?;
+        let mut process = spawn(start, home.path())?;
+        let page = |_| Ok(pages.recv_timeout(Duration::from_millis(50)).ok());
+        let what = match process.wait_for(Some(LONGEST_START), page) {
+            Ok(orders) => return Ok(Self { orders, _process: process, _home: home }),
+            Err(Silence::Died(status)) => format!("ended ({status})"),
+            Err(_) => "took a minute".into(),
+        };
+        let log = fs::read_to_string(home.path().join(LOG)).unwrap_or_default();
+        let last: Vec<&str> = log.lines().rev().take(4).collect();
+        let said: String = last.iter().rev().map(|line| format!("\n{line}")).collect();
+        bail!(
+            "{} {what} without opening its page. Check that it runs with --headless{said}",
+            start.program.display()
+        )
     }
 
     /// The page never speaks, so anything to read is the end of it.
@@ -77,41 +65,26 @@ impl Browser {
     }
 }
 
-impl Process {
-    fn spawn(start: &Start) -> Result<Self> {
-        let home = tempfile::tempdir_in(start.scratch)?;
-        let (profile, first_page) = (home.path().join("profile"), home.path().join("start.html"));
-        fs::create_dir(&profile)?;
-        // The page's address is a secret, and every user can read a command line.
-        fs::write(&first_page, format!("<script>location.replace({:?})</script>", start.page))?;
-        let log = File::create(home.path().join(LOG))?;
-        let mut command = Command::new(start.program);
-        (start.configure)(&mut command, &profile, start.is_steadied)?;
-        command.arg(&first_page).current_dir(home.path()).env("HOME", home.path());
-        for variable in [
-            "XDG_CONFIG_HOME",
-            "XDG_CACHE_HOME",
-            "XDG_DATA_HOME",
-            "DISPLAY",
-            "DBUS_SESSION_BUS_ADDRESS",
-        ] {
-            command.env_remove(variable);
-        }
-        // Chromium puts a socket there, whose path must be short.
-        command.env("TMPDIR", ".");
-        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).process_group(0);
-        let child =
-            command.spawn().with_context(|| format!("cannot run {}", start.program.display()))?;
-        Ok(Self { _guard: groups::Guard::of(&child), child, home })
+fn spawn(start: &Start, home: &Path) -> Result<Child> {
+    let (profile, first_page) = (home.join("profile"), home.join("start.html"));
+    fs::create_dir(&profile)?;
+    // The page's address is a secret, and every user can read a command line.
+    fs::write(&first_page, format!("<script>location.replace({:?})</script>", start.page))?;
+    let log = File::create(home.join(LOG))?;
+    let mut command = Command::new(start.program);
+    (start.configure)(&mut command, &profile, start.is_steadied)?;
+    command.arg(&first_page).current_dir(home).env("HOME", home);
+    for variable in [
+        "XDG_CONFIG_HOME",
+        "XDG_CACHE_HOME",
+        "XDG_DATA_HOME",
+        "DISPLAY",
+        "DBUS_SESSION_BUS_ADDRESS",
+    ] {
+        command.env_remove(variable);
     }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let group = Pid::from_child(&self.child);
-        // These fail only if it is gone already.
-        let _ = kill_process_group(group, Signal::KILL);
-        let _ = self.child.wait();
-        while let Ok(Some(_)) = waitpgid(group, WaitOptions::empty()) {}
-    }
+    // Chromium puts a socket there, whose path must be short.
+    command.env("TMPDIR", ".");
+    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+    Child::spawn(&mut command).with_context(|| format!("cannot run {}", start.program.display()))
 }

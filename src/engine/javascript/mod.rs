@@ -10,7 +10,7 @@ pub use runtimes::DEFAULT_FOR_SCRIPTS;
 use super::abilities::{Abilities, Compilation, Renewal};
 use super::interface::Engine;
 use super::staging::{Contents, Refusal, Staged, Staging};
-use super::version;
+use crate::build::tool;
 use crate::inspect::{Drive, toolchain};
 use crate::record::{Phase, SCRIPT_TWIN_SUFFIX};
 use crate::suite::Case;
@@ -221,7 +221,7 @@ impl Engine for JavaScript {
     }
 
     fn version(&self) -> Option<String> {
-        let ask = || version::ask(Command::new(self.runtime.program().ok()?).arg("--version"));
+        let ask = || tool::version(Command::new(self.runtime.program().ok()?).arg("--version"));
         self.runtime.version.get_or_init(ask).clone()
     }
 

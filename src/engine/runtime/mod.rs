@@ -6,7 +6,7 @@ mod presets;
 use super::abilities::{Abilities, Compilation, Renewal};
 use super::interface::Engine;
 use super::staging::{Refusal, Staged, Staging};
-use super::version;
+use crate::build::tool;
 use crate::inspect::self_timing::{self, Mark, Recipe};
 use crate::inspect::{Drive, Shape};
 use crate::record::Phase;
@@ -82,7 +82,7 @@ impl Engine for Runtime {
     }
 
     fn version(&self) -> Option<String> {
-        self.version.get_or_init(|| version::ask(&mut self.definition.version_command()?)).clone()
+        self.version.get_or_init(|| tool::version(&mut self.definition.version_command()?)).clone()
     }
 
     fn flags(&self) -> Option<&str> {

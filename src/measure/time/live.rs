@@ -135,7 +135,7 @@ impl Workers for Live {
     /// the caches to itself at the end, and seem less slow than it is.
     fn share_core(&mut self, workers: Vec<LiveWorker>, ops: u64) -> Vec<Result<Timing, Stop>> {
         let count = workers.len();
-        let killers: Vec<_> = workers.iter().map(|own| own.session.worker.killer()).collect();
+        let killers: Vec<_> = workers.iter().map(|own| own.session.worker.child.killer()).collect();
         let (ready, killed) = (&Barrier::new(count), &Barrier::new(count + 1));
         std::thread::scope(|scope| {
             let start = |mut worker: LiveWorker| {
