@@ -24,12 +24,11 @@ pub async fn export(store: &Store, mut target: impl Write) -> Result<usize> {
     writeln!(target, "{}", serde_json::to_string(&Header { wasmbench_history: FORMAT })?)?;
     let ids = store.all_ids().await?;
     for id in &ids {
-        let records = store
-            .sources(id)
-            .await?
-            .iter()
-            .map(|source| serde_json::from_str(source))
-            .collect::<Result<_, _>>()?;
+        let sources = store.sources(id).await?;
+        let mut records: Vec<serde_json::Value> =
+            sources.iter().map(|source| serde_json::from_str(source)).collect::<Result<_, _>>()?;
+        // An export then does not depend on the way that a record came in.
+        records.iter_mut().for_each(serde_json::Value::sort_all_objects);
         writeln!(
             target,
             "{}",
