@@ -11,7 +11,7 @@ use zip::write::SimpleFileOptions;
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const SUITE: &str = "bench-cases";
-const SHIM: &str = "src/worker/native/shim.c";
+const SHIM: &str = "src/engine/native/shim.c";
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed={SUITE}\ncargo::rerun-if-changed={SHIM}");

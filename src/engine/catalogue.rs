@@ -1,12 +1,12 @@
 //! The engines that a command can name.
 
+use super::command_line::{self, Runtime};
 use super::interface::Engine;
 use super::javascript::{self, DEFAULT_FOR_SCRIPTS};
-use super::runtime::{self, Runtime};
-use super::twin::Twin;
-use super::wasmtime::Wasmtime;
+use super::native::Twin;
+use super::wasmtime::{self, Wasmtime};
 use crate::suite::{Case, EngineDefinition};
-use crate::{record, text, worker};
+use crate::{record, text};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -37,7 +37,7 @@ impl Engines {
             Wasmtime::configured("no-cow", "-O memory-init-cow=n"),
         ];
         engines.extend(javascript::engines());
-        engines.extend(runtime::presets()?);
+        engines.extend(command_line::presets()?);
         for (name, definition) in definitions {
             ensure!(
                 built_in.iter().all(|engine| engine.name() != name),
@@ -50,14 +50,14 @@ impl Engines {
                 "the engine name `{name}` may hold only letters, digits, `-`, `_` and `.`"
             );
             let text = &definition.text;
-            let engine = match text.contains(worker::runtime::MODULE) {
+            let engine = match text.contains(command_line::MODULE) {
                 true => Runtime::defined(name, definition),
                 false if !text.trim_start().starts_with('-') && !text.trim().is_empty() => {
                     Err(anyhow::anyhow!(
                         "give flags for wasmtime, or a runtime's command that holds {{module}}"
                     ))
                 }
-                false => worker::check_flags(text).map(|()| Wasmtime::configured(name, text)),
+                false => wasmtime::check_flags(text).map(|()| Wasmtime::configured(name, text)),
             };
             engines.push(
                 engine.with_context(|| format!("cannot define the engine `{name}` as `{text}`"))?,

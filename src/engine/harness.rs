@@ -1,11 +1,11 @@
 //! A program with GraalWasm's harness in it, which times its own calls and prints a line for each.
 
-use super::executable::observe;
-use super::output::{Capture, Outputs};
-use super::protocol::{Answer, Ending, Fault, Job, Reply, Span, Timing, WirePath};
-use super::{Pace, Program, batch};
 use crate::os::{Footprint, Usage};
 use crate::value::{Number, Type, Value};
+use crate::worker::observe;
+use crate::worker::output::{Capture, Outputs};
+use crate::worker::protocol::{Answer, Ending, Fault, Job, Reply, Span, Timing, WirePath};
+use crate::worker::{Pace, Program, batch};
 use regex::Regex;
 use std::io::{BufRead, BufReader};
 use std::process::Command;

@@ -239,8 +239,8 @@ mod tests {
     #[test]
     fn the_published_schema_is_that_of_these_types() {
         let mut schema = schemars::schema_for!(super::Record).to_value();
-schema.sort_all_objects();
-let schema = format!("{schema:#}\n");
+        schema.sort_all_objects();
+        let schema = format!("{schema:#}\n");
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/record.schema.json");
         if std::env::var_os("WASMBENCH_UPDATE_SCHEMA").is_some() {
             std::fs::write(path, &schema).unwrap();

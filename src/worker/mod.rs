@@ -1,28 +1,19 @@
 //! The child process that holds one variant.
 
-mod batch;
-mod events;
-mod executable;
-mod executions;
-mod harness;
-pub mod javascript;
-mod native;
-mod output;
-mod plugin;
+pub mod batch;
+pub mod events;
+pub mod executions;
+pub mod output;
+pub mod plugin;
 pub mod protocol;
-pub mod runtime;
-mod sampler;
+pub mod sampler;
 mod scatter;
 mod tally;
 mod tick;
-mod timer;
+pub mod timer;
 mod timing;
-mod valgrind;
-mod wasm;
+pub mod valgrind;
 mod watchers;
-
-pub use native::SHIM;
-pub use wasm::{check_flags, stack_bytes};
 
 use crate::limits::{self, Limit};
 use crate::os;
@@ -37,11 +28,11 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
 /// What one turn of a checking loop and its indirect call cost, in wasm or native code.
-const LOOP_FLOOR_NS: u64 = 2;
+pub const LOOP_FLOOR_NS: u64 = 2;
 
 /// Code on an engine. A new engine, or a new way of driving a module, implements this and gets a
-/// line in [`program`].
-trait Program {
+/// line in `engine/serve.rs`.
+pub trait Program {
     fn load(&mut self, recompile: bool) -> Reply;
 
     /// One call of `ops` operations, which is 1 unless the export loops by itself.
@@ -59,7 +50,7 @@ trait Program {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Pace {
+pub enum Pace {
     /// All calls in one span.
     Together,
     /// A span per call, with the hooks outside.
@@ -68,27 +59,19 @@ enum Pace {
 
 impl Pace {
     /// How many single times a loop of `calls` has to keep.
-    fn singles(self, calls: u64) -> u64 {
+    pub fn singles(self, calls: u64) -> u64 {
         if self == (Self::Singly { keep_each: true }) { calls } else { 0 }
     }
 }
 
-fn program(job: &Job, outputs: &Outputs) -> Result<Box<dyn Program>, Fault> {
-    match &job.code {
-        Code::Wasmtime { flags, is_compiled, wasm } => {
-            wasm::program(job, flags, *is_compiled, wasm, outputs)
-        }
-        Code::JavaScript { launch, .. } => Err(javascript::hand_over(launch, job, outputs)),
-        Code::Runtime(code) => runtime::program(job, code, outputs),
-        Code::Library { path, shim, returns_exit_code } => {
-            native::program(job, path.path(), &shim.path(), *returns_exit_code, outputs)
-        }
-        Code::Executable { path } => Ok(Box::new(executable::Executable::new(job, path.path()))),
-        Code::Harness { command } => Ok(Box::new(harness::Harness::new(job, command, outputs))),
-    }
+/// What the engines add to a worker.
+#[derive(Clone, Copy)]
+pub struct Engines {
+    pub program: fn(&Job, &Outputs) -> Result<Box<dyn Program>, Fault>,
+    pub compile: fn(&str, Purpose, &[protocol::WirePath]) -> Reply,
 }
 
-pub fn main() -> Result<()> {
+pub fn main(engines: Engines) -> Result<()> {
     os::die_with_parent();
     let changed = std::env::var(limits::VARIABLE).unwrap_or_default();
     limits::set(changed.split(' ').filter_map(|word| limits::parse(word).ok()).collect());
@@ -98,20 +81,10 @@ pub fn main() -> Result<()> {
         // SAFETY: no other thread reads the environment yet.
         unsafe { std::env::remove_var(variable) };
     }
-    serve(Scatter::by(padding))
+    serve(Scatter::by(padding), engines)
 }
 
-/// The hidden command [`protocol::LIST_COMMAND`].
-pub fn list_cases(twin: &std::path::Path) -> Result<()> {
-    os::die_with_parent();
-    os::confine_writes(&std::env::temp_dir());
-    native::list_cases(twin).map_err(|fault| match fault {
-        Fault::Error(cause) => anyhow!(cause),
-        other => anyhow!("{other:?}"),
-    })
-}
-
-fn serve(mut scatter: Scatter) -> Result<()> {
+fn serve(mut scatter: Scatter, engines: Engines) -> Result<()> {
     // The copy is closed on exec, so a twin's children cannot keep the socket open.
     let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     let outputs = Outputs::new()?;
@@ -119,7 +92,7 @@ fn serve(mut scatter: Scatter) -> Result<()> {
     for line in BufReader::new(&socket).lines() {
         let request = serde_json::from_str(&line?)?;
         let ends_instance = matches!(request, Request::Replace { .. });
-        let reply = scatter.run(|| handle(request, &mut caller, &outputs));
+        let reply = scatter.run(|| handle(request, &mut caller, &outputs, engines));
         if ends_instance {
             scatter.renew();
         }
@@ -133,10 +106,15 @@ fn serve(mut scatter: Scatter) -> Result<()> {
     Ok(())
 }
 
-fn handle(request: Request, caller: &mut Option<Caller>, outputs: &Outputs) -> Reply {
+fn handle(
+    request: Request,
+    caller: &mut Option<Caller>,
+    outputs: &Outputs,
+    engines: Engines,
+) -> Reply {
     match (request, caller) {
         (Request::Compile { flags, purpose, modules }, _) => {
-            wasm::compile(&flags, purpose, &modules)
+            (engines.compile)(&flags, purpose, &modules)
         }
         (Request::Start(job), caller) => {
             os::limit_files(largest_file(&job));
@@ -145,7 +123,7 @@ fn handle(request: Request, caller: &mut Option<Caller>, outputs: &Outputs) -> R
             if job.purpose == Purpose::FastClock {
                 timer::distrust_guest_clock();
             }
-            let program = program(&job, outputs)?;
+            let program = (engines.program)(&job, outputs)?;
             rustix::stdio::dup2_stdin(open_stdin(&job)?)?;
             if job.purpose.samples_memory() {
                 os::settle_memory();
@@ -187,6 +165,20 @@ fn largest_file(job: &Job) -> u64 {
     Limit::Output.get().saturating_add(1).max(32 << 20).max(3 * module_bytes)
 }
 
-fn open_stdin(job: &Job) -> std::io::Result<File> {
+pub fn open_stdin(job: &Job) -> std::io::Result<File> {
     File::open(job.guest.stdin.as_ref().map_or("/dev/null".into(), protocol::WirePath::path))
+}
+
+/// Runs a command with the job's input. It inherits the worker's output, folder and environment.
+pub fn observe(
+    command: &mut std::process::Command,
+    job: &Job,
+    sampler: Option<os::Sampler>,
+) -> Result<os::Observed, Fault> {
+    os::run_observed(command.stdin(open_stdin(job)?), job.purpose == Purpose::Memory, sampler)
+        .map_err(|error| {
+            Fault::Error(format!(
+                "cannot run it: {error}. Check that it was built for this machine"
+            ))
+        })
 }

@@ -1,9 +1,9 @@
 //! Reads the definition of a runtime's command. It never passes through a shell.
 
+use super::words::MODULE;
 use crate::os;
 use crate::suite::EngineDefinition;
 use crate::worker::protocol::{CommandLine, WirePath};
-use crate::worker::runtime::MODULE;
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,16 @@
 //! Any runtime that has a command line and WASI.
 
+mod component;
+mod core_module;
 mod definition;
+mod last_words;
 mod presets;
+mod process;
+mod program;
+mod words;
+
+pub use program::program;
+pub use words::MODULE;
 
 use super::abilities::{Abilities, Compilation, Renewal};
 use super::interface::Engine;

@@ -1,9 +1,10 @@
-//! Node, Bun and the browsers, which all run the worker in `worker/javascript/`.
+//! Node, Bun and the browsers, which all run the worker in `worker/`.
 
 mod browser;
 mod runtimes;
 mod served;
 mod server;
+pub mod worker;
 
 pub use runtimes::DEFAULT_FOR_SCRIPTS;
 
@@ -17,7 +18,6 @@ use crate::suite::Case;
 use crate::suite::script::loads::Loads;
 use crate::suite::script::{self, resolve::Platform};
 use crate::value::Type;
-use crate::worker::javascript::{FILES, PROCESS_ENTRY};
 use crate::worker::protocol::{Code, Fault, Launch, Script, Wasm, WirePath};
 use crate::{files, text};
 use anyhow::{Result, anyhow};
@@ -26,6 +26,7 @@ use server::Server;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use worker::{FILES, PROCESS_ENTRY};
 
 /// Node's own modules, as old code names them.
 const BUILT_IN_MODULES: [&str; 9] =

@@ -9,7 +9,7 @@
 
 use super::browser::{Browser, Configure, Socket, Start};
 use super::served;
-use crate::worker::javascript::FILES;
+use super::worker::FILES;
 use crate::worker::protocol::Launch;
 use anyhow::{Context, Result, anyhow};
 use std::collections::{BTreeMap, BTreeSet};

@@ -101,13 +101,14 @@ impl CommandTwin {
     /// `None` where the library is only to be loaded.
     fn entry(&self) -> Result<Option<Entry>, Fault> {
         rustix::stdio::dup2_stdin(open_stdin(&self.job)?)?;
-        let library = super::open(&self.path)?;
+        let library = super::library::open(&self.path)?;
         if !self.job.drive.is_command() {
             return Ok(None);
         }
         let missing = "it does not export `int native_entry(void)`; add that, or build the twin \
                        as an executable";
-        let address = super::symbol(library, "native_entry").ok_or(Fault::Error(missing.into()))?;
+        let address =
+            super::library::symbol(library, "native_entry").ok_or(Fault::Error(missing.into()))?;
         // SAFETY: that is the signature of `native_entry` by convention, and the library stays
         // loaded.
         Ok(Some(unsafe { std::mem::transmute::<*const (), Entry>(address) }))

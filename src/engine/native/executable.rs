@@ -1,8 +1,7 @@
 //! An executable as the twin of a WASI command: a process per call, timed from entry to exit.
 
-use super::protocol::{Answer, Fault, Job, Purpose, Reply, Span, Timing};
-use super::{Program, open_stdin, sampler};
-use crate::os::{self, Observed};
+use crate::worker::protocol::{Answer, Job, Reply, Span, Timing};
+use crate::worker::{Program, observe, sampler};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
@@ -56,18 +55,4 @@ impl Program for Executable {
             ..Answer::default()
         })
     }
-}
-
-/// Runs a command with the job's input. It inherits the worker's output, folder and environment.
-pub fn observe(
-    command: &mut Command,
-    job: &Job,
-    sampler: Option<os::Sampler>,
-) -> Result<Observed, Fault> {
-    os::run_observed(command.stdin(open_stdin(job)?), job.purpose == Purpose::Memory, sampler)
-        .map_err(|error| {
-            Fault::Error(format!(
-                "cannot run it: {error}. Check that it was built for this machine"
-            ))
-        })
 }

@@ -50,10 +50,10 @@ impl ExportTwin {
 
 impl Program for ExportTwin {
     fn load(&mut self, _recompile: bool) -> Reply {
-        let (library, export) = (super::open(&self.path)?, &self.export);
+        let (library, export) = (super::library::open(&self.path)?, &self.export);
         events::forget_heap();
         let function = |name: &str, args: &[Number], results: &[Type]| {
-            super::function(library, name, args, results)
+            super::library::function(library, name, args, results)
         };
         let hook = |hook: &Option<Hook>| {
             hook.as_ref().map(|hook| function(&hook.name, &[], &[])).transpose()

@@ -1,64 +1,11 @@
-//! Twins that are shared libraries.
+//! Loads a twin that is a shared library, and finds its functions.
 
-mod command;
-mod export;
-mod ffi;
-mod host;
-mod plugin;
-
-pub use host::SHIM;
-
-use super::Program;
-use super::output::Outputs;
-use super::protocol::{Fault, Job};
-use crate::inspect::Drive;
+use super::ffi::Function;
+use super::host::{self, SHIM};
 use crate::value::{Number, Type};
-use anyhow::{Context, Result};
-use ffi::Function;
+use crate::worker::protocol::Fault;
 use libloading::os::unix::{Library, RTLD_NOW};
-use object::{Object, ReadCache};
-use std::path::{Path, PathBuf};
-
-const LIBSTDCXX: &str = "libstdc++.so.6";
-
-pub(super) fn program(
-    job: &Job,
-    path: PathBuf,
-    shim: &Path,
-    returns_exit_code: bool,
-    outputs: &Outputs,
-) -> Result<Box<dyn Program>, Fault> {
-    host::install(shim).context(
-        "cannot load wasmbench's timer library; point TMPDIR at a folder that allows programs",
-    )?;
-    if job.purpose.samples_memory() && uses_plain_libstdcxx(&path) == Some(true) {
-        // Like the C library, it belongs to the baseline. If it is missing, loading the twin says so.
-        let _ = open(LIBSTDCXX.as_ref());
-    }
-    Ok(match &job.drive {
-        Drive::Export(export) if let Some(exchange) = &export.exchange => {
-            Box::new(plugin::PluginTwin::new(job, export, exchange, path, outputs)?)
-        }
-        Drive::Export(export) => Box::new(export::ExportTwin::new(job, export, path)),
-        Drive::ComponentExport { .. } => {
-            return Err(Fault::Unsupported(
-                "a component's export has no native calling convention".into(),
-            ));
-        }
-        _ => Box::new(command::CommandTwin::new(job, path, returns_exit_code)),
-    })
-}
-
-/// A twin with its own `operator new` must be loaded first, so that the library binds to that.
-fn uses_plain_libstdcxx(twin: &Path) -> Option<bool> {
-    let cache = ReadCache::new(std::fs::File::open(twin).ok()?);
-    let file = object::File::parse(&cache).ok()?;
-    let replaces_new = file.exports().ok()?.iter().any(|own| own.name() == b"_Znwm");
-    Some(
-        !replaces_new
-            && file.imports().ok()?.iter().any(|own| own.library() == LIBSTDCXX.as_bytes()),
-    )
-}
+use std::path::Path;
 
 /// Has a twin print the cases that it names at run time.
 pub fn list_cases(path: &Path) -> Result<(), Fault> {
@@ -74,7 +21,7 @@ pub fn list_cases(path: &Path) -> Result<(), Fault> {
 }
 
 /// The library stays loaded until the process ends.
-fn open(path: &Path) -> Result<&'static Library, Fault> {
+pub fn open(path: &Path) -> Result<&'static Library, Fault> {
     #[allow(unused_mut, reason = "only glibc has the flag")]
     let mut flags = RTLD_NOW;
     // As in a program or a module, the twin's own `step` or `random` must win over libc's. A
@@ -93,7 +40,7 @@ fn open(path: &Path) -> Result<&'static Library, Fault> {
     Ok(Box::leak(Box::new(library)))
 }
 
-fn function(
+pub fn function(
     library: &Library,
     name: &str,
     args: &[Number],
@@ -112,7 +59,7 @@ fn function(
     })
 }
 
-fn symbol(library: &Library, name: &str) -> Option<*const ()> {
+pub fn symbol(library: &Library, name: &str) -> Option<*const ()> {
     // SAFETY: the address is only read here; its type matters when it is called.
     unsafe { library.get::<*const ()>(name) }
         .ok()

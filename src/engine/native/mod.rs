@@ -1,5 +1,18 @@
 //! A case's native twin: a shared library, an executable, or a program that times itself.
 
+mod command;
+mod executable;
+mod export;
+mod ffi;
+mod host;
+mod library;
+mod plugin;
+mod program;
+
+pub use executable::Executable;
+pub use library::list_cases;
+pub use program::program;
+
 use super::abilities::{Abilities, HOST_PARTS, Renewal, Valgrind};
 use super::input::Input;
 use super::interface::Engine;
@@ -7,9 +20,9 @@ use super::staging::{Contents, Refusal, Staged, Staging};
 use crate::files::has_extension;
 use crate::inspect::{Drive, toolchain};
 use crate::suite::expectation::Expected;
-use crate::worker::SHIM;
 use crate::worker::protocol::{Code, WirePath};
 use crate::{record, text};
+use host::SHIM;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;

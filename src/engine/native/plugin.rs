@@ -71,7 +71,8 @@ fn with_native_pointers(exchange: &Exchange) -> Exchange {
 
 impl Program for PluginTwin {
     fn load(&mut self, _recompile: bool) -> Reply {
-        let (library, exchange) = (super::open(&self.path)?, self.operation.exchanger.exchange());
+        let (library, exchange) =
+            (super::library::open(&self.path)?, self.operation.exchanger.exchange());
         let word = Number::new(Type::I64, 0);
         let args = exchange.args.iter().flat_map(|arg| match *arg {
             Arg::Number(number) => vec![number],
@@ -83,11 +84,16 @@ impl Program for PluginTwin {
         let helper = |own: &Option<Helper>| {
             own.as_ref()
                 .map(|own| {
-                    super::function(library, &own.name, &vec![word; own.params], &[Type::I64])
+                    super::library::function(
+                        library,
+                        &own.name,
+                        &vec![word; own.params],
+                        &[Type::I64],
+                    )
                 })
                 .transpose()
         };
-        let export = super::function(
+        let export = super::library::function(
             library,
             &self.export.name,
             &args.collect::<Vec<_>>(),
@@ -100,7 +106,7 @@ impl Program for PluginTwin {
             helper(&exchange.post_return)?,
         ];
         if let Some(hook) = &self.export.setup_once {
-            super::function(library, &hook.name, &[], &[])?.call(&mut Image::default());
+            super::library::function(library, &hook.name, &[], &[])?.call(&mut Image::default());
         }
         self.operation.library.checks_addresses = true;
         self.operation.exchanger.ownership =

@@ -1,6 +1,6 @@
 //! The imports that AssemblyScript's standard library takes from JavaScript.
 
-use super::host::{Host, World};
+use super::world::{Host, World};
 use crate::inspect::imports::CONSOLE;
 use wasmtime::{Caller, Extern, Func, FuncType, Store, Val, bail, format_err};
 

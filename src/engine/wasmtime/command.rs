@@ -1,8 +1,8 @@
 //! Drives a core module as a WASI command: a fresh instance for every call of `_start`.
 
-use super::host::fuel_used;
+use super::answers::{answer, ending_of};
 use super::link::{Core, Live};
-use super::{answer, ending_of};
+use super::world::fuel_used;
 use crate::worker::Program;
 use crate::worker::protocol::{Answer, Ending, Job, Reply, Request};
 use crate::worker::timer::{self, Bracket, Meter};

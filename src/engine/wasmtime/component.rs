@@ -1,9 +1,10 @@
 //! Drives a component, as a command or through one export. Every call comes from the host.
 
+use super::answers::{answer, call_fault, ending_of, load_fault};
+use super::compiler::{Loader, Replaced};
 use super::component_call::{self, TypedCall};
-use super::engine::{Loader, Replaced};
-use super::host::{self, Host, World, fuel_used};
-use super::{answer, call_fault, component_link, ending_of, load_fault};
+use super::component_link;
+use super::world::{self, Host, World, fuel_used};
 use crate::inspect::invocation::Invocation;
 use crate::inspect::{COMPONENT_RUN_PREFIX, Drive};
 use crate::text;
@@ -60,7 +61,7 @@ struct Live {
 
 impl ComponentProgram {
     pub fn new(job: &Job, wasm: &Wasm, loader: Loader, world: World) -> Result<Self, Fault> {
-        host::enter_runtime()?;
+        world::enter_runtime()?;
         Ok(Self {
             wasm: wasm.clone(),
             drive: job.drive.clone(),
@@ -111,7 +112,7 @@ impl ComponentProgram {
             Val::Bool(false);
             function.map_or(0, |function| function.ty(&store).results().len())
         ];
-        let linear_bytes = host::linear_bytes(&store);
+        let linear_bytes = world::linear_bytes(&store);
         let typed = function
             .filter(|_| self.drive.passes_bytes())
             .and_then(|own| component_call::typed(&store, own, &args));
@@ -177,7 +178,7 @@ impl Program for ComponentProgram {
             Err(error) => ending_of(&error),
         };
         let floor_ns = floor_ns(args, results);
-        let mut answer = answer(&self.meter, ops, ending, host::linear_bytes(store))?;
+        let mut answer = answer(&self.meter, ops, ending, world::linear_bytes(store))?;
         answer.timing.floor_ns += floor_ns;
         Ok(answer)
     }
@@ -202,7 +203,7 @@ impl Program for ComponentProgram {
             Request::Survey => {
                 let (live, linked) =
                     self.live.as_ref().zip(self.linked.as_ref()).context("nothing is loaded")?;
-                Ok(super::survey(&live.store, None, linked.component().image_range()))
+                Ok(super::answers::survey(&live.store, None, linked.component().image_range()))
             }
             Request::Instantiate => {
                 let (linked, mut store) =
@@ -212,7 +213,7 @@ impl Program for ComponentProgram {
                 made.map_err(load_fault)?;
                 Ok(Answer { timing, ..Answer::default() })
             }
-            _ => super::answer_without_instance(request, &self.loader, &self.wasm),
+            _ => super::answers::answer_without_instance(request, &self.loader, &self.wasm),
         }
     }
 
@@ -276,7 +277,7 @@ impl Program for ComponentPlugin {
 
     fn call(&mut self, _ops: u64) -> Reply {
         let answer = self.repeater.call(&mut self.program)?;
-        let linear_bytes = self.program.live.as_ref().map(|live| host::linear_bytes(&live.store));
+        let linear_bytes = self.program.live.as_ref().map(|live| world::linear_bytes(&live.store));
         Ok(Answer { linear_bytes, timing: self.with_floor(answer.timing.clone()), ..answer })
     }
 

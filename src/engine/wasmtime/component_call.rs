@@ -1,6 +1,6 @@
 //! A call of a component's export with its arguments, of which some may be payloads.
 
-use super::host::Host;
+use super::world::Host;
 use crate::inspect::invocation::{Invocation, Word};
 use anyhow::{Context, Result, bail, ensure};
 use std::sync::Arc;

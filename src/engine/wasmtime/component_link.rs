@@ -1,6 +1,6 @@
 //! Supplies a component's imports: WASI preview 2, `bench`, and stubs for the rest.
 
-use super::host::{Host, fuel_used};
+use super::world::{Host, fuel_used};
 use crate::inspect::Stub;
 use crate::inspect::imports::missing_message;
 use crate::worker::protocol::Fault;
@@ -46,7 +46,7 @@ pub fn link(
     if stub.is_none() && !stubs.functions.is_empty() {
         return Err(Fault::Error(missing_message(&stubs.functions)));
     }
-    linker.instantiate_pre(component).map_err(super::load_fault)
+    linker.instantiate_pre(component).map_err(super::answers::load_fault)
 }
 
 fn is_supplied(name: &str) -> bool {

@@ -1,8 +1,8 @@
 //! Drives an export of a core module: single calls from the host, batches from the driver module.
 
-use super::host::{Host, fuel_used};
+use super::answers::{answer, ending_of, load_fault};
 use super::link::{Core, Live, Suspended};
-use super::{answer, ending_of, load_fault};
+use super::world::{Host, fuel_used};
 use crate::inspect::drive::FIND;
 use crate::inspect::{Export, Hook};
 use crate::value::{Number, Rule, Type, Value};

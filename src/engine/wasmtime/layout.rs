@@ -1,6 +1,6 @@
 //! Where a module's functions lie in its compiled code, and what its calls out of wasm are.
 
-use super::engine::Loader;
+use super::compiler::Loader;
 use crate::inspect::census::{self, Function};
 use crate::record::{Frame, Kind};
 use crate::worker::protocol::{Answer, Layout, Reply, Wasm};

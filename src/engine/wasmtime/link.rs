@@ -1,9 +1,10 @@
 //! Instantiates a core module, supplying its imports.
 
-use super::engine::{Loader, Replaced};
-use super::host::{self, Host, World, fuel_used};
+use super::answers::load_fault;
+use super::assemblyscript;
+use super::compiler::{Loader, Replaced};
 use super::preload::{self, Preloads, RawFunction};
-use super::{assemblyscript, load_fault};
+use super::world::{self, Host, World, fuel_used};
 use crate::inspect::instrument::COUNTS_EXPORT;
 use crate::worker::protocol::{Answer, Fault, Reply, Request, Wasm};
 use crate::worker::timer::{self, Control, Meter};
@@ -53,7 +54,7 @@ impl std::error::Error for Suspended {}
 impl Core {
     pub fn new(wasm: &Wasm, loader: Loader, world: World) -> Result<Self, Fault> {
         let mut linker = Linker::<Host>::new(&loader.engine);
-        host::enter_runtime()?;
+        world::enter_runtime()?;
         wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |host| &mut host.wasi)?;
         wasmtime_wasi::p0::add_to_linker_sync(&mut linker, |host| &mut host.wasi)?;
         linker.allow_shadowing(true);
@@ -180,7 +181,11 @@ impl Core {
             Request::Survey => {
                 let live = live.as_mut().context("nothing is loaded")?;
                 let memories = self.memories(live);
-                Ok(super::survey(&live.store, Some(memories), self.module(false)?.image_range()))
+                Ok(super::answers::survey(
+                    &live.store,
+                    Some(memories),
+                    self.module(false)?.image_range(),
+                ))
             }
             Request::Instantiate => {
                 *live = None;
@@ -191,7 +196,7 @@ impl Core {
                 made.map_err(load_fault)?;
                 Ok(Answer { timing, ..Answer::default() })
             }
-            _ => super::answer_without_instance(request, &self.loader, &self.wasm),
+            _ => super::answers::answer_without_instance(request, &self.loader, &self.wasm),
         }
     }
 

@@ -1,11 +1,32 @@
 //! The embedded wasmtime, in any configuration.
 
+mod answers;
+mod assemblyscript;
+mod collector;
+mod command;
+mod compiler;
+mod component;
+mod component_call;
+mod component_link;
+mod export;
+mod layout;
+mod link;
+mod phases;
+mod plugin;
+mod preload;
+mod program;
+mod reports;
+mod world;
+
+pub use compiler::{check_flags, compile};
+pub use program::program;
+
 use super::abilities::{Abilities, Compilation, HOST_PARTS, Renewal, Valgrind};
 use super::interface::{Engine, Setting};
 use super::staging::{Refusal, Staged, Staging};
 use crate::inspect::imports;
 use crate::record::Phase;
-use crate::worker;
+
 use crate::worker::protocol::{Code, Purpose, Request, Wasm, WirePath};
 use std::sync::Arc;
 
@@ -83,7 +104,7 @@ impl Engine for Wasmtime {
             compilation: Compilation::Ahead,
             compiles_in_parallel: self.flags.contains("parallel-compilation"),
             can_shift_code: uses_cranelift && !self.interprets() && !wasm.is_component,
-            stack_bytes: worker::stack_bytes(&self.flags),
+            stack_bytes: compiler::stack_bytes(&self.flags),
             is_sandboxed: true,
             times_itself: false,
             runs_in_worker: true,

@@ -1,6 +1,6 @@
 //! Times the steps from a module's bytes to its code, one at a time.
 
-use super::engine::{Artefact, Loader};
+use super::compiler::{Artefact, Loader};
 use crate::os;
 use crate::record::{Pass, Phase};
 use crate::worker::protocol::{Answer, Fault, Purpose, Reply, Wasm, compiled_path};

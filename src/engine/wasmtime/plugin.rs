@@ -1,9 +1,9 @@
 //! Drives a core module's export as a host does: with bytes, or with a fresh instance for each call.
 
-use super::call_fault;
+use super::answers::call_fault;
 use super::export::{call_hook, set_up};
-use super::host::fuel_used;
 use super::link::{Core, Live};
+use super::world::fuel_used;
 use crate::inspect::Export;
 use crate::inspect::exchange::{Exchange, Helper};
 use crate::value::{Type, Value};

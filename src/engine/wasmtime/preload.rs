@@ -1,6 +1,6 @@
 //! The imports that the user supplies: functions of preloaded modules, and stubs.
 
-use super::host::{Host, fuel_used};
+use super::world::{Host, fuel_used};
 use crate::inspect::Stub;
 use crate::worker::plugin::part;
 use crate::worker::protocol::{Fault, STUB_SUFFIX, Wasm};

@@ -1,6 +1,6 @@
 //! The imports through which a core module reports a failure, counters, spans and allocations.
 
-use super::host::Host;
+use super::world::Host;
 use crate::worker::events::{self, Event, LONGEST_MESSAGE, LONGEST_NAME};
 use wasmtime::{Caller, Extern, Linker, Result, bail, format_err};
 

@@ -83,7 +83,7 @@ impl Repeater {
         Ok(Answer { ending: Some(ending), timing, ..Answer::default() })
     }
 
-    pub(in crate::worker) fn repeat<O: Operation>(
+    pub fn repeat<O: Operation>(
         &mut self,
         operation: &mut O,
         calls: u64,

@@ -5,8 +5,8 @@
 
 mod relay;
 
-use super::output::Outputs;
-use super::protocol::{Fault, Job, Launch, Purpose, WirePath};
+use crate::worker::output::Outputs;
+use crate::worker::protocol::{Fault, Job, Launch, Purpose, WirePath};
 use anyhow::{Context, Result};
 use rustix::io::{FdFlags, fcntl_setfd};
 use std::convert::Infallible;

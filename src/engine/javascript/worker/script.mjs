@@ -6,7 +6,7 @@ import { asNumber, publish, ruleAfter } from "./results.mjs";
 import { begin, end, openMeter } from "./timer.mjs";
 import { liveMemories, phaseNs, watchWebAssembly } from "./watch.mjs";
 
-/** @typedef {import("../../../guest/js/wasmbench.js").Case<any, any>} Case */
+/** @typedef {import("../../../../guest/js/wasmbench.js").Case<any, any>} Case */
 
 const { drive } = job;
 const script = /** @type {NonNullable<typeof job.code.script>} */ (job.code.script);

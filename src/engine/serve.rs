@@ -1,0 +1,37 @@
+//! The entries of this program as a worker.
+
+use super::{command_line, harness, javascript, native, wasmtime};
+use crate::os;
+use crate::worker::output::Outputs;
+use crate::worker::protocol::{Code, Fault, Job};
+use crate::worker::{self, Engines, Program};
+use anyhow::{Result, anyhow};
+
+pub fn be_worker() -> Result<()> {
+    worker::main(Engines { program, compile: wasmtime::compile })
+}
+
+fn program(job: &Job, outputs: &Outputs) -> Result<Box<dyn Program>, Fault> {
+    match &job.code {
+        Code::Wasmtime { flags, is_compiled, wasm } => {
+            wasmtime::program(job, flags, *is_compiled, wasm, outputs)
+        }
+        Code::JavaScript { launch, .. } => Err(javascript::worker::hand_over(launch, job, outputs)),
+        Code::Runtime(code) => command_line::program(job, code, outputs),
+        Code::Library { path, shim, returns_exit_code } => {
+            native::program(job, path.path(), &shim.path(), *returns_exit_code, outputs)
+        }
+        Code::Executable { path } => Ok(Box::new(native::Executable::new(job, path.path()))),
+        Code::Harness { command } => Ok(Box::new(harness::Harness::new(job, command, outputs))),
+    }
+}
+
+/// The hidden command [`worker::protocol::LIST_COMMAND`].
+pub fn list_cases(twin: &std::path::Path) -> Result<()> {
+    os::die_with_parent();
+    os::confine_writes(&std::env::temp_dir());
+    native::list_cases(twin).map_err(|fault| match fault {
+        Fault::Error(cause) => anyhow!(cause),
+        other => anyhow!("{other:?}"),
+    })
+}
