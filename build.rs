@@ -8,6 +8,10 @@ use std::{env, fs};
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
+#[allow(dead_code, reason = "only the list of imports is needed here")]
+#[path = "src/inspect/host_calls.rs"]
+mod host_calls;
+
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const SUITE: &str = "bench-cases";
@@ -18,7 +22,12 @@ fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let is_apple = env::var("CARGO_CFG_TARGET_VENDOR")? == "apple";
     let name = if is_apple { "-Wl,-install_name,libengine.so" } else { "-Wl,-soname,libengine.so" };
-    compile(&["-O2", "-shared", "-fPIC", name, SHIM], &out.join("libengine.so"))?;
+    let imports = out.join("imports.c");
+    fs::write(&imports, twins_imports())?;
+    compile(
+        &["-O2", "-shared", "-fPIC", name, SHIM, &imports.to_string_lossy()],
+        &out.join("libengine.so"),
+    )?;
 
     let flags = fs::read_to_string(Path::new(SUITE).join("flags"))?;
     let stamp = format!("-DFLAGS=\"{}\"", flags.trim());
@@ -49,6 +58,35 @@ fn main() -> Result<()> {
     }
     bundle.finish()?;
     Ok(())
+}
+
+/// In C, a function for each import of wasmbench's that a twin may have too.
+fn twins_imports() -> String {
+    use host_calls::{HostCall, Slot};
+    let mut text = "#include <stdint.h>\ntypedef uintptr_t At, Length;\ntypedef uint64_t Amount;\n\
+        uint64_t (*wasmbench_tell)(unsigned, At, Length, Amount);\n"
+        .to_owned();
+    for (module, name, call, slots) in host_calls::IMPORTS {
+        // `--span` calls a second name, since a program may have a `bench_start` of its own.
+        let prefixes = match module {
+            "bench" => vec!["bench", "wasmbench_span"],
+            "wasmbench" if call != HostCall::Suspend => vec!["wasmbench"],
+            _ => Vec::new(),
+        };
+        let params: Vec<String> =
+            slots.iter().map(|slot| format!("{slot:?} the{slot:?}")).collect();
+        let argument =
+            |slot: Slot| if slots.contains(&slot) { format!("the{slot:?}") } else { "0".into() };
+        let (params, arguments) =
+            (params.join(", "), [Slot::At, Slot::Length, Slot::Amount].map(argument).join(", "));
+        for prefix in prefixes {
+            text += &format!(
+                "uint64_t {prefix}_{name}({params}) {{ return wasmbench_tell({}, {arguments}); }}\n",
+                call as u32
+            );
+        }
+    }
+    text
 }
 
 /// The files in the suite's folders, without the shared ones at its top, and without the Rust cases,

@@ -19,10 +19,9 @@ mod units;
 #[path = "../src/value.rs"]
 mod value;
 
-use inspect::self_timing::{self, Mark, Recipe};
+use inspect::instrument::{Detail, instrument};
 use inspect::{
-    Drive, Shape, Stub, census, drive, driver, instrument, native, rewrite, sizes, skeleton,
-    toolchain,
+    Drive, Shape, Stub, census, drive, driver, native, rewrite, sizes, skeleton, toolchain,
 };
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -30,30 +29,41 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(shape) = Shape::of(bytes) else { return };
     let drives: Vec<Drive> =
         drive::entries(&shape).into_iter().filter_map(|entry| entry.drive.ok()).collect();
-    let drivers: Vec<_> =
-        drives.iter().filter_map(|own| driver::generate(own.export()?, &[]).ok()?).collect();
-    let mut made = vec![rewrite::export_memories(bytes, &shape).ok().and_then(|(new, _)| new)];
+    let Ok((exposed, memories)) = rewrite::expose(bytes, &shape) else { return };
     // Only a core module that has compiled gets this far.
     if inspect::validate(bytes).is_err() || shape.is_component {
         return;
     }
-    let functions = census::functions(bytes).unwrap().swap_remove(0);
-    made.push(instrument::instrument(bytes, &functions).ok().map(|(new, _)| new));
+    let mut made = vec![exposed];
+    let all = (0..census::functions(bytes).unwrap()[0].len()).collect();
+    for detail in [Detail::Total, Detail::Functions, Detail::Runs(&all)] {
+        made.push(instrument(bytes, detail).ok().map(|instrumented| instrumented.binary));
+    }
     made.push(rewrite::insert_fillers(bytes, &shape, &[2, 0, 1]).ok());
     _ = (rewrite::working_sections(bytes), rewrite::fillers_to_mid_line(&[1]));
     made.push(sizes::without_custom_sections(bytes).ok());
     _ = sizes::parts(bytes);
-    for functions in skeleton::missing(bytes).unwrap().values() {
+    for functions in skeleton::missing(&shape).values() {
         _ = (skeleton::in_wat(functions, true), skeleton::in_c(functions));
     }
     for drive in drives.iter().chain([&Drive::Load]) {
-        if self_timing::obstacle(bytes, &shape, drive).is_none() {
-            let (stub, mark) = (Some(Stub::Zero), Mark(*b"01234567"));
-            let recipe = Recipe { drive, rules: &[], stub, input_bytes: 0, mark };
-            made.push(self_timing::rewrite(bytes, &shape, &recipe).ok());
+        let recipe = driver::Recipe {
+            read_guest: &|| Ok(bytes.to_vec()),
+            guest: &shape,
+            memory: memories.first().map(String::as_str),
+            drive,
+            rules: &[],
+            payloads: &[],
+            preloads: &[],
+            stub: Some(Stub::Zero),
+            shows_call: false,
+            is_linked_statically: false,
+        };
+        if let Ok(generated) = driver::generate(&recipe) {
+            made.extend([generated.supplier, Some(generated.driver)]);
         }
     }
-    for module in made.into_iter().flatten().chain(drivers) {
+    for module in made.into_iter().flatten() {
         inspect::validate(&module).unwrap();
     }
 });

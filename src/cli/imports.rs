@@ -16,7 +16,7 @@ pub fn print(module: &Path, name: Option<&str>, as_c: bool) -> Result<Outcome> {
         !shape.is_component,
         "{shown} is a component; compose it with another that exports what it imports"
     );
-    let missing = skeleton::missing(&binary)?;
+    let missing = skeleton::missing(&shape);
     ensure!(!missing.is_empty(), "{shown} imports no function that wasmbench does not supply");
     let chosen: Vec<_> =
         missing.iter().filter(|(own, _)| name.is_none_or(|name| name == **own)).collect();
@@ -27,7 +27,7 @@ pub fn print(module: &Path, name: Option<&str>, as_c: bool) -> Result<Outcome> {
     console::print(&match as_c {
         true => skeleton::in_c(functions)
             .context("C has no type for some of these imports; leave out --c")?,
-        false => skeleton::in_wat(functions, shape.memory_count > 0),
+        false => skeleton::in_wat(functions, !shape.memories.is_empty()),
     })?;
     console::note(&format!("save this as FILE, and pass --preload {name}=FILE"));
     Ok(Outcome::Fine)

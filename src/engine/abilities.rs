@@ -1,10 +1,7 @@
 //! What an engine can do with one case. The default is the least that an engine has to offer.
 
+use crate::inspect::host_calls::HostCall;
 use crate::record::Phase;
-
-/// Among the reports, it stands for what the worker counts: the parts of an operation, and the calls
-/// of stubs and preloads.
-pub const HOST_PARTS: &str = "host";
 
 #[derive(Debug, Clone, Default)]
 pub struct Abilities {
@@ -37,9 +34,9 @@ pub struct Abilities {
 
     pub counts_fuel: bool,
     pub can_speed_up_clock: bool,
-    pub counts_instructions: bool,
-    /// The guest's counting imports that reach wasmbench.
-    pub reports: Vec<&'static str>,
+
+    /// What the guest or its driver can report in a counting pass.
+    pub reports: Vec<HostCall>,
     /// What being able to count allocations adds to allocating and freeing a block, if much.
     pub allocation_cost_ns: Option<f64>,
     /// In the order in which to measure them.

@@ -2,10 +2,10 @@
 
 use crate::os::{Footprint, Usage};
 use crate::value::{Number, Type, Value};
+use crate::worker::Program;
 use crate::worker::observe;
 use crate::worker::output::{Capture, Outputs};
-use crate::worker::protocol::{Answer, Ending, Fault, Job, Reply, Span, Timing, WirePath};
-use crate::worker::{Pace, Program, batch};
+use crate::worker::protocol::{Batch, Called, Ending, Fault, Held, Job, Span, Timing, WirePath};
 use regex::Regex;
 use std::io::{BufRead, BufReader};
 use std::process::Command;
@@ -84,7 +84,7 @@ impl Harness {
         ))
     }
 
-    fn batch(&self, calls: u64, pace: Pace) -> Result<Timing, Fault> {
+    fn batch(&self, &Batch { calls, keeps_each, .. }: &Batch) -> Result<Timing, Fault> {
         let mut total = Timing::default();
         // Older harnesses ignore the count, so one process may not be enough.
         while total.ops < calls {
@@ -93,36 +93,28 @@ impl Harness {
             let run = self.run(wanted + wanted.div_ceil(4))?;
             for (line, call) in run.lines.iter().zip(1..) {
                 let ending = self.ending(line)?;
-                if !batch::obeys(&ending, self.job.rules.as_deref(), None) {
+                if !ending.obeys(self.job.rules.as_deref(), None) {
                     return Err(Fault::Deviated { ending, call });
                 }
             }
             total.add(run.timing_of_last(wanted));
         }
-        total.singles.truncate(pace.singles(calls) as usize);
+        total.singles.retain(|_| keeps_each);
         Ok(total)
     }
 }
 
 impl Program for Harness {
-    fn load(&mut self, _recompile: bool) -> Reply {
-        Ok(Answer::default())
-    }
-
-    fn call(&mut self, _ops: u64) -> Reply {
+    fn call(&mut self, _n: u64) -> Result<Called, Fault> {
         let run = self.run(1)?;
         let with_result = run.lines.iter().find(|line| line.result.is_some());
         let ending = self.ending(with_result.unwrap_or(&run.lines[0]))?;
-        Ok(Answer {
-            ending: Some(ending),
-            timing: run.timing_of_last(1),
-            footprint: run.footprint,
-            ..Answer::default()
-        })
+        let held = Held { footprint: run.footprint, ..Held::default() };
+        Ok(Called { held, ..Called::new(ending, run.timing_of_last(1)) })
     }
 
-    fn repeat(&mut self, calls: u64, pace: Pace) -> Option<Result<Timing, Fault>> {
-        Some(self.batch(calls, pace))
+    fn repeat(&mut self, batch: &Batch) -> Option<Result<Timing, Fault>> {
+        Some(self.batch(batch))
     }
 }
 

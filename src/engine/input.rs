@@ -58,7 +58,7 @@ impl Input {
                 false => inspect::to_binary(&self.file, &self.bytes)?,
             };
             let shape = Shape::of(&binary)?;
-            let (rewritten, memories) = rewrite::export_memories(&binary, &shape)?;
+            let (rewritten, memories) = rewrite::expose(&binary, &shape)?;
             Ok(Module {
                 copy: self.write(rewritten.as_deref().unwrap_or(&binary))?,
                 shape,

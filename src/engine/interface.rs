@@ -2,7 +2,7 @@
 
 use super::staging::{Refusal, Staged, Staging};
 use crate::suite::Case;
-use crate::worker::protocol::{Purpose, Request, WirePath};
+use crate::worker::protocol::{Compile, Purpose, WirePath};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -67,7 +67,7 @@ pub trait Engine: Send + Sync {
         _modules: Vec<WirePath>,
         _purpose: Purpose,
         _aligns_functions: bool,
-    ) -> Option<Request> {
+    ) -> Option<Compile> {
         None
     }
 

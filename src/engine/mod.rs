@@ -16,7 +16,7 @@ mod staging;
 
 mod wasmtime;
 
-pub use abilities::{Abilities, Compilation, HOST_PARTS, Renewal, Valgrind};
+pub use abilities::{Abilities, Compilation, Renewal, Valgrind};
 pub use catalogue::Engines;
 pub use input::Input;
 pub use interface::{Engine, Setting};

@@ -3,7 +3,7 @@
 use super::{command_line, harness, javascript, native, wasmtime};
 use crate::os;
 use crate::worker::output::Outputs;
-use crate::worker::protocol::{Code, Fault, Job};
+use crate::worker::protocol::{Fault, Job, Setup};
 use crate::worker::{self, Engines, Program};
 use anyhow::{Result, anyhow};
 
@@ -12,17 +12,19 @@ pub fn be_worker() -> Result<()> {
 }
 
 fn program(job: &Job, outputs: &Outputs) -> Result<Box<dyn Program>, Fault> {
-    match &job.code {
-        Code::Wasmtime { flags, is_compiled, wasm } => {
+    match &job.setup {
+        Setup::Wasmtime { flags, is_compiled, wasm } => {
             wasmtime::program(job, flags, *is_compiled, wasm, outputs)
         }
-        Code::JavaScript { launch, .. } => Err(javascript::worker::hand_over(launch, job, outputs)),
-        Code::Runtime(code) => command_line::program(job, code, outputs),
-        Code::Library { path, shim, returns_exit_code } => {
+        Setup::JavaScript { launch, .. } => {
+            Err(javascript::worker::hand_over(launch, job, outputs))
+        }
+        Setup::CommandLine(code) => command_line::program(job, code, outputs),
+        Setup::Library { path, shim, returns_exit_code } => {
             native::program(job, path.path(), &shim.path(), *returns_exit_code, outputs)
         }
-        Code::Executable { path } => Ok(Box::new(native::Executable::new(job, path.path()))),
-        Code::Harness { command } => Ok(Box::new(harness::Harness::new(job, command, outputs))),
+        Setup::Executable { path } => Ok(Box::new(native::Executable::new(job, path.path()))),
+        Setup::Harness { command } => Ok(Box::new(harness::Harness::new(job, command, outputs))),
     }
 }
 

@@ -1,11 +1,13 @@
 //! What an engine is given to get a case ready, and what it hands back.
 
 use super::abilities::Abilities;
-use super::input::Input;
-use crate::inspect::{Drive, Shape, Stub, driver, imports};
+use super::input::{Input, Module};
+use crate::inspect::driver::{self, Recipe};
+use crate::inspect::host_calls::HostCall;
+use crate::inspect::{Drive, Shape, Stub, imports};
 use crate::suite::Case;
 use crate::value::Rule;
-use crate::worker::protocol::{Code, Wasm, WirePath};
+use crate::worker::protocol::{Driven, Setup, Wasm, WasmKind, WirePath};
 use crate::{files, text};
 use anyhow::{Context, Result, ensure};
 use std::fs;
@@ -21,6 +23,9 @@ pub struct Staging<'a> {
     pub preloads: &'a [(String, Arc<Input>)],
     /// What every call's results are held to.
     pub rules: &'a [Rule],
+    pub payloads: &'a [Vec<u8>],
+    pub checks_returned: bool,
+    pub times_instances: bool,
     /// The variant's private folder, where no build can change a file.
     pub folder: &'a Path,
     /// For what outlives the variant.
@@ -28,7 +33,7 @@ pub struct Staging<'a> {
 }
 
 pub struct Staged {
-    pub code: Code,
+    pub setup: Setup,
     pub abilities: Abilities,
     pub contents: Contents,
 }
@@ -67,7 +72,7 @@ impl<E: Into<anyhow::Error>> From<E> for Refusal {
 }
 
 impl Staging<'_> {
-    pub(super) fn write(&self, name: &str, bytes: &[u8]) -> Result<WirePath> {
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<WirePath> {
         let path = self.folder.join(name);
         fs::write(&path, bytes).context("cannot write to the temporary folder")?;
         Ok(WirePath::new(&path))
@@ -80,31 +85,33 @@ impl Staging<'_> {
         Ok(WirePath::new(&path))
     }
 
-    /// Places the module, and writes the driver that calls it in a loop.
     pub(super) fn module(&self) -> Result<(Wasm, Contents), Refusal> {
+        self.module_for(false)
+    }
+
+    /// Places the module with all that drives it.
+    pub(super) fn module_for(
+        &self,
+        is_linked_statically: bool,
+    ) -> Result<(Wasm, Contents), Refusal> {
         if self.drive.is_script() {
             return Err(Refusal::Lacks("a script needs node, bun, chromium or firefox"));
         }
         let module = self.input.module()?;
-        let driver = match self.drive.export() {
-            Some(export) => driver::generate(export, self.rules)?,
-            None => None,
+        let stub = self
+            .case
+            .settings
+            .stub_imports
+            .or(matches!(self.drive, Drive::Load).then_some(Stub::Zero));
+        let kind = match module.shape.is_component {
+            true => WasmKind::Component { stub },
+            false => WasmKind::Core(self.driven(module, stub, is_linked_statically).map_err(
+                |cause| {
+                    module.validate().map_or_else(Refusal::Invalid, |()| Refusal::Failed(cause))
+                },
+            )?),
         };
-        let only_loads = matches!(self.drive, Drive::Load);
-        let wasm = Wasm {
-            module: self.link(&module.copy, "module.wasm")?,
-            driver: driver.map(|driver| self.write("driver.wasm", &driver)).transpose()?,
-            is_component: module.shape.is_component,
-            memories: module.memories.clone(),
-            imported: module.shape.imports.clone(),
-            preloads: self
-                .preloads
-                .iter()
-                .enumerate()
-                .map(|(index, own)| self.preload(index, own, &module.shape))
-                .collect::<Result<_>>()?,
-            stub: self.case.settings.stub_imports.or(only_loads.then_some(Stub::Zero)),
-        };
+        let wasm = Wasm { module: self.link(&module.copy, "module.wasm")?, kind };
         let contents = Contents {
             module: Some(wasm.module.path()),
             size_bytes: Some(module.size_bytes),
@@ -116,38 +123,76 @@ impl Staging<'_> {
         Ok((wasm, contents))
     }
 
-    fn preload(
+    fn driven(
         &self,
-        index: usize,
-        (name, input): &(String, Arc<Input>),
-        guest: &Shape,
-    ) -> Result<(String, WirePath)> {
+        module: &Module,
+        stub: Option<Stub>,
+        is_linked_statically: bool,
+    ) -> Result<Driven> {
+        let preloads = self
+            .preloads
+            .iter()
+            .map(|(name, input)| Ok((name.as_str(), self.preload(name, input, &module.shape)?)));
+        let preloads = preloads.collect::<Result<Vec<_>>>()?;
+        let generated = driver::generate(&Recipe {
+            read_guest: &|| fs::read(&module.copy),
+            guest: &module.shape,
+            memory: module.memories.first().map(String::as_str),
+            drive: self.drive,
+            rules: self.rules,
+            payloads: self.payloads,
+            preloads: &preloads
+                .iter()
+                .map(|(name, module)| (*name, &module.shape))
+                .collect::<Vec<_>>(),
+            stub,
+            shows_call: self.times_instances,
+            is_linked_statically,
+        })?;
+        let link = |(index, (_, module)): (usize, &(&str, &Module))| {
+            self.link(&module.copy, format!("preload-{index}.wasm"))
+        };
+        Ok(Driven {
+            supplier: generated
+                .supplier
+                .map(|binary| self.write("supplier.wasm", &binary))
+                .transpose()?,
+            preloads: preloads.iter().enumerate().map(link).collect::<Result<_>>()?,
+            driver: self.write("driver.wasm", &generated.driver)?,
+            texts: generated.texts,
+            memories: module.memories.clone(),
+        })
+    }
+
+    fn preload<'a>(&self, name: &str, input: &'a Input, guest: &Shape) -> Result<&'a Module> {
         let in_preload = || format!("in its preload {}", self.case.shown(&input.file));
         let module = input.module().with_context(in_preload)?;
         module.validate().map_err(anyhow::Error::msg).with_context(in_preload)?;
-        let imports = imports::from_the_user(guest).filter(|own| own.module == *name);
-        let missing: Vec<String> = imports
-            .map(|own| own.name.clone())
-            .filter(|own| !module.shape.functions.contains_key(own))
-            .collect();
+        let wanted = imports::from_the_user(guest).filter(|import| import.module == name);
+        let missing = wanted
+            .map(|import| import.name.clone())
+            .filter(|name| !module.shape.functions.contains_key(name));
+        let missing: Vec<String> = missing.collect();
         ensure!(
             missing.is_empty() || self.case.settings.stub_imports.is_some(),
             "{}, nothing defines {}. Add that, or pass --stub-imports trap or zero",
             in_preload(),
             text::some_of(&missing)
         );
-        Ok((name.clone(), self.link(&module.copy, format!("preload-{index}.wasm"))?))
+        Ok(module)
     }
 
-    /// For an engine that has no host of ours.
-    pub(super) fn require_no_host(&self) -> Result<(), Refusal> {
-        if self.drive.passes_bytes() || !self.preloads.is_empty() {
-            Err(Refusal::Lacks("only the embedded wasmtime passes bytes and takes preloads"))
-        } else if self.case.settings.times_instances() {
-            Err(Refusal::Lacks("only the embedded wasmtime times fresh instances"))
-        } else {
-            Ok(())
-        }
+    /// What a module and its driver can report.
+    pub(super) fn reports(&self) -> Result<Vec<HostCall>> {
+        let shape = &self.input.module()?.shape;
+        let has_parts = imports::from_the_user(shape).next().is_some()
+            || !self.preloads.is_empty()
+            || self.drive.passes_bytes()
+            || self.times_instances;
+        Ok(imports::reports(shape)
+            .into_iter()
+            .chain(has_parts.then_some(HostCall::EnterPart))
+            .collect())
     }
 
     /// A command that takes a count of iterations, and prints a line for each.
@@ -164,7 +209,7 @@ impl Staging<'_> {
             ),
             ..Abilities::default()
         };
-        Ok(Staged { code: Code::Harness { command }, abilities, contents })
+        Ok(Staged { setup: Setup::Harness { command }, abilities, contents })
     }
 
     pub(super) fn require_a_call(&self) -> Result<(), Refusal> {

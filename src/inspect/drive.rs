@@ -30,20 +30,21 @@ pub enum Drive {
     Load,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Export {
     pub name: String,
     pub args: Vec<Number>,
     /// The type of `n`, if the export is a `bench_*(n)` that loops by itself.
     pub count_type: Option<Type>,
     pub results: Vec<Type>,
-    /// The module's constructors. A twin's are run by the dynamic loader.
-    pub initialize: Option<Hook>,
-    pub setup_once: Option<Hook>,
+    /// This and the other hooks are exports that are called with zeroes, outside the timed span.
+    /// It runs the module's constructors. A twin's are run by the dynamic loader.
+    pub initialize: Option<String>,
+    pub setup_once: Option<String>,
     /// The key of a listed case, if the module wants it passed to [`FIND`] after that set-up.
     pub key_to_find: Option<Number>,
-    pub setup_each: Option<Hook>,
-    pub teardown_each: Option<Hook>,
+    pub setup_each: Option<String>,
+    pub teardown_each: Option<String>,
     /// Where bytes pass in or out. It then holds the arguments.
     pub exchange: Option<Exchange>,
 }
@@ -65,22 +66,9 @@ impl Script {
 
     /// How a native twin is called in its place.
     pub fn as_export(&self) -> Drive {
-        let function = Function {
-            params: Vec::new(),
-            results: self.results.clone(),
-            is_empty: false,
-            constant: None,
-        };
-        export(&Shape::default(), &self.case_name(), &function, Vec::new(), None)
+        let (name, results) = (self.case_name(), self.results.clone());
+        Drive::Export(Box::new(Export { name, results, ..Export::default() }))
     }
-}
-
-/// An export that is called with zeroes, outside the timed span.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Hook {
-    pub name: String,
-    pub params: Vec<Type>,
-    pub results: Vec<Type>,
 }
 
 /// One case of a module.
@@ -110,10 +98,10 @@ impl Drive {
             || self.export().is_some_and(|export| export.exchange.is_some())
     }
 
-    /// Whether the bytes that a call returns are checked, in place of its standard output.
+    /// Whether a call's result can be bytes.
     pub fn returns_bytes(&self) -> bool {
         let exchange = self.export().and_then(|export| export.exchange.as_ref());
-        exchange.map_or(self.passes_bytes(), |own| own.output != Output::None)
+        exchange.map_or(self.passes_bytes() || self.is_script(), |own| own.output != Output::None)
     }
 
     pub fn is_script(&self) -> bool {
@@ -297,9 +285,7 @@ fn plain_export(
     count_type: Option<Type>,
 ) -> Export {
     let hook = |hook: &str| {
-        let function = shape.functions.get(hook).filter(|function| !function.is_empty)?;
-        let (params, results) = (function.params.clone(), function.results.clone());
-        Some(Hook { name: hook.to_owned(), params, results })
+        shape.functions.get(hook).filter(|function| !function.is_empty).map(|_| hook.to_owned())
     };
     let harness_hook = |hook_name| hook(hook_name).filter(|_| name == RUN);
     Export {

@@ -6,6 +6,7 @@ use crate::text;
 use crate::value::{Number, Type};
 use serde::{Deserialize, Serialize};
 
+pub const ALIGNMENT: u64 = 1;
 /// The usual exports that allocate, each with those that may free its blocks.
 const ALLOCATORS: [(&str, &[&str]); 6] = [
     ("allocate", &["deallocate", "free"]),
@@ -70,6 +71,56 @@ pub struct Helper {
     pub params: usize,
 }
 
+/// A stretch of the guest's memory that each operation needs.
+pub struct Block {
+    pub content: Vec<u8>,
+    pub size: u64,
+}
+
+/// What a call gave that cannot be right, whatever is expected.
+#[derive(Debug, Clone, Copy, strum::FromRepr)]
+pub enum Flaw {
+    Block,
+    Pair,
+    Output,
+    String,
+    /// `at` is the buffer's size.
+    BufferLength,
+}
+
+impl Flaw {
+    pub fn describe(self, at: u64, length: i64) -> String {
+        let outside = format!("{length} bytes at {at:#x}, which lie outside its memory");
+        match self {
+            Self::Block if at == 0 => format!("its allocator has no room for {length} bytes"),
+            Self::Block => format!("its allocator gave {outside}"),
+            Self::Pair => format!("it returned a pair of {outside}"),
+            Self::Output => format!("it returned {outside}"),
+            Self::String => format!("it returned {at:#x}, where its memory holds no string"),
+            Self::BufferLength => {
+                format!("it returned the length {length} for a buffer of {at} bytes")
+            }
+        }
+    }
+}
+
+impl Arg {
+    pub fn has_length(self) -> bool {
+        matches!(self, Self::Payload { has_length: true } | Self::Buffer { has_length: true, .. })
+    }
+}
+
+impl Helper {
+    /// What an allocator takes.
+    pub fn arguments_for(&self, size: u64) -> Vec<u64> {
+        if self.params == 4 {
+            vec![0, 0, ALIGNMENT, size]
+        } else {
+            [size, ALIGNMENT][..self.params].into()
+        }
+    }
+}
+
 impl Output {
     /// Whether the function's results are numbers to be checked, and not the way to the bytes.
     pub fn leaves_results(self) -> bool {
@@ -78,17 +129,27 @@ impl Output {
 }
 
 impl Exchange {
-    pub fn of_numbers(args: &[Number], results: &[Type]) -> Self {
-        let args = args.iter().copied().map(Arg::Number).collect();
-        Self {
-            args,
-            results: results.to_vec(),
-            output: Output::None,
-            allocate: None,
-            free: None,
-            post_return: None,
-            shown: String::new(),
-        }
+    pub fn blocks(&self, payloads: &[Vec<u8>]) -> Vec<Block> {
+        let usual_buffer = 2 * payloads.iter().map(Vec::len).sum::<usize>() as u64 + (64 << 10);
+        let mut payloads = payloads.iter();
+        let empty = |size| Block { content: Vec::new(), size };
+        let block = |arg: &Arg| match *arg {
+            Arg::Number(_) => None,
+            Arg::Payload { has_length } => {
+                let mut content = payloads.next()?.clone();
+                content.extend((!has_length).then_some(0));
+                Some(Block { size: content.len() as u64, content })
+            }
+            Arg::Buffer { bytes, .. } => Some(empty(bytes.map_or(usual_buffer, u64::from))),
+            Arg::PairSlot => Some(empty(8)),
+        };
+        self.args.iter().filter_map(block).collect()
+    }
+
+    /// How much of the first block is its payload.
+    pub fn first_payload_bytes(&self, blocks: &[Block]) -> u64 {
+        let has_end = self.args.iter().any(|arg| matches!(arg, Arg::Payload { has_length: false }));
+        blocks[0].size - u64::from(has_end)
     }
 
     /// `allocator` names the export that allocates, and perhaps the one that frees.
@@ -100,8 +161,12 @@ impl Exchange {
     ) -> Result<Self, String> {
         let output = output(function, call)?;
         let args = args(function, call, output)?;
-        if shape.memory_count == 0 {
-            return Err("it has no memory that could hold bytes".into());
+        match shape.memories.first() {
+            None => return Err("it has no memory that could hold bytes".into()),
+            Some(memory) if memory.memory64 => {
+                return Err("bytes cannot pass through a 64-bit memory".into());
+            }
+            Some(_) => {}
         }
         let (allocate, free) = allocator_of(shape, allocator)?;
         if allocate.is_none() && args.iter().any(|arg| !matches!(arg, Arg::Number(_))) {

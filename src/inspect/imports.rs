@@ -1,5 +1,6 @@
 //! Which imports we supply, and what to tell the user about the rest.
 
+use super::host_calls::HostCall;
 use super::{Import, Shape};
 use crate::text;
 use serde::{Deserialize, Serialize};
@@ -14,49 +15,34 @@ pub enum Stub {
     Zero,
 }
 
-/// The imports from `wasmbench` that call for a counting pass.
-const REPORTS: [&str; 5] = ["count", "enter", "bytes", "items", "allocated"];
+pub const WASI_MODULES: [&str; 2] = ["wasi_snapshot_preview1", "wasi_unstable"];
 
-/// AssemblyScript's ways of printing a line, each with whether it goes to standard error.
-pub const CONSOLE: [(&str, bool); 5] = [
-    ("console.log", false),
-    ("console.info", false),
-    ("console.debug", false),
-    ("console.warn", true),
-    ("console.error", true),
-];
-
-pub fn reports(shape: &Shape) -> Vec<&'static str> {
-    let is_imported = |name: &&str| {
-        shape.imported_functions().any(|own| own.module == "wasmbench" && own.name == *name)
-    };
-    REPORTS.into_iter().filter(is_imported).collect()
+/// Those of its imports that report to a counting pass.
+pub fn reports(shape: &Shape) -> Vec<HostCall> {
+    let calls = shape.imported_functions().filter_map(|(import, _)| import.host_call());
+    calls.filter(|call| call.pass().is_some()).collect()
 }
 
-pub(super) fn is_supplied(module: &str, name: &str) -> bool {
-    match module {
-        "wasi_snapshot_preview1" | "wasi_unstable" => true,
-        "wasmbench" => {
-            matches!(
-                name,
-                "start"
-                    | "stop"
-                    | "restart"
-                    | "elapsed"
-                    | "suspend"
-                    | "fail"
-                    | "counting"
-                    | "leave"
-                    | "freed"
-            ) || REPORTS.contains(&name)
-        }
-        "bench" => matches!(name, "start" | "end"),
-        "env" => {
-            matches!(name, "abort" | "seed" | "trace" | "Date.now" | "performance.now")
-                || name == "emscripten_notify_memory_growth"
-                || CONSOLE.iter().any(|(own, _)| *own == name)
-        }
-        _ => false,
+impl Import {
+    pub fn host_call(&self) -> Option<HostCall> {
+        Some(HostCall::imported_as(&self.module, &self.name)?.0)
+    }
+
+    pub fn is_wasi(&self) -> bool {
+        WASI_MODULES.contains(&self.module.as_str())
+    }
+
+    /// Some runtimes have more functions under WASI's name.
+    pub fn is_standard_wasi(&self) -> bool {
+        const NAMES: &str = "args_get args_sizes_get clock_res_get clock_time_get environ_get \
+            environ_sizes_get fd_advise fd_allocate fd_close fd_datasync fd_fdstat_get \
+            fd_fdstat_set_flags fd_fdstat_set_rights fd_filestat_get fd_filestat_set_size \
+            fd_filestat_set_times fd_pread fd_prestat_dir_name fd_prestat_get fd_pwrite fd_read \
+            fd_readdir fd_renumber fd_seek fd_sync fd_tell fd_write path_create_directory \
+            path_filestat_get path_filestat_set_times path_link path_open path_readlink \
+            path_remove_directory path_rename path_symlink path_unlink_file poll_oneoff proc_exit \
+            proc_raise random_get sched_yield sock_accept sock_recv sock_send sock_shutdown";
+        self.is_wasi() && NAMES.split(' ').any(|name| name == self.name)
     }
 }
 
@@ -70,7 +56,8 @@ pub fn unsupplied(shape: &Shape, is_preloaded: impl Fn(&str) -> bool) -> Option<
 
 /// The functions that need a preload or a stub.
 pub fn from_the_user(shape: &Shape) -> impl Iterator<Item = &Import> {
-    shape.imported_functions().filter(|import| !is_supplied(&import.module, &import.name))
+    let imports = shape.imported_functions().map(|(import, _)| import);
+    imports.filter(|import| !import.is_wasi() && import.host_call().is_none())
 }
 
 pub fn missing_message(names: &[String]) -> String {

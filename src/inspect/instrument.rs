@@ -1,126 +1,325 @@
-//! A copy of a core module that counts how often each straight run of its instructions is executed.
+//! A copy of a core module that counts its own fuel, by wasmtime's rules, on any engine.
 //!
-//! The counts lie in a memory of their own, added after the module's so that no index changes. Its
-//! first word is what each run adds to its count: the host makes that 0 while the timer is stopped.
+//! The counters are exported globals, added after the module's own so that no index changes. A
+//! function gathers fuel in a local, and adds that to them whenever control may leave it.
 
-use super::census::{self, Classes, Function};
-use super::{Shape, rewrite};
+use super::census::{self, Classes};
+use super::sections::Sections;
 use anyhow::{Result, ensure};
-use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
+use std::collections::BTreeSet;
 use wasm_encoder::{
-    CodeSection, InstructionSink, MemArg, MemorySection, MemoryType, Module, RawSection, SectionId,
+    CodeSection, ConstExpr, Encode, ExportKind, ExportSection, GlobalSection, GlobalType,
+    InstructionSink, SectionId, ValType,
 };
-use wasmparser::{FunctionBody, Operator, Parser, Payload};
+use wasmparser::{
+    BinaryReader, FuncValidator, FunctionBody, Operator, Parser, ValidPayload, Validator,
+    ValidatorResources, WasmFeatures,
+};
 
-pub const COUNTS_EXPORT: &str = "wasmbench.counts";
+/// A counter's export is this and its place among the counters.
+pub const EXPORT_PREFIX: &str = "wasmbench.count.";
+// The places of the counters that every copy has.
+pub const FUEL: usize = 0;
+pub const BULK_FUEL: usize = 1;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Detail<'a> {
+    Total,
+    #[allow(dead_code, reason = "only tests ask for it")]
+    Functions,
+    /// Of these functions.
+    Runs(&'a BTreeSet<usize>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Counter {
+    Fuel,
+    /// The part of it for the bytes and elements of `memory.copy` and its like.
+    BulkFuel,
+    /// Without that of its callees.
+    FuelOf(usize),
+    CallsOf(usize),
+    Run(Run),
+}
 
 /// Instructions that are executed together. A call ends a run, since it may never return.
-#[derive(Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Run {
     pub function: usize,
-    pub is_entry: bool,
     pub classes: Classes,
     /// The function that it ends by calling.
     pub callee: Option<usize>,
 }
 
-/// Run `i` is counted in word `i + 1`.
-pub fn instrument(binary: &[u8], functions: &[Function]) -> Result<(Vec<u8>, Vec<Run>)> {
-    let shape = Shape::of(binary)?;
-    ensure!(!shape.is_component, "the modules inside a component cannot be instrumented");
-    let (mut code, mut runs) = (CodeSection::new(), Vec::new());
-    for (index, function) in functions.iter().enumerate() {
-        if let Some(body) = &function.body {
-            code.raw(&counting_body(binary, body, index, shape.memory_count, &mut runs)?);
-        }
-    }
-    let pages = (8 * (runs.len() as u64 + 1)).div_ceil(1 << 16);
-    // The host can reach a shared memory without the store, which is busy while the guest runs.
-    let counts = MemoryType {
-        minimum: pages,
-        maximum: Some(pages),
-        memory64: false,
-        shared: true,
-        page_size_log2: None,
-    };
+pub struct Instrumented {
+    pub binary: Vec<u8>,
+    pub counters: Vec<Counter>,
+}
 
-    let (mut module, mut pending) = (Module::new(), Some(MemorySection::new()));
+pub fn instrument(binary: &[u8], detail: Detail) -> Result<Instrumented> {
+    ensure!(!Parser::is_component(binary), "the modules inside a component cannot be instrumented");
+    let (mut validator, mut bodies) =
+        (Validator::new_with_features(WasmFeatures::all()), Vec::new());
+    let mut counters = Counters { all: vec![Counter::Fuel, Counter::BulkFuel], first_global: 0 };
     for payload in Parser::new(0).parse_all(binary) {
-        let payload = payload?;
-        if let (Payload::MemorySection(existing), Some(memories)) = (&payload, &mut pending) {
-            RoundtripReencoder.parse_memory_section(memories, existing.clone())?;
-            continue;
-        }
-        let section = payload.as_section();
-        let follows_memories =
-            section.as_ref().is_some_and(|(id, _)| *id > SectionId::Memory as u8);
-        if let Some(mut memories) =
-            pending.take_if(|_| follows_memories || matches!(payload, Payload::End(_)))
-        {
-            module.section(memories.memory(counts));
-        }
-        match (payload, section) {
-            (Payload::CodeSectionStart { .. }, _) => _ = module.section(&code),
-            // Others, such as branch hints, point into the code.
-            (Payload::CustomSection(custom), _) if custom.name() != "name" => {}
-            (_, Some((id, range))) => {
-                module.section(&RawSection { id, data: &binary[range] });
-            }
+        match validator.payload(&payload?)? {
+            ValidPayload::Func(function, body) => bodies.push((function, body)),
+            ValidPayload::End(types) => counters.first_global = types.as_ref().global_count(),
             _ => {}
         }
     }
-    Ok((
-        rewrite::add_memory_exports(
-            &module.finish(),
-            &[(COUNTS_EXPORT.into(), shape.memory_count)],
-        )?,
-        runs,
-    ))
+    let mut code = CodeSection::new();
+    for (function, body) in bodies {
+        let validator = function.into_validator(Default::default());
+        code.raw(&counting_body(binary, &body, validator, detail, &mut counters)?);
+    }
+    let (mut globals, mut exports) = (GlobalSection::new(), ExportSection::new());
+    for place in 0..counters.all.len() {
+        let ty = GlobalType { val_type: ValType::I64, mutable: true, shared: false };
+        globals.global(ty, &ConstExpr::i64_const(0));
+        exports.export(
+            &format!("{EXPORT_PREFIX}{place}"),
+            ExportKind::Global,
+            counters.global(place),
+        );
+    }
+    let mut sections = Sections::of(binary)?;
+    // These point into the code.
+    let is_stale = |contents: &[u8]| {
+        let name = BinaryReader::new(contents, 0).read_string().unwrap_or_default();
+        name.starts_with(".debug_") || name.starts_with("metadata.code.")
+    };
+    sections.retain(|id, contents| id != SectionId::Custom as u8 || !is_stale(contents));
+    sections.remove(SectionId::Code);
+    sections.append(&code).and(sections.append(&globals)).and(sections.append(&exports))?;
+    Ok(Instrumented { binary: sections.finish(), counters: counters.all })
+}
+
+struct Counters {
+    all: Vec<Counter>,
+    first_global: u32,
+}
+
+impl Counters {
+    fn global(&self, place: usize) -> u32 {
+        self.first_global + place as u32
+    }
+
+    /// Returns its global.
+    fn add(&mut self, counter: Counter) -> u32 {
+        self.all.push(counter);
+        self.global(self.all.len() - 1)
+    }
 }
 
 fn counting_body(
     binary: &[u8],
     body: &FunctionBody,
-    function: usize,
-    memory: u32,
-    runs: &mut Vec<Run>,
+    mut validator: FuncValidator<ValidatorResources>,
+    detail: Detail,
+    counters: &mut Counters,
 ) -> Result<Vec<u8>> {
-    let mut reader = body.get_operators_reader()?;
-    let mut from = reader.original_position();
-    let mut bytes = binary[body.range().start..from].to_vec();
-    let mut run = Run { function, is_entry: true, ..Run::default() };
-    while !reader.eof() {
-        let operator = reader.read()?;
-        let before = run.classes;
-        census::count(&operator, &mut run.classes);
-        if let Operator::Call { function_index } | Operator::ReturnCall { function_index } =
-            operator
-        {
-            run.callee = Some(function_index as usize);
+    validator.read_locals(&mut body.get_binary_reader())?;
+    let (function, mut operators) = (validator.index() as usize, body.get_operators_reader()?);
+    let mut bytes = with_more_locals(&binary[body.range().start..operators.original_position()])?;
+    let [gathered, length_64, length_32] = [0, 1, 2].map(|more| validator.len_locals() + more);
+    let increment = |bytes: &mut Vec<u8>, global: u32| {
+        InstructionSink::new(bytes).global_get(global).i64_const(1).i64_add().global_set(global);
+    };
+    let mut totals = vec![counters.global(FUEL)];
+    let counts_runs = matches!(detail, Detail::Runs(wanted) if wanted.contains(&function));
+    if counts_runs || matches!(detail, Detail::Functions) {
+        totals.push(counters.add(Counter::FuelOf(function)));
+        increment(&mut bytes, counters.add(Counter::CallsOf(function)));
+    }
+    // Entering a function costs one.
+    let (mut fuel, mut run) = (1, Run { function, ..Run::default() });
+    while !operators.eof() {
+        let (operator, start) = operators.read_with_offset()?;
+        fuel += cost(&operator);
+        if counts_runs {
+            census::count(&operator, &mut run.classes);
         }
-        if !ends_run(&operator, &before, &run.classes) {
-            continue;
+        let flow = flow(&operator, validator.control_stack_height() - 1)?;
+        let mut code = InstructionSink::new(&mut bytes);
+        if takes_a_length(&operator) {
+            // In code that cannot be reached, the operand has no type.
+            if let Some(Some(ty)) = validator.get_operand_type(0) {
+                match ty {
+                    wasmparser::ValType::I64 => code.local_tee(length_64),
+                    _ => code
+                        .local_tee(length_32)
+                        .local_get(length_32)
+                        .i64_extend_i32_u()
+                        .local_set(length_64),
+                };
+                let bulk = counters.global(BULK_FUEL);
+                code.global_get(bulk).local_get(length_64).i64_add().global_set(bulk);
+                code.local_get(gathered).local_get(length_64).i64_add().local_set(gathered);
+            }
+        } else if flow != Flow::Straight {
+            if fuel > 0 {
+                code.local_get(gathered)
+                    .i64_const(std::mem::take(&mut fuel))
+                    .i64_add()
+                    .local_set(gathered);
+            }
+            if flow == Flow::MayLeave {
+                for total in &totals {
+                    code.global_get(*total).local_get(gathered).i64_add().global_set(*total);
+                }
+                code.i64_const(0).local_set(gathered);
+            }
+            if run.classes != Classes::default() {
+                let callee = match operator {
+                    Operator::Call { function_index } | Operator::ReturnCall { function_index } => {
+                        Some(function_index as usize)
+                    }
+                    _ => None,
+                };
+                let classes = std::mem::take(&mut run.classes);
+                increment(
+                    &mut bytes,
+                    counters.add(Counter::Run(Run { function, classes, callee })),
+                );
+            }
         }
-        let run = std::mem::replace(&mut run, Run { function, ..Run::default() });
-        if run.is_entry || run.classes != Classes::default() {
-            runs.push(run);
-            let word =
-                |index: usize| MemArg { offset: 8 * index as u64, align: 3, memory_index: memory };
-            let mut sink = InstructionSink::new(&mut bytes);
-            sink.i32_const(0).i32_const(0).i64_load(word(runs.len()));
-            sink.i32_const(0).i64_load(word(0)).i64_add().i64_store(word(runs.len()));
-        }
-        bytes.extend(&binary[from..reader.original_position()]);
-        from = reader.original_position();
+        validator.op(start, &operator)?;
+        bytes.extend(&binary[start..operators.original_position()]);
     }
     Ok(bytes)
 }
 
-fn ends_run(operator: &Operator, before: &Classes, after: &Classes) -> bool {
-    use crate::record::Class::{Branches, Calls, IndirectCalls};
-    use Operator::{Else, End, Loop, Return, Throw, ThrowRef, Unreachable};
-    matches!(operator, Loop { .. } | Else | End | Return | Unreachable | Throw { .. } | ThrowRef)
-        || [Branches, Calls, IndirectCalls]
-            .into_iter()
-            .any(|class| before[class as usize] != after[class as usize])
+/// Takes the declarations of a function's locals, and adds two i64 and an i32.
+fn with_more_locals(declarations: &[u8]) -> Result<Vec<u8>> {
+    let (mut reader, mut bytes) = (BinaryReader::new(declarations, 0), Vec::new());
+    (reader.read_var_u32()? + 2).encode(&mut bytes);
+    bytes.extend(reader.read_bytes(reader.bytes_remaining())?);
+    for (count, ty) in [(2u32, ValType::I64), (1, ValType::I32)] {
+        count.encode(&mut bytes);
+        ty.encode(&mut bytes);
+    }
+    Ok(bytes)
+}
+
+fn cost(operator: &Operator) -> i64 {
+    use Operator::{Block, Drop, Else, End, Loop, Nop, Return, Unreachable};
+    i64::from(!matches!(
+        operator,
+        Nop | Drop | Block { .. } | Loop { .. } | Unreachable | Return | Else | End
+    ))
+}
+
+/// Each of these costs one more for each byte or element, whose count is its last operand.
+#[rustfmt::skip]
+fn takes_a_length(operator: &Operator) -> bool {
+    use Operator::*;
+    matches!(
+        operator,
+        MemoryCopy { .. } | MemoryFill { .. } | MemoryInit { .. }
+            | TableCopy { .. } | TableFill { .. } | TableInit { .. } | TableGrow { .. }
+            | ArrayNew { .. } | ArrayNewDefault { .. } | ArrayNewData { .. } | ArrayNewElem { .. }
+            | ArrayCopy { .. } | ArrayFill { .. } | ArrayInitData { .. } | ArrayInitElem { .. }
+    )
+}
+
+#[derive(PartialEq)]
+enum Flow {
+    Straight,
+    /// It ends a run, and stays in the function.
+    Branches,
+    MayLeave,
+}
+
+/// A branch to the label `outermost` returns.
+fn flow(operator: &Operator, outermost: u32) -> Result<Flow> {
+    use Operator::*;
+    let leaves = match operator {
+        Call { .. } | CallIndirect { .. } | CallRef { .. } => true,
+        Return | ReturnCall { .. } | ReturnCallIndirect { .. } | ReturnCallRef { .. } => true,
+        Unreachable | Throw { .. } | ThrowRef | Rethrow { .. } => true,
+        End => outermost == 0,
+        Br { relative_depth }
+        | BrIf { relative_depth }
+        | BrOnNull { relative_depth }
+        | BrOnNonNull { relative_depth }
+        | BrOnCast { relative_depth, .. }
+        | BrOnCastFail { relative_depth, .. } => *relative_depth == outermost,
+        BrTable { targets } => {
+            targets.default() == outermost
+                || targets.targets().collect::<Result<Vec<_>, _>>()?.contains(&outermost)
+        }
+        Loop { .. } | If { .. } | Else | Catch { .. } | CatchAll | Delegate { .. } => false,
+        _ => return Ok(Flow::Straight),
+    };
+    Ok(if leaves { Flow::MayLeave } else { Flow::Branches })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use wasmtime::{Config, Engine, Instance, Module, Store};
+
+    /// The fuel of a call by wasmtime's own count, and then each counter of the instrumented copy.
+    fn both_counts(source: &str, argument: i32) -> (u64, Vec<(Counter, u64)>) {
+        let engine = Engine::new(Config::new().consume_fuel(true)).unwrap();
+        let run = |binary: &[u8]| {
+            let mut store = Store::new(&engine, ());
+            store.set_fuel(1 << 40).unwrap();
+            let instance =
+                Instance::new(&mut store, &Module::new(&engine, binary).unwrap(), &[]).unwrap();
+            let before = store.get_fuel().unwrap();
+            instance
+                .get_typed_func::<i32, i32>(&mut store, "run")
+                .unwrap()
+                .call(&mut store, argument)
+                .unwrap();
+            (before - store.get_fuel().unwrap(), store, instance)
+        };
+        let binary = wat::parse_str(source).unwrap();
+        let copy = instrument(&binary, Detail::Functions).unwrap();
+        let (_, mut store, instance) = run(&copy.binary);
+        let read = |(place, counter)| {
+            let global =
+                instance.get_global(&mut store, &format!("{EXPORT_PREFIX}{place}")).unwrap();
+            (counter, global.get(&mut store).unwrap_i64() as u64)
+        };
+        (run(&binary).0, copy.counters.into_iter().enumerate().map(read).collect())
+    }
+
+    #[test]
+    fn it_counts_what_wasmtime_does() {
+        let source = r#"(module (memory 1) (memory $wide i64 1) (table 2 funcref) (tag $tag (param i32))
+            (type $bytes (array (mut i8))) (data $data "0123456789")
+            (func $fib (param i32) (result i32)
+                (drop (br_if 0 (i32.const 1) (i32.lt_u (local.get 0) (i32.const 2))))
+                (i32.add (call $fib (i32.sub (local.get 0) (i32.const 1))) (call $fib (i32.sub (local.get 0) (i32.const 2)))))
+            (func $switch (param i32) (block (block (br_table 0 1 2 (local.get 0))) (nop) (return)) (drop (i32.const 1)))
+            (func $throws (param i32) (if (local.get 0) (then (throw $tag (local.get 0))) (else (nop))))
+            (func $tail (param i32) (result i32) (return_call $fib (local.get 0)) (memory.fill) (unreachable))
+            (func (export "run") (param $n i32) (result i32)
+                (loop $next
+                    (call $switch (local.get $n))
+                    (drop (block $caught (result i32)
+                        (try_table (catch $tag $caught) (call $throws (i32.and (local.get $n) (i32.const 1))))
+                        (i32.const 0)))
+                    (memory.copy (i32.const 0) (i32.const 64) (local.get $n))
+                    (memory.copy (i32.const 0) (i32.const 64) (i32.const 16))
+                    (memory.fill $wide (i64.const 0) (i32.const 1) (i64.const 300))
+                    (memory.init $data (i32.const 0) (i32.const 0) (i32.const 10))
+                    (drop (memory.grow (i32.const 1)))
+                    (drop (table.grow (ref.null func) (local.get $n)))
+                    (drop (array.new_default $bytes (local.get $n)))
+                    (br_if $next (i32.ge_s (local.tee $n (i32.sub (local.get $n) (i32.const 1))) (i32.const 0))))
+                (call $tail (i32.const 9))))"#;
+        for argument in [0, 1, 7] {
+            let (fuel, counts) = both_counts(source, argument);
+            let of_functions =
+                counts.iter().filter(|(counter, _)| matches!(counter, Counter::FuelOf(_)));
+            assert_eq!((counts[FUEL].1, of_functions.map(|(_, fuel)| fuel).sum()), (fuel, fuel));
+            let turns = argument as u64 + 1;
+            assert_eq!(counts[BULK_FUEL].1, 326 * turns + 3 * turns * (turns - 1) / 2);
+            assert!(counts.contains(&(Counter::CallsOf(0), 109)), "{counts:?}");
+        }
+    }
 }

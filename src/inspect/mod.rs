@@ -4,20 +4,23 @@ pub mod census;
 pub mod drive;
 pub mod driver;
 pub mod exchange;
+pub mod host_calls;
 pub mod imports;
 pub mod instrument;
 pub mod invocation;
+pub mod link;
 pub mod names;
 pub mod native;
+pub mod ownership;
 pub mod rewrite;
-pub mod self_timing;
+mod sections;
 mod shape;
 pub mod sizes;
 pub mod skeleton;
 pub mod toolchain;
 mod wrappers;
 
-pub use drive::{COMPONENT_RUN_PREFIX, Drive, Export, Hook};
+pub use drive::{COMPONENT_RUN_PREFIX, Drive, Export};
 pub use imports::Stub;
 pub use shape::{CASES_SECTION, Function, Import, Shape, to_binary};
 

@@ -1,69 +1,51 @@
 //! Changes to a core module that leave its code as it is.
 
 use super::Shape;
+use super::sections::Sections;
 use anyhow::Result;
 use std::convert::Infallible;
-use wasm_encoder::reencode::{self, Reencode, RoundtripReencoder};
+use wasm_encoder::reencode::{self, Reencode};
 use wasm_encoder::{
-    CodeSection, ExportKind, ExportSection, Function, FunctionSection, Module, RawSection,
-    SectionId,
+    CodeSection, ExportKind, ExportSection, Function, FunctionSection, Module, SectionId,
 };
 use wasmparser::{CodeSectionReader, FunctionSectionReader, Parser, Payload};
 
+/// The export that a module's start function becomes.
+pub const START: &str = "wasmbench.start";
+
 /// Exports every memory, so that its size can be read, and the first as `memory`, which WASI needs.
+/// The start function is left for the driver to call, once all modules are there.
+///
 /// Returns the new module, unless nothing changed, and one export name per memory.
-pub fn export_memories(binary: &[u8], shape: &Shape) -> Result<(Option<Vec<u8>>, Vec<String>)> {
+pub fn expose(binary: &[u8], shape: &Shape) -> Result<(Option<Vec<u8>>, Vec<String>)> {
     let name_of = |index| shape.memory_exports.iter().find(|(_, exported)| *exported == index);
     let needs_memory = !shape.export_names.contains("memory") && !shape.imports.is_empty();
-    let (mut names, mut added) = (Vec::new(), Vec::new());
-    for index in 0..shape.memory_count {
-        let name = match name_of(index) {
+    let (mut names, mut added) = (Vec::new(), ExportSection::new());
+    for index in 0..shape.memories.len() as u32 {
+        let mut name = match name_of(index) {
             _ if index == 0 && needs_memory => "memory".to_owned(),
             Some((name, _)) => {
                 names.push(name.clone());
                 continue;
             }
-            None => {
-                let mut name = format!("wasmbench.memory.{index}");
-                while shape.export_names.contains(&name) {
-                    name.push('_');
-                }
-                name
-            }
+            None => format!("wasmbench.memory.{index}"),
         };
-        names.push(name.clone());
-        added.push((name, index));
+        while shape.export_names.contains(&name) {
+            name.push('_');
+        }
+        added.export(&name, ExportKind::Memory, index);
+        names.push(name);
     }
-    let rewritten = (!added.is_empty()).then(|| add_memory_exports(binary, &added)).transpose()?;
-    Ok((rewritten, names))
-}
-
-pub fn add_memory_exports(binary: &[u8], added: &[(String, u32)]) -> Result<Vec<u8>> {
-    use SectionId::{Code, Data, DataCount, Element, Start};
-    let mut module = Module::new();
-    let mut pending = Some(ExportSection::new());
-    for payload in Parser::new(0).parse_all(binary) {
-        let payload = payload?;
-        if let (Payload::ExportSection(existing), Some(exports)) = (&payload, &mut pending) {
-            RoundtripReencoder.parse_export_section(exports, existing.clone())?;
-            continue;
-        }
-        let section = payload.as_section();
-        let follows_exports = matches!(payload, Payload::End(_))
-            || [Start, Element, DataCount, Code, Data]
-                .iter()
-                .any(|later| section.as_ref().is_some_and(|(id, _)| *id == *later as u8));
-        if let Some(mut exports) = pending.take_if(|_| follows_exports) {
-            for (name, index) in added {
-                exports.export(name, ExportKind::Memory, *index);
-            }
-            module.section(&exports);
-        }
-        if let Some((id, range)) = section {
-            module.section(&RawSection { id, data: &binary[range] });
-        }
+    if let Some(start) = shape.start {
+        added.export(START, ExportKind::Func, start);
     }
-    Ok(module.finish())
+    if added.is_empty() {
+        return Ok((None, names));
+    }
+    let mut sections = Sections::of(binary)?;
+    sections.remove(SectionId::Start);
+    sections.append(&added)?;
+    Ok((Some(sections.finish()), names))
 }
 
 /// The fillers before each function that start all functions in the middle of a 64-byte line.
@@ -215,7 +197,7 @@ mod tests {
             r#"(module (import "a" "f" (func)) (import "a" "m" (memory 1))
                  (memory (export "second") 1) (memory 1) (func (export "run")))"#,
         );
-        let (rewritten, names) = export_memories(&binary, &shape).unwrap();
+        let (rewritten, names) = expose(&binary, &shape).unwrap();
         let rewritten = rewritten.unwrap();
         wasmparser::validate(&rewritten).unwrap();
         assert_eq!(names, ["memory", "second", "wasmbench.memory.2"]);

@@ -3,58 +3,41 @@
 use super::wrappers;
 use crate::value::Type;
 use crate::{files, text};
-use anyhow::{Context, Result, bail};
-use serde::{Deserialize, Serialize};
+use anyhow::{Context, Result, bail, ensure};
+
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use wasmparser::{
     CompositeInnerType, Encoding, ExternalKind, FuncType, FunctionBody, MemoryType, Operator,
-    Parser, Payload, TableType, TypeRef, ValType,
+    Parser, Payload, TypeRef, ValType,
 };
 
 #[derive(Debug, Clone)]
 pub struct Function {
     pub params: Vec<Type>,
     pub results: Vec<Type>,
+    pub signature: Signature,
     /// Its body does nothing, so calling it can be left out.
     pub is_empty: bool,
     /// What it returns, if its body is one `i32.const`.
     pub constant: Option<i32>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
+pub struct Signature {
+    pub ty: FuncType,
+    /// Its index, if another module can match it only by having the same types.
+    pub declared_as: Option<u32>,
+}
+
+#[derive(Debug, Clone)]
 pub struct Import {
     pub module: String,
     /// Empty for a component's imports.
     pub name: String,
-    #[serde(flatten)]
-    pub kind: ImportKind,
-}
-
-/// An import's type, in the words of WebAssembly's JavaScript API.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(tag = "kind", content = "type", rename_all = "lowercase")]
-pub enum ImportKind {
-    /// With its results.
-    Function(Vec<Type>),
-    Memory {
-        initial: u64,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        maximum: Option<u64>,
-        shared: bool,
-    },
-    Table {
-        element: String,
-        initial: u64,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        maximum: Option<u64>,
-    },
-    Global {
-        value: String,
-        mutable: bool,
-    },
-    Other(()),
+    /// `None` for a component's imports.
+    pub ty: Option<TypeRef>,
 }
 
 #[derive(Debug, Default)]
@@ -67,7 +50,10 @@ pub struct Shape {
     pub component_exports: Vec<String>,
     /// Of all of a core module's exports.
     pub export_names: BTreeSet<String>,
-    pub memory_count: u32,
+    pub memories: Vec<MemoryType>,
+    pub start: Option<u32>,
+    /// By index. Those of structs and arrays are `None`.
+    pub types: Vec<Option<Signature>>,
     pub memory_exports: Vec<(String, u32)>,
     /// The key and name of each case that is reached through `wasmbench_case`.
     pub listed_cases: Vec<(u64, String)>,
@@ -94,7 +80,7 @@ pub fn to_binary<'a>(path: &Path, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
 impl Shape {
     pub fn of(binary: &[u8]) -> Result<Self> {
         let mut shape = Self::default();
-        let mut types: Vec<Option<FuncType>> = Vec::new();
+
         let (mut function_types, mut empty_bodies, mut exports) = (vec![], vec![], vec![]);
         let (mut depth, mut only_calls, mut constants) = (0, Vec::new(), Vec::new());
         for payload in Parser::new(0).parse_all(binary) {
@@ -107,10 +93,22 @@ impl Shape {
                 _ if depth > 1 => {}
                 Payload::TypeSection(groups) => {
                     for group in groups {
-                        types.extend(group?.into_types().map(|ty| match ty.composite_type.inner {
-                            CompositeInnerType::Func(function) => Some(function),
-                            _ => None,
-                        }));
+                        let group = group?;
+                        let is_alone = group.types().len() == 1;
+                        for ty in group.into_types() {
+                            let is_final = ty.is_final && ty.supertype_idx.is_none();
+                            let index = shape.types.len() as u32;
+                            shape.types.push(match ty.composite_type.inner {
+                                CompositeInnerType::Func(ty) => {
+                                    let is_plain = is_alone && is_final && !names_a_type(&ty);
+                                    Some(Signature {
+                                        ty,
+                                        declared_as: (!is_plain).then_some(index),
+                                    })
+                                }
+                                _ => None,
+                            });
+                        }
                     }
                 }
                 Payload::ImportSection(imports) => {
@@ -121,14 +119,14 @@ impl Shape {
                                 function_types.push(ty);
                                 empty_bodies.push(false);
                             }
-                            TypeRef::Memory(_) => shape.memory_count += 1,
+                            TypeRef::Memory(ty) => shape.memories.push(ty),
                             _ => {}
                         }
-                        let kind = import_kind(import.ty, &types);
+
                         shape.imports.push(Import {
                             module: import.module.into(),
                             name: import.name.into(),
-                            kind,
+                            ty: Some(import.ty),
                         });
                     }
                 }
@@ -136,9 +134,9 @@ impl Shape {
                     function_types.extend(functions.into_iter().collect::<Result<Vec<_>, _>>()?);
                 }
                 Payload::MemorySection(memories) => {
-                    shape.memory_count +=
-                        memories.into_iter().collect::<Result<Vec<_>, _>>()?.len() as u32;
+                    shape.memories.extend(memories.into_iter().collect::<Result<Vec<_>, _>>()?);
                 }
+                Payload::StartSection { func, .. } => shape.start = Some(func),
                 Payload::ExportSection(section) => {
                     exports = section.into_iter().collect::<Result<_, _>>()?;
                 }
@@ -164,11 +162,7 @@ impl Shape {
                 Payload::ComponentImportSection(imports) => {
                     for import in imports {
                         let module = import?.name.name.into();
-                        shape.imports.push(Import {
-                            module,
-                            name: String::new(),
-                            kind: ImportKind::Other(()),
-                        });
+                        shape.imports.push(Import { module, name: String::new(), ty: None });
                     }
                 }
                 Payload::ComponentExportSection(exports) => {
@@ -178,6 +172,15 @@ impl Shape {
                 }
                 _ => {}
             }
+        }
+        // The engine will not see it as a start function, and so cannot refuse it.
+        if let Some(start) = shape.start {
+            let signature = function_types.get(start as usize).and_then(|ty| shape.signature(*ty));
+            let ty = &signature.context("unknown function as the start function")?.ty;
+            ensure!(
+                ty.params().is_empty() && ty.results().is_empty(),
+                "invalid start function type"
+            );
         }
         let imported = shape.imported_functions().count();
         let exported = exports.iter().filter(|export| export.kind == ExternalKind::Func);
@@ -198,12 +201,13 @@ impl Shape {
             if export.kind == ExternalKind::Memory {
                 shape.memory_exports.push((export.name.into(), export.index));
             } else if export.kind == ExternalKind::Func {
-                let ty = function_types.get(index).and_then(|&ty| types.get(ty as usize)?.as_ref());
-                let ty =
-                    ty.with_context(|| format!("export `{}` names no function", export.name))?;
+                let signature = function_types.get(index).and_then(|ty| shape.signature(*ty));
+                let signature = signature
+                    .with_context(|| format!("export `{}` names no function", export.name))?;
                 let function = Function {
-                    params: ty.params().iter().map(value_type).collect(),
-                    results: ty.results().iter().map(value_type).collect(),
+                    params: signature.ty.params().iter().map(value_type).collect(),
+                    results: signature.ty.results().iter().map(value_type).collect(),
+                    signature: signature.clone(),
                     is_empty: empty_bodies.get(index) == Some(&true),
                     constant: constant(index).or_else(|| wrapped_constant(index)),
                 };
@@ -213,8 +217,15 @@ impl Shape {
         Ok(shape)
     }
 
-    pub fn imported_functions(&self) -> impl Iterator<Item = &Import> {
-        self.imports.iter().filter(|import| matches!(import.kind, ImportKind::Function(_)))
+    pub fn signature(&self, type_index: u32) -> Option<&Signature> {
+        self.types.get(type_index as usize)?.as_ref()
+    }
+
+    pub fn imported_functions(&self) -> impl Iterator<Item = (&Import, &Signature)> {
+        self.imports.iter().filter_map(|import| match import.ty? {
+            TypeRef::Func(ty) | TypeRef::FuncExact(ty) => Some((import, self.signature(ty)?)),
+            _ => None,
+        })
     }
 
     pub fn imports_from(&self, module: &str) -> bool {
@@ -222,15 +233,16 @@ impl Shape {
     }
 
     pub fn draws_random_numbers(&self) -> bool {
-        let draws =
-            |own: &Import| own.name == "random_get" || own.module.starts_with("wasi:random");
+        let draws = |import: &Import| {
+            import.name == "random_get" || import.module.starts_with("wasi:random")
+        };
         self.imports.iter().any(draws)
     }
 
     pub fn reads_clock(&self) -> bool {
-        let reads = |own: &Import| {
-            ["clock_time_get", "Date.now", "performance.now"].contains(&own.name.as_str())
-                || own.module.starts_with("wasi:clocks")
+        let reads = |import: &Import| {
+            ["clock_time_get", "Date.now", "performance.now"].contains(&import.name.as_str())
+                || import.module.starts_with("wasi:clocks")
         };
         self.imports.iter().any(reads)
     }
@@ -253,31 +265,13 @@ fn constant_of(body: &FunctionBody) -> Option<i32> {
     }
 }
 
-fn import_kind(ty: TypeRef, types: &[Option<FuncType>]) -> ImportKind {
-    let name = |ty: String| ty.replace("funcref", "anyfunc");
-    match ty {
-        TypeRef::Func(index) | TypeRef::FuncExact(index) => {
-            let results = types
-                .get(index as usize)
-                .and_then(Option::as_ref)
-                .map_or(&[][..], FuncType::results);
-            ImportKind::Function(results.iter().map(value_type).collect())
-        }
-        TypeRef::Memory(MemoryType { initial, maximum, shared, .. }) => {
-            ImportKind::Memory { initial, maximum, shared }
-        }
-        TypeRef::Table(TableType { element_type, initial, maximum, .. }) => {
-            ImportKind::Table { element: name(element_type.to_string()), initial, maximum }
-        }
-        TypeRef::Global(global) => ImportKind::Global {
-            value: name(global.content_type.to_string()),
-            mutable: global.mutable,
-        },
-        TypeRef::Tag(_) => ImportKind::Other(()),
-    }
+fn names_a_type(ty: &FuncType) -> bool {
+    let mut references =
+        ty.params().iter().chain(ty.results()).filter_map(ValType::as_reference_type);
+    references.any(|reference| reference.type_index().is_some())
 }
 
-fn value_type(ty: &ValType) -> Type {
+pub fn value_type(ty: &ValType) -> Type {
     match ty {
         ValType::I32 => Type::I32,
         ValType::I64 => Type::I64,

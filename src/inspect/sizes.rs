@@ -1,8 +1,10 @@
 //! What a module's bytes are spent on.
 
 use super::census;
+use super::sections::Sections;
 use anyhow::Result;
 use std::collections::BTreeMap;
+use wasm_encoder::SectionId;
 use wasmparser::{KnownCustom, Name, Parser, Payload};
 
 /// As a release would have it. A component stays as it is.
@@ -10,16 +12,9 @@ pub fn without_custom_sections(binary: &[u8]) -> Result<Vec<u8>> {
     if Parser::is_component(binary) {
         return Ok(binary.to_vec());
     }
-    let mut module = wasm_encoder::Module::new();
-    for payload in Parser::new(0).parse_all(binary) {
-        if let Some((id @ 1.., range)) = payload?.as_section() {
-            module.section(&wasm_encoder::RawSection {
-                id,
-                data: binary.get(range).unwrap_or_default(),
-            });
-        }
-    }
-    Ok(module.finish())
+    let mut sections = Sections::of(binary)?;
+    sections.remove(SectionId::Custom);
+    Ok(sections.finish())
 }
 
 /// By name: each function, data segment and custom section, and the rest. They add up to the whole.

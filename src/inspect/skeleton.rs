@@ -1,40 +1,27 @@
 //! Writes a file that defines a module's missing imports, for the user to fill in.
 
-use super::imports::is_supplied;
-use anyhow::Result;
+use super::Shape;
 use std::collections::BTreeMap;
-use wasmparser::{CompositeInnerType, FuncType, Parser, Payload, TypeRef, ValType};
+use wasmparser::{FuncType, ValType};
 
 /// By the module that they are imported from, and then by name.
 pub type Missing<'a> = BTreeMap<&'a str, BTreeMap<&'a str, FuncType>>;
 
-pub fn missing(binary: &[u8]) -> Result<Missing<'_>> {
-    let (mut types, mut missing) = (Vec::new(), Missing::new());
-    for payload in Parser::new(0).parse_all(binary) {
-        match payload? {
-            Payload::TypeSection(groups) => {
-                for group in groups {
-                    types.extend(group?.into_types().map(|ty| ty.composite_type.inner));
-                }
-            }
-            Payload::ImportSection(imports) => {
-                for import in imports.into_imports() {
-                    let import = import?;
-                    if let TypeRef::Func(ty) = import.ty
-                        && let Some(CompositeInnerType::Func(ty)) = types.get(ty as usize)
-                        && !is_supplied(import.module, import.name)
-                    {
-                        missing.entry(import.module).or_default().insert(import.name, ty.clone());
-                    }
-                }
-            }
-            _ => {}
+pub fn missing(shape: &Shape) -> Missing<'_> {
+    let mut missing = Missing::new();
+    for (import, signature) in shape.imported_functions() {
+        if !import.is_wasi() && import.host_call().is_none() {
+            missing.entry(&import.module).or_default().insert(&import.name, signature.ty.clone());
         }
     }
-    Ok(missing)
+    missing
 }
 
 /// A module's names may hold anything, and must stay text.
+pub fn wat_string(name: &str) -> String {
+    quoted(name, |byte| format!("\\{byte:02x}"))
+}
+
 fn quoted(name: &str, escape: fn(u8) -> String) -> String {
     let byte = |byte: u8| match byte {
         b'"' | b'\\' | b'?' | ..b' ' | 0x7f.. => escape(byte),
@@ -50,7 +37,7 @@ pub fn in_wat(functions: &BTreeMap<&str, FuncType>, has_memory: bool) -> String 
         text += "  (import \"guest\" \"memory\" (memory 0))\n";
     }
     for (name, ty) in functions {
-        text += &format!("\n  (func (export {})", quoted(name, |byte| format!("\\{byte:02x}")));
+        text += &format!("\n  (func (export {})", wat_string(name));
         for (kind, types) in [("param", ty.params()), ("result", ty.results())] {
             if !types.is_empty() {
                 text += &format!(

@@ -10,7 +10,7 @@ use crate::worker::protocol::Ending;
 use crate::{files, text};
 use anyhow::{Context, Result};
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{Read, Seek, Write};
 use std::path::Path;
 
 /// Longer output is written as a hash.
@@ -49,19 +49,22 @@ pub fn write_files(
     let old = &case.companions;
     let stem = case.home.file_stem().unwrap_or_default();
     let is_command = prepared.job.drive.is_command() && !prepared.abilities.times_itself;
-    // What a script or a plug-in returns as text or bytes is its output.
     let returns_output = prepared.job.drive.returns_bytes()
-        || prepared.job.drive.is_script() && captured.stdout()?.metadata()?.len() > 0;
+        && (!prepared.job.drive.is_script() || captured.returned()?.metadata()?.len() > 0);
+    let result = || if returns_output { captured.returned() } else { captured.stdout() };
     let old_result =
         old.result.as_ref().and_then(|path| Expectation::parse(&files::read_file(path).ok()?).ok());
     let Expectation { stdout, number_tolerance, .. } = old_result.unwrap_or_default();
     let mut new = old.clone();
-    let ignores_stdout = case.settings.ignores_stdout();
+    let ignores_stdout = case.settings.ignores_stdout() && !returns_output;
     // A hash has no numbers to tolerate, so the text is kept, however long it is.
     if ignores_stdout {
         new.stdout = None;
     } else if number_tolerance.is_some() && (is_command || returns_output) {
         new.stdout.get_or_insert_default();
+    } else if returns_output {
+        // `bytes` takes its place.
+        new.stdout = None;
     }
     let stderr_bytes = captured.stderr()?.metadata()?.len();
     let hashes_stderr = ignores_stdout
@@ -71,10 +74,9 @@ pub fn write_files(
     if is_command && has_stable_stderr && stderr_bytes > 0 && !hashes_stderr {
         new.stderr.get_or_insert_default();
     }
-    for (path, output, name) in [
-        (&mut new.stdout, captured.stdout()?, "stdout"),
-        (&mut new.stderr, captured.stderr()?, "stderr"),
-    ] {
+    for (path, output, name) in
+        [(&mut new.stdout, result()?, "stdout"), (&mut new.stderr, captured.stderr()?, "stderr")]
+    {
         if let Some(path) = path {
             // A `default.*` file speaks for other modules too, so this one gets its own.
             *path = case
@@ -94,7 +96,8 @@ pub fn write_files(
     if hashes_stderr {
         content += &format!("stderr-sha256 {}\n", text::sha256(captured.stderr()?)?);
     }
-    content += &result_text(prepared, captured, ending, old_ending(case), with_stdout)?;
+    content +=
+        &result_text(prepared, with_stdout.then(result).transpose()?, ending, old_ending(case))?;
     if old.result.is_some() || old.stdout.is_none() || content != "exit 0\n" {
         write(&old.own_result, &mut content.as_bytes())?;
         new.result = Some(old.own_result.clone());
@@ -103,21 +106,17 @@ pub fn write_files(
     Ok(blessed)
 }
 
+/// `output` is what was printed or returned, where that belongs in the file.
 fn result_text(
     prepared: &Prepared,
-    captured: &Captured,
+    output: Option<&File>,
     ending: &Ending,
     old: Option<Expected>,
-    with_stdout: bool,
 ) -> Result<String> {
+    let (with_stdout, is_returned) = (output.is_some(), prepared.job.drive.returns_bytes());
     let is_opaque = |value: &Value| matches!(value, Value::Number(Number { ty: Type::Other, .. }));
     let mut lines = match ending {
-        Ending::Returned(_) if with_stdout && prepared.job.drive.is_script() => Vec::new(),
-        Ending::Returned(values)
-            if with_stdout && values.is_empty() && prepared.job.drive.returns_bytes() =>
-        {
-            Vec::new()
-        }
+        Ending::Returned(values) if with_stdout && values.is_empty() && is_returned => Vec::new(),
         Ending::Returned(values) if values.is_empty() || values.iter().any(is_opaque) => {
             vec!["any".to_owned()]
         }
@@ -158,25 +157,30 @@ fn result_text(
             );
         }
     }
-    if with_stdout {
-        // `wave` takes the rest of the file. Such a call returns no bytes beside it.
-        if lines.last().is_some_and(|line| line.starts_with("wave "))
-            && prepared.job.drive.returns_bytes()
-        {
-            return Ok(lines.join("\n") + "\n");
-        }
-        let mut start = Vec::new();
-        captured.stdout()?.take(LONGEST_TEXT + 1).read_to_end(&mut start)?;
-        // `stdout` drops white space in front of its text.
-        let is_plain = |text: &String| {
-            text.len() as u64 <= LONGEST_TEXT
-                && !text.starts_with(char::is_whitespace)
-                && !text.contains(|c: char| c.is_control() && !matches!(c, '\n' | '\t'))
-        };
-        lines.push(match String::from_utf8(start).ok().filter(is_plain) {
-            Some(text) => format!("stdout\n{}", text.strip_suffix('\n').unwrap_or(&text)),
-            None => format!("sha256 {}", text::sha256(captured.stdout()?)?),
-        });
+    // `wave` takes the rest of the file. Such a call returns no bytes beside it.
+    let is_wave = lines.last().is_some_and(|line| line.starts_with("wave "));
+    if let Some(output) = output.filter(|_| !(is_wave && is_returned)) {
+        lines.extend(output_lines(output, is_returned)?);
     }
     Ok(lines.join("\n") + "\n")
+}
+
+fn output_lines(mut output: &File, is_returned: bool) -> Result<Vec<String>> {
+    let mut start = Vec::new();
+    output.take(LONGEST_TEXT + 1).read_to_end(&mut start)?;
+    output.rewind()?;
+    let is_short_text = |text: &String| {
+        text.len() as u64 <= LONGEST_TEXT
+            && !text.contains(|c: char| c.is_control() && !matches!(c, '\n' | '\t' | '\r'))
+    };
+    let exact = |line: &str| format!("bytes {}", serde_json::Value::from(line));
+    Ok(match String::from_utf8(start).ok().filter(is_short_text) {
+        Some(text) if is_returned && text.is_empty() => vec![exact("")],
+        Some(text) if is_returned => text.split_inclusive('\n').map(exact).collect(),
+        // `stdout` drops white space in front of its text.
+        Some(text) if !text.starts_with(char::is_whitespace) && !text.contains('\r') => {
+            vec![format!("stdout\n{}", text.strip_suffix('\n').unwrap_or(&text))]
+        }
+        _ => vec![format!("sha256 {}", text::sha256(output)?)],
+    })
 }

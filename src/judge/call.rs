@@ -104,15 +104,8 @@ impl Call<'_> {
             Ok(Some(Stop { wrong_output, ..self.wrong(&difference) }))
         };
         let streams = [
-            (
-                if self.prepared.job.drive.returns_bytes() {
-                    "the returned data"
-                } else {
-                    "stdout"
-                },
-                &expectation.stdout,
-                self.captured.stdout()?,
-            ),
+            ("the returned data", &expectation.returned, self.captured.returned()?),
+            ("stdout", &expectation.stdout, self.captured.stdout()?),
             ("stderr", &expectation.stderr, self.captured.stderr()?),
         ];
         for (name, expected, actual) in streams {

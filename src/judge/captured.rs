@@ -1,16 +1,24 @@
-//! What a worker's latest call printed.
+//! What a worker's latest call printed or returned.
 
 use crate::prepare::Prepared;
 use std::fs::File;
 use std::io::{self, Seek};
 
-/// The files behind a worker's standard output and standard error.
-pub struct Captured(pub [File; 2]);
+/// The files behind a worker's standard output and standard error, and that of its returned bytes.
+pub struct Captured(pub [File; 3]);
 
 impl Captured {
-    /// The stream that holds a command's result.
+    /// The file that holds a result which is not a number.
     pub fn result(&self, prepared: &Prepared) -> io::Result<&File> {
-        if prepared.case.settings.ignores_stdout() { self.stderr() } else { self.stdout() }
+        match prepared.case.settings.ignores_stdout() {
+            _ if prepared.job.drive.returns_bytes() => self.returned(),
+            true => self.stderr(),
+            false => self.stdout(),
+        }
+    }
+
+    pub fn returned(&self) -> io::Result<&File> {
+        rewound(&self.0[2])
     }
 
     pub fn stdout(&self) -> io::Result<&File> {

@@ -5,7 +5,7 @@ use super::difference::describe;
 use crate::prepare::Prepared;
 use crate::text;
 use crate::value::{Rule, Type, Value};
-use crate::worker::protocol::{Answer, Ending};
+use crate::worker::protocol::Ending;
 
 /// What a first call gave.
 #[derive(Debug, Clone)]
@@ -17,16 +17,14 @@ pub struct Evidence {
 
 impl Evidence {
     /// `None` if the call showed no result at all.
-    pub fn of(prepared: &Prepared, captured: &Captured, answer: &Answer) -> Option<Self> {
+    pub fn of(prepared: &Prepared, captured: &Captured, ending: &Ending) -> Option<Self> {
         let is_harness = prepared.abilities.times_itself;
-        let ending = answer
-            .ending
-            .clone()
+        let ending = Some(ending.clone())
             .filter(|ending| !is_harness || *ending != Ending::Returned(Vec::new()))?;
         let is_number = matches!(&ending, Ending::Returned(values) if !values.is_empty());
         let drive = &prepared.job.drive;
-        let has_output = drive.returns_bytes()
-            || !is_number && (drive.is_command() && !is_harness || drive.is_script());
+        let has_output = drive.returns_bytes() && !(is_number && drive.is_script())
+            || !is_number && drive.is_command() && !is_harness;
         let hashes_output = has_output && prepared.expectation.is_none();
         Some(Self {
             ending,

@@ -19,6 +19,16 @@ pub fn output_difference(
             Ok((actual != *expected)
                 .then(|| format!("differs: expected sha256 {expected}, got {actual}")))
         }
+        Output::Exact(expected) => {
+            let mut bytes = Vec::new();
+            actual.take(expected.len() as u64 + 200).read_to_end(&mut bytes)?;
+            let common =
+                expected.iter().zip(&bytes).take_while(|(wanted, got)| wanted == got).count();
+            let start = common.saturating_sub(20);
+            let [wanted, got] = [expected, &bytes].map(|all| text::excerpt(&all[start..]));
+            Ok((bytes != *expected)
+                .then(|| format!("differs at byte {}: expected {wanted}, got {got}", common + 1)))
+        }
         // What looks like a byte-order mark may be the output's own first bytes, or an editor's.
         Output::Text(bytes) => match first_differing_line(bytes, actual, tolerance)? {
             None => Ok(None),

@@ -3,14 +3,15 @@
 use super::turns::Turns;
 use super::variant::Variant;
 use crate::analysis::warning::Warning;
-use crate::engine::HOST_PARTS;
+use crate::inspect::driver::STUB_SUFFIX;
+use crate::inspect::host_calls::HostCall;
 use crate::os::Pin;
 use crate::prepare::Prepared;
 use crate::record::{self, Counts, Span};
 use crate::session::{Build, Session};
 use crate::stats;
 use crate::stop::Stop;
-use crate::worker::protocol::{Purpose, STUB_SUFFIX, Tally};
+use crate::worker::protocol::{Purpose, Tally};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -56,7 +57,9 @@ pub fn count(variants: &mut [Variant]) {
 pub fn count_declared_work(variants: &mut [Variant]) {
     for Variant { record, prepared, .. } in variants {
         let declares = |own: &&Arc<Prepared>| {
-            ["bytes", "items", HOST_PARTS].iter().any(|name| own.abilities.reports.contains(name))
+            [HostCall::Bytes, HostCall::Items, HostCall::EnterPart]
+                .iter()
+                .any(|call| own.abilities.reports.contains(call))
         };
         let tally = prepared.as_ref().filter(declares).and_then(|prepared| {
             let mut session =
@@ -74,11 +77,9 @@ pub fn count_declared_work(variants: &mut [Variant]) {
 
 /// Whether the code names the imports of this pass. If not, its counts would be false zeroes.
 fn reports(prepared: &Prepared, purpose: Purpose) -> bool {
-    let names: &[&str] = match purpose {
-        Purpose::Allocations => &["allocated"],
-        _ => &["count", "enter", "bytes", "items", HOST_PARTS],
-    };
-    names.iter().any(|name| prepared.abilities.reports.contains(name))
+    let pass =
+        if purpose == Purpose::Allocations { HostCall::Allocated } else { HostCall::Count }.pass();
+    prepared.abilities.reports.iter().any(|call| call.pass() == pass)
 }
 
 struct Pass {
@@ -138,7 +139,7 @@ impl Pass {
         let cost_ns: f64 = counts.spans.iter().map(|span| span.calls_per_op * SPAN_COST_NS).sum();
         let spans = counts.spans.clone();
         warn_of_stubs(&spans, record);
-        let has_own_spans = self.session.prepared.abilities.reports.contains(&"enter");
+        let has_own_spans = self.session.prepared.abilities.reports.contains(&HostCall::Enter);
         if has_own_spans && record.time.as_ref().is_some_and(|time| cost_ns > time.ns_per_op / 4.0)
         {
             record.warn(&Warning::ShortSpans { cost_ns: SPAN_COST_NS });

@@ -8,7 +8,7 @@ use crate::prepare::Prepared;
 use crate::record::Scope;
 use crate::session::{Build, Session};
 use crate::stop::Stop;
-use crate::worker::protocol::{Answer, Purpose, Timing};
+use crate::worker::protocol::{Called, Purpose, Timing};
 use std::sync::Arc;
 
 /// A call that takes longer is repeated only where the second may be different.
@@ -35,12 +35,16 @@ impl Caller {
         })
     }
 
-    fn call(&mut self) -> Result<(Answer, &Session), Stop> {
+    fn call(&mut self) -> Result<(Called, &Session), Stop> {
         match self {
-            Self::Sampling(sampler) => Ok((sampler.iterate(true)?, &sampler.session)),
+            Self::Sampling(sampler) => Ok((sampled_call(sampler)?, &sampler.session)),
             Self::Plain(session) => Ok((session.call()?, session)),
         }
     }
+}
+
+fn sampled_call(sampler: &mut Sampler) -> Result<Called, Stop> {
+    sampler.iterate(true)?.ok_or_else(|| Stop::skipped("it is only loaded"))
 }
 
 /// With a `memory_budget_ns`, it goes on to sample memory, and writes that into the records.
@@ -77,7 +81,7 @@ pub fn make(variants: &mut [Variant], build: Build, memory_budget_ns: Option<f64
             let Some(Caller::Sampling(mut sampler)) = caller else { continue };
             variant.attempt(|prepared, record| {
                 while (calls.len() as u64) < iterations.warmup + iterations.result {
-                    calls.push(sampler.iterate(true)?.timing);
+                    calls.push(sampled_call(&mut sampler)?.timing);
                 }
                 for sample in sampler.samples.iter_mut().rev().take(iterations.result as usize) {
                     sample.warmup = false;

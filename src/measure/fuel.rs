@@ -2,11 +2,12 @@
 
 use super::time::missing_loop;
 use crate::analysis::warning::Warning;
+use crate::inspect::instrument::Detail;
 use crate::prepare::Prepared;
 use crate::record;
 use crate::session::{Build, Session, compile};
 use crate::stop::Stop;
-use crate::worker::protocol::{MOST_OPS, Purpose, Request, Timing};
+use crate::worker::protocol::{Counts, MOST_OPS, Purpose, Seed, Timing};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -31,34 +32,43 @@ pub fn count(
     record: &mut record::Variant,
     ops: Option<u64>,
 ) -> Result<(), Stop> {
-    let Some(module) = prepared.module.clone().filter(|_| prepared.abilities.counts_fuel) else {
+    if !prepared.abilities.counts_fuel {
         return Ok(());
-    };
-    compile::for_fuel(prepared, module)?;
-    let mut session = Session::loaded(prepared, Purpose::Fuel, Build::COMPILED)?;
-    let first = session.call()?.timing.fuel;
+    }
+    compile::counting(prepared, Detail::Total)?;
+    let (total, counted) = first_operations(prepared, |fuel| ops.unwrap_or(affordable_ops(fuel)))?;
+    if ops.is_none() && counted < USUAL_OPS && !prepared.job.drive.is_command() {
+        record.warn(&Warning::FewFuelCalls { ops: counted, usual_ops: USUAL_OPS });
+    }
+    let counts = record.counts.get_or_insert_default();
+    (counts.fuel_per_op, counts.fuel_ops) =
+        (Some(total.fuel() as f64 / counted as f64), Some(counted));
+    Ok(())
+}
+
+/// What the compiled copy counts over some operations, and how many those are. `choose` gets the
+/// fuel of one.
+pub fn first_operations(
+    prepared: &Arc<Prepared>,
+    choose: impl FnOnce(u64) -> u64,
+) -> Result<(Counts, u64), Stop> {
+    let mut session = Session::loaded(prepared, Purpose::Fuel, Build::Instrumented)?;
+    let first = session.call()?.timing.counts;
     // Every instance of a command does exactly the same. An export's first call may fill tables.
-    let (fuel, ops) = if prepared.job.drive.is_command() {
-        (first, 1)
-    } else {
-        let second = session.call()?.timing.fuel;
-        let counted = ops.unwrap_or(affordable_ops(second)).min(MOST_OPS);
-        if ops.is_none() && counted < USUAL_OPS {
-            record.warn(&Warning::FewFuelCalls { ops: counted, usual_ops: USUAL_OPS });
-        }
-        let fuel = match counted {
-            _ if prepared.job.drive.loops_itself() => of_loop(&mut session, counted, second)?.fuel,
-            1 => second,
-            _ => second + session.batch(counted - 1, false)?.fuel,
-        };
-        if fuel == 0 && prepared.job.drive.loops_itself() {
+    if prepared.job.drive.is_command() {
+        return Ok((first, 1));
+    }
+    let mut total = session.call()?.timing.counts;
+    let ops = choose(total.fuel()).min(MOST_OPS);
+    if prepared.job.drive.loops_itself() {
+        total = of_loop(&mut session, ops, &total)?.counts;
+        if total.fuel() == 0 {
             return Err(missing_loop(&prepared.shown, "its fuel is the same for any n"));
         }
-        (fuel, counted)
-    };
-    let counts = record.counts.get_or_insert_default();
-    (counts.fuel_per_op, counts.fuel_ops) = (Some(fuel as f64 / ops as f64), Some(ops));
-    Ok(())
+    } else if ops > 1 {
+        total.add(&session.batch(ops - 1, false)?.counts);
+    }
+    Ok((total, ops))
 }
 
 /// It follows from fuel and not from time, so that it too is the same on every machine.
@@ -70,11 +80,11 @@ pub fn affordable_ops(fuel_per_op: u64) -> u64 {
     }
 }
 
-/// What `ops` turns of a `bench_*(n)` add to a call with n = 1, which burns `single_fuel`. The
+/// What `ops` turns of a `bench_*(n)` add to a call with n = 1, which counts `single`. The
 /// call's other costs drop out of the difference, as they do out of the time.
-fn of_loop(session: &mut Session, ops: u64, single_fuel: u64) -> Result<Timing, Stop> {
+fn of_loop(session: &mut Session, ops: u64, single: &Counts) -> Result<Timing, Stop> {
     let timing = session.batch(1 + ops, false)?;
-    Ok(Timing { fuel: timing.fuel.saturating_sub(single_fuel), ..timing })
+    Ok(Timing { counts: timing.counts.since(single), ..timing })
 }
 
 /// Adds the figures that show rare work and a slow instance now and then. It follows [`count`],
@@ -109,11 +119,11 @@ pub fn count_long_run(
 type Curve = Vec<(u64, f64)>;
 
 fn by_ops(prepared: &Arc<Prepared>, least_ops: u64) -> Result<Option<Curve>, Stop> {
-    let mut session = Session::loaded(prepared, Purpose::Fuel, Build::COMPILED)?;
+    let mut session = Session::loaded(prepared, Purpose::Fuel, Build::Instrumented)?;
     session.call()?;
     let curve = if prepared.job.drive.loops_itself() {
-        let single_fuel = session.call()?.timing.fuel;
-        doubling(least_ops, MOST_LOOP_TURNS, |_, ops| of_loop(&mut session, ops, single_fuel))?
+        let single = session.call()?.timing.counts;
+        doubling(least_ops, MOST_LOOP_TURNS, |_, ops| of_loop(&mut session, ops, &single))?
     } else {
         let mut total = Timing::default();
         doubling(least_ops, MOST_CALLS, |made, ops| {
@@ -132,19 +142,19 @@ fn by_instances(prepared: &Arc<Prepared>, fuel_per_op: f64) -> Result<Option<Cur
     let is_cheap =
         fuel_per_op * ((MOST_INSTANCES * MOST_OPS_PER_INSTANCE) as f64) < LONG_RUN_FUEL as f64;
     let ops = if is_cheap && !drive.is_command() { MOST_OPS_PER_INSTANCE } else { 1 };
-    let mut session = Session::start(prepared, Purpose::Fuel, Build::COMPILED)?;
+    let mut session = Session::start(prepared, Purpose::Fuel, Build::Instrumented)?;
     let mut total = Timing::default();
     let curve = doubling(1, MOST_INSTANCES, |made, instances| {
         for seed in made..instances {
-            session.ask_engine(&Request::Seed { seed })?;
-            total.total_fuel += session.load(false)?.timing.total_fuel;
+            session.ask_engine(Seed { seed })?;
+            session.load(false)?;
             let first = session.call()?.timing;
             if drive.is_command() {
                 total.add(first);
             } else if drive.loops_itself() {
-                let single_fuel = session.call()?.timing.fuel;
-                total.total_fuel += 2 * first.total_fuel;
-                total.add(of_loop(&mut session, ops, single_fuel)?);
+                let single = session.call()?.timing.counts;
+                total.total_fuel += first.total_fuel + single.fuel();
+                total.add(of_loop(&mut session, ops, &single)?);
             } else {
                 total.total_fuel += first.total_fuel;
                 total.add(session.batch(ops, false)?);
@@ -168,8 +178,8 @@ fn doubling(
     let (started, mut curve, mut count) = (Instant::now(), Vec::new(), 1);
     loop {
         let total = reach(count / 2, count)?;
-        curve.push((count, total.fuel as f64 / count as f64));
-        let burnt = total.fuel.max(total.total_fuel).max(1);
+        curve.push((count, total.counts.fuel() as f64 / count as f64));
+        let burnt = total.counts.fuel().max(total.total_fuel).max(1);
         let gets_there = burnt.saturating_mul(WORTHWHILE_OPS / count) <= 4 * LONG_RUN_FUEL;
         let is_spent = burnt >= LONG_RUN_FUEL && !(count < WORTHWHILE_OPS && gets_there);
         if count >= least.min(MOST_OPS / 2) && (is_spent || count >= most) {

@@ -3,9 +3,19 @@
 use crate::inspect::Drive;
 use crate::record::Status;
 use crate::stop::Stop;
+use crate::suite::Case;
 use crate::suite::expectation::{Expectation, Expected};
 use crate::suite::fault_kinds::{REFUSAL_KINDS, same_kind};
 use crate::value::{Number, Rule, Type};
+
+/// Where a call returns bytes, `stdout` and `sha256` speak of those, and nothing of what it prints.
+pub fn as_it_applies(mut expectation: Expectation, case: &Case) -> Expectation {
+    if case.drive.as_ref().is_ok_and(Drive::returns_bytes) {
+        expectation.returned = expectation.returned.or(expectation.stdout.take());
+    }
+    expectation.stdout.take_if(|_| case.settings.ignores_stdout());
+    expectation
+}
 
 /// The rules that workers apply to every call; `None` if each must end exactly like the first.
 pub fn rules(

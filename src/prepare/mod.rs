@@ -18,6 +18,7 @@ use crate::engine::{Engine, Input, Refusal, Staged, Staging};
 use crate::files::{self, Stamp};
 use crate::inspect::Drive;
 use crate::inspect::drive::Script;
+use crate::inspect::ownership::Ownership;
 use crate::record::{self, Size};
 use crate::stop::Stop;
 use crate::suite::expectation::{Expectation, Expected};
@@ -55,9 +56,7 @@ pub fn prepare(
             .expectation()
             .map_err(|(path, cause)| Stop::error(&case.shown(path), anyhow!(cause)))?,
     };
-    let ignores_stdout = case.settings.ignores_stdout();
-    let expectation = expectation
-        .map(|own| Expectation { stdout: own.stdout.filter(|_| !ignores_stdout), ..own });
+    let expectation = expectation.map(|expectation| expectation::as_it_applies(expectation, case));
     record.checked = expectation.is_some();
     let script = engine.script(case);
     let drive = drive(case, &*engine, expectation.as_ref(), script.is_some())?;
@@ -83,18 +82,23 @@ pub fn prepare(
         .context("cannot write to the temporary folder")
         .map_err(failed)?;
     let rules = expectation::rules(expectation.as_ref(), &drive, script.is_some());
-    let payloads = plugin::payloads(case, &drive, folder.path()).map_err(failed)?;
+    let payloads = plugin::payloads(case, &drive).map_err(failed)?;
     let preloads = plugin::preloads(case, &site.cache, &site.scratch).map_err(failed)?;
+    let checks_returned =
+        expectation.as_ref().is_some_and(|expectation| expectation.returned.is_some());
     let staging = Staging {
         case,
         drive: &drive,
         input: &input,
         preloads: &preloads,
         rules: rules.as_deref().unwrap_or_default(),
+        payloads: &payloads,
+        checks_returned,
+        times_instances,
         folder: folder.path(),
         scratch: &site.scratch,
     };
-    let Staged { code, abilities, contents } =
+    let Staged { setup, abilities, contents } =
         engine.stage(&staging).map_err(|refusal| match refusal {
             Refusal::Invalid(cause) => invalid(&shown, expectation.as_ref(), &cause),
             Refusal::Lacks(reason) => Stop::skipped(reason),
@@ -136,9 +140,15 @@ pub fn prepare(
         guest.dirs.clear();
     }
     let watched = match &expectation {
-        Some(own) if !abilities.times_itself => [own.stdout.is_some(), own.stderr.is_some()],
-        _ => [false; 2],
+        Some(expectation) if !abilities.times_itself => {
+            [expectation.stdout.is_some(), expectation.stderr.is_some(), checks_returned]
+        }
+        _ => [false; 3],
     };
+    let write =
+        |(index, bytes): (usize, &Vec<u8>)| staging.write(&format!("payload-{index}"), bytes);
+    let payload_files =
+        payloads.iter().enumerate().map(write).collect::<Result<_, _>>().map_err(failed)?;
     Ok(Prepared {
         case: case.clone(),
         engine,
@@ -149,13 +159,20 @@ pub fn prepare(
         twin: contents.twin,
         sha256: input.sha256.clone(),
         in_place,
+        ownership: OnceLock::new(),
+        payload_bytes: payloads
+            .iter()
+            .map(|bytes| bytes.len() as u64)
+            .reduce(|sum, more| sum + more),
         job: Job {
-            code,
+            setup,
             drive,
             rules,
             watched,
             guest,
-            payloads,
+            payloads: payload_files,
+            returned: WirePath::new("".as_ref()),
+            ownership: Ownership::default(),
             times_instances,
             purpose: Purpose::Time,
             folder: WirePath::new(folder.path()),

@@ -7,26 +7,21 @@ use crate::inspect::Drive;
 use crate::inspect::invocation::Word;
 use crate::suite::Case;
 use crate::value::Number;
-use crate::worker::protocol::WirePath;
+
 use anyhow::{Context, Result};
 use std::path::Path;
 use std::sync::Arc;
 
-/// Private copies of the arguments that are bytes, in their order.
-pub fn payloads(case: &Case, drive: &Drive, folder: &Path) -> Result<Vec<WirePath>> {
+/// The arguments that are bytes, in their order.
+pub fn payloads(case: &Case, drive: &Drive) -> Result<Vec<Vec<u8>>> {
     let words =
         case.invocation.iter().filter(|_| drive.passes_bytes()).flat_map(|call| &call.words);
-    let copy = |(index, word): (usize, &Word)| {
-        let bytes = match word {
-            Word::File(file) => files::read_file(file)
-                .with_context(|| format!("cannot read its payload {}", case.shown(file)))?,
-            Word::Literal(_) => word.text().unwrap_or_default().into_bytes(),
-        };
-        let path = folder.join(format!("payload-{index}"));
-        std::fs::write(&path, bytes).context("cannot write to the temporary folder")?;
-        Ok(WirePath::new(&path))
+    let read = |word: &Word| match word {
+        Word::File(file) => files::read_file(file)
+            .with_context(|| format!("cannot read its payload {}", case.shown(file))),
+        Word::Literal(_) => Ok(word.text().unwrap_or_default().into_bytes()),
     };
-    words.filter(|word| word.is_bytes()).enumerate().map(copy).collect()
+    words.filter(|word| word.is_bytes()).map(read).collect()
 }
 
 pub fn preloads(case: &Case, cache: &Cache, scratch: &Path) -> Result<Vec<(String, Arc<Input>)>> {

@@ -5,6 +5,7 @@ use super::workspace::Workspace;
 use crate::engine::{Abilities, Engine};
 use crate::files::Stamp;
 use crate::inspect::Drive;
+use crate::inspect::ownership::Ownership;
 use crate::record::Scope;
 use crate::stop::Stop;
 use crate::suite::Case;
@@ -29,6 +30,9 @@ pub struct Prepared {
     /// The user's own files, where those run instead of private copies.
     pub in_place: Vec<(PathBuf, Stamp)>,
     pub job: Job,
+    /// Set once a worker has found it out.
+    pub ownership: OnceLock<Ownership>,
+    pub payload_bytes: Option<u64>,
     pub workspace: Option<Workspace>,
     pub folder: TempDir,
     /// Set once the folder holds the code that users would get.

@@ -52,8 +52,8 @@ fn write_from(source: &Arc<Prepared>, case: &Case) -> Result<Option<Blessed>, St
     let first_stderr = stderr(&session);
     let Some(evidence) = session.evidence(&first) else { return Ok(None) };
     let ending = match first.ending {
-        Some(ending @ Ending::Returned(_)) => ending,
-        Some(ending @ Ending::Exited(code))
+        ending @ Ending::Returned(_) => ending,
+        ending @ Ending::Exited(code)
             if source.job.drive.is_command()
                 && (code == 0 || matches!(old_ending(case), Some(Expected::Exit(1..)))) =>
         {

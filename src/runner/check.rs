@@ -64,7 +64,9 @@ pub(super) fn check_variants(variants: &mut [Variant]) -> Vec<Option<Evidence>> 
                 return Ok(None);
             }
             // Otherwise the worker compiles as it loads, which is quicker, but has one deadline.
-            if compile::is_shared(prepared) || Limit::Compile.changed().is_some() {
+            let is_loaded_twice = prepared.job.drive.passes_bytes();
+            if compile::is_shared(prepared) || is_loaded_twice || Limit::Compile.changed().is_some()
+            {
                 compile::module(prepared, record)?;
             }
             let mut session = Session::loaded(prepared, Purpose::Time, Build::cheapest(prepared))?;

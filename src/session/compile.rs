@@ -3,11 +3,12 @@
 use super::{Build, Session};
 use crate::engine::Compilation;
 use crate::files::link;
+use crate::inspect::instrument::{Counter, Detail, Instrumented, instrument};
 use crate::inspect::{Shape, rewrite};
 use crate::prepare::{Compiled, Placement, Prepared};
 use crate::record;
 use crate::stop::Stop;
-use crate::worker::protocol::{Purpose, WirePath, compiled_path};
+use crate::worker::protocol::{CodeSizes, Purpose, WirePath, compiled_path};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError};
@@ -33,7 +34,7 @@ pub fn module(prepared: &Arc<Prepared>, record: &mut record::Variant) -> Result<
     Ok(Build::COMPILED)
 }
 
-/// Compiles the module with one placement, and the driver that serves all placements.
+/// Compiles the module with one placement, and the helpers that serve all placements.
 pub fn with_driver(
     prepared: &Arc<Prepared>,
     placement: Placement,
@@ -47,9 +48,10 @@ pub fn with_driver(
     if file != *module {
         link(module, &file).map_err(|error| prepared.error(error))?;
     }
-    let driver = prepared.job.code.wasm().and_then(|wasm| wasm.driver.as_ref()).map(WirePath::path);
-    let recipe = Recipe { purpose: Purpose::Time, aligns: placement == Placement::LineStart };
-    let compiled = recipe.compile(prepared, file, driver)?;
+
+    let recipe =
+        Recipe { purpose: Purpose::Time, aligns: placement == Placement::LineStart, detail: None };
+    let compiled = recipe.compile(prepared, file, prepared.job.setup.helpers())?;
     if let Some(size) = &mut record.size {
         size.code_bytes = compiled.code_bytes;
     }
@@ -72,33 +74,51 @@ pub fn with_fillers(
         Ok(fs::write(&file, rewrite::insert_fillers(&binary, &Shape::of(&binary)?, &fillers)?)?)
     };
     write().map_err(|error| prepared.error(error))?;
-    Recipe { purpose: Purpose::Time, aligns: false }.compile(prepared, file, None).map(drop)
+    Recipe { purpose: Purpose::Time, aligns: false, detail: None }
+        .compile(prepared, file, Vec::new())
+        .map(drop)
 }
 
-pub fn for_fuel(prepared: &Arc<Prepared>, file: PathBuf) -> Result<(), Stop> {
-    Recipe { purpose: Purpose::Fuel, aligns: false }.compile(prepared, file, None).map(drop)
+/// Compiles the copy that counts, and returns its counters. wasmtime counts for a component.
+pub fn counting(prepared: &Arc<Prepared>, detail: Detail) -> Result<Vec<Counter>, Stop> {
+    let file = prepared.instrumented_path();
+    let write = || -> anyhow::Result<_> {
+        let binary = fs::read(prepared.placed_path(Placement::AsCompiled))?;
+        let copy = match detail {
+            Detail::Total if wasmparser::Parser::is_component(&binary) => {
+                Instrumented { binary, counters: vec![Counter::Fuel] }
+            }
+            _ => instrument(&binary, detail)?,
+        };
+        Ok(fs::write(&file, copy.binary).map(|()| copy.counters)?)
+    };
+    let counters = write().map_err(|error| prepared.error(error))?;
+    let recipe = Recipe { purpose: Purpose::Fuel, aligns: false, detail: Some(detail) };
+    recipe.compile(prepared, file, prepared.job.setup.helpers()).map(|_| counters)
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Recipe {
+struct Recipe<'a> {
     purpose: Purpose,
     aligns: bool,
+    #[expect(dead_code, reason = "it tells copies apart in the cache")]
+    detail: Option<Detail<'a>>,
 }
 
-impl Recipe {
-    /// The module's code may come from another case. A driver is each case's own.
+impl Recipe<'_> {
+    /// The module's code may come from another case. The helpers are each case's own.
     fn compile(
         self,
         prepared: &Arc<Prepared>,
         module: PathBuf,
-        driver: Option<PathBuf>,
+        helpers: Vec<PathBuf>,
     ) -> Result<Compiled, Stop> {
         if !is_shared(prepared) {
-            return self.in_worker(prepared, [module].into_iter().chain(driver));
+            return self.in_worker(prepared, [module].into_iter().chain(helpers));
         }
         let compiled = self.through_cache(prepared, module)?;
-        if let Some(driver) = driver {
-            self.in_worker(prepared, [driver])?;
+        if !helpers.is_empty() {
+            self.in_worker(prepared, helpers)?;
         }
         Ok(compiled)
     }
@@ -136,11 +156,8 @@ impl Recipe {
         else {
             return Ok(Compiled::default());
         };
-        let answer = Session::spawn(prepared, None)?.ask_engine(&request)?;
-        Ok(Compiled {
-            code_bytes: answer.code_bytes,
-            function_bytes: answer.function_bytes,
-            took: started.elapsed(),
-        })
+        let CodeSizes { code_bytes, function_bytes } =
+            Session::spawn(prepared, None)?.ask_engine(request)?;
+        Ok(Compiled { code_bytes, function_bytes, took: started.elapsed() })
     }
 }

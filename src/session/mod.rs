@@ -8,6 +8,8 @@ pub use process::Wrapper;
 pub use surroundings::require_room;
 
 use crate::engine::{Compilation, Valgrind};
+use crate::inspect::exchange::Flaw;
+use crate::inspect::ownership::Ownership;
 use crate::judge::{Call, Evidence, describe};
 use crate::limits::Limit;
 use crate::os::{self, Silence};
@@ -16,8 +18,10 @@ use crate::record::{Status, TWIN_ENGINE};
 use crate::stop::Stop;
 use crate::suite::expectation::Expected;
 use crate::worker::protocol::{
-    Answer, Ending, Fault, Layout, Purpose, Request, Survey, Timing, WirePath,
+    self, Ask, Batch, Called, Ending, Fault, Held, Instantiate, Load, Pace, Purpose, Replace,
+    Request, Start, Timing, WirePath,
 };
+use crate::worker::tally::Log;
 use process::Worker;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -46,6 +50,10 @@ pub struct Session {
     calls: u64,
     /// The slowest that an operation has been, for the deadline of a batch.
     op_cost: Duration,
+    /// The guest has used the timer.
+    was_controlled: bool,
+    /// For a worker that does not add its events up.
+    log: Log,
 }
 
 /// Which code a worker loads.
@@ -87,6 +95,8 @@ impl Session {
             user_files: UserFiles::at_risk_from(prepared),
             calls: 0,
             op_cost: Duration::ZERO,
+            was_controlled: false,
+            log: Log::default(),
         })
     }
 
@@ -96,20 +106,48 @@ impl Session {
     }
 
     pub fn start_under(
-        mut wrapper: Option<&Wrapper>,
+        wrapper: Option<&Wrapper>,
         prepared: &Arc<Prepared>,
         purpose: Purpose,
         build: Build,
     ) -> Result<Self, Stop> {
-        let mut job = prepared.job.clone();
-        job.purpose = purpose;
+        // If the trial fails, the real call will show why.
+        let ownership = *prepared
+            .ownership
+            .get_or_init(|| Self::find_ownership(prepared, build).unwrap_or_default());
+        Self::start_with(wrapper, prepared, purpose, build, ownership)
+    }
+
+    /// In a worker of its own, since it leaves the guest with blocks that nobody frees.
+    fn find_ownership(prepared: &Arc<Prepared>, build: Build) -> Option<Ownership> {
+        prepared.job.drive.export()?.exchange.as_ref()?;
+        let purpose =
+            if matches!(build, Build::Instrumented) { Purpose::Fuel } else { Purpose::Time };
+        let mut session =
+            Self::start_with(None, prepared, purpose, build, Ownership::UNKNOWN).ok()?;
+        session.load(false).ok()?;
+        let blocks =
+            (0..Ownership::OPERATIONS).map(|_| Some(session.bare_call().ok()?.timing.blocks));
+        Some(Ownership::of(&blocks.collect::<Option<Vec<_>>>()?))
+    }
+
+    fn start_with(
+        mut wrapper: Option<&Wrapper>,
+        prepared: &Arc<Prepared>,
+        purpose: Purpose,
+        build: Build,
+        ownership: Ownership,
+    ) -> Result<Self, Stop> {
+        let mut job = Box::new(prepared.job.clone());
+        (job.purpose, job.ownership) = (purpose, ownership);
+        job.times_instances &= ownership != Ownership::UNKNOWN;
         let compiled = match build {
             Build::Placed(placement) => Some(prepared.placed_path(placement)),
             Build::Instrumented => Some(prepared.instrumented_path()),
             Build::Source => None,
         };
         if let Some(module) = &compiled {
-            job.code.use_compiled(module);
+            job.setup.use_compiled(module);
         }
         let wraps_program = prepared.abilities.valgrind == Valgrind::Program;
         if let Some(Wrapper { program, args, .. }) = wrapper.take_if(|_| wraps_program) {
@@ -129,7 +167,8 @@ impl Session {
         };
         session.holds_one_guest = !is_under_valgrind && !matches!(purpose, Purpose::Instances(_));
         session.restore_files()?;
-        session.ask_engine(&Request::Start(Box::new(job)))?;
+        job.returned = WirePath::new(&session.worker.returned);
+        session.ask_engine(Start { job })?;
         Ok(session)
     }
 
@@ -139,13 +178,13 @@ impl Session {
         Ok(session)
     }
 
-    pub fn load(&mut self, recompile: bool) -> Result<Answer, Stop> {
+    pub fn load(&mut self, recompile: bool) -> Result<Held, Stop> {
         let source = self.prepared.module.as_ref().filter(|_| self.compiles_on_load);
         let size = source.and_then(|module| module.metadata().ok());
         let allowance = COMPILE_TIME_PER_BYTE * size.map_or(0, |size| size.len() as u32);
         let allowance = allowance.min(Duration::from_secs(Limit::Compile.get()));
         (self.calls, self.op_cost) = (0, Duration::ZERO);
-        let answer = self.ask(&Request::Load { recompile }, self.timeout(allowance), 0)?;
+        let held = self.ask(Load { recompile }, self.timeout(allowance), 0)?;
         if let Some(Expected::Refusal(_)) =
             self.prepared.expectation.as_ref().map(|expectation| &expectation.ending)
         {
@@ -155,14 +194,14 @@ impl Session {
             );
             return Err(Stop::new(Status::Wrong, message));
         }
-        Ok(answer)
+        Ok(held)
     }
 
     /// Replaces the instance with a new one, whose code lies elsewhere if the engine can move it.
     pub fn renew(&mut self, placement: Placement) -> Result<(), Stop> {
         if self.prepared.abilities.compilation == Compilation::Ahead {
             let module = WirePath::new(&self.prepared.placed_path(placement));
-            self.ask_engine(&Request::Replace { module })?;
+            self.ask_engine(Replace { module })?;
         }
         self.restore_files()?;
         self.load(false).map(drop)
@@ -179,12 +218,12 @@ impl Session {
     }
 
     /// `None` if the call showed no result at all.
-    pub fn evidence(&self, answer: &Answer) -> Option<Evidence> {
-        Evidence::of(&self.prepared, &self.worker.captured, answer)
+    pub fn evidence(&self, called: &Called) -> Option<Evidence> {
+        Evidence::of(&self.prepared, &self.worker.captured, &called.ending)
     }
 
     /// A request that runs no guest code.
-    pub fn ask_engine(&mut self, request: &Request) -> Result<Answer, Stop> {
+    pub fn ask_engine<R: Ask>(&mut self, request: R) -> Result<R::Reply, Stop> {
         let timeout = Duration::from_secs(Limit::Compile.get()) * self.slowdown;
         self.ask(request, Some(timeout), 0).map_err(|stop| match stop.status {
             Status::TimedOut => Stop {
@@ -199,49 +238,46 @@ impl Session {
         })
     }
 
-    pub fn survey(&mut self) -> Result<Survey, Stop> {
-        Ok(self.ask_engine(&Request::Survey)?.survey.unwrap_or_default())
-    }
-
-    pub fn layout(&mut self, calls: Vec<u64>) -> Result<Layout, Stop> {
-        Ok(self.ask_engine(&Request::Layout { calls })?.layout.unwrap_or_default())
-    }
-
-    pub fn sample_every(&mut self, interval_ns: u64) -> Result<(), Stop> {
-        self.ask_engine(&Request::SampleEvery { interval_ns }).map(drop)
-    }
-
-    pub fn keep_instance(&mut self) -> Result<(), Stop> {
-        self.ask_engine(&Request::Keep).map(drop)
-    }
-
     /// Returns the nanoseconds that it took.
     pub fn instantiate(&mut self) -> Result<u64, Stop> {
-        Ok(self.ask(&Request::Instantiate, self.timeout(Duration::ZERO), 0)?.timing.ns)
+        Ok(self.ask(Instantiate {}, self.timeout(Duration::ZERO), 0)?.ns)
     }
 
     /// One operation, not yet judged.
-    pub fn bare_call(&mut self) -> Result<Answer, Stop> {
+    pub fn bare_call(&mut self) -> Result<Called, Stop> {
         if self.prepared.job.drive.is_command() {
             self.restore_files()?;
         }
-        let answer = self.ask(&Request::Call, self.timeout(Duration::ZERO), 1);
+        let called = self.ask(protocol::Call {}, self.timeout(Duration::ZERO), 1);
         if let Some(files) = self.user_files.take() {
             files.require_unchanged(&self.prepared)?;
         }
-        answer
+        let mut called = called?;
+        self.note(&mut called.timing, 1)?;
+        Ok(called)
+    }
+
+    fn note(&mut self, timing: &mut Timing, ops: u64) -> Result<(), Stop> {
+        self.was_controlled |= timing.was_controlled;
+        self.op_cost = Duration::from_nanos(timing.total_ns / ops + 1);
+        if !timing.events.is_empty() {
+            timing.events.drain(..).for_each(|(ns, event)| self.log.add(ns, event));
+            timing.tally = Some(
+                self.log.take().map_err(|misuse| self.prepared.error(anyhow::anyhow!(misuse)))?,
+            );
+        }
+        if let Some(tally) = &mut timing.tally {
+            tally.bytes_per_op = tally.bytes_per_op.or(self.prepared.payload_bytes);
+        }
+        Ok(())
     }
 
     /// One operation, judged in full. A worker's first must be made this way.
-    pub fn call(&mut self) -> Result<Answer, Stop> {
-        let answer = self.bare_call()?;
-        if let Some(ending) = &answer.ending {
-            self.ended(ending, &format!("call {}", self.calls))
-                .judge()
-                .map_err(|stop| self.or_full_disk(stop))?;
-        }
-        self.op_cost = Duration::from_nanos(answer.timing.total_ns);
-        Ok(answer)
+    pub fn call(&mut self) -> Result<Called, Stop> {
+        let called = self.bare_call()?;
+        let when = format!("call {}", self.calls);
+        self.ended(&called.ending, &when).judge().map_err(|stop| self.or_full_disk(stop))?;
+        Ok(called)
     }
 
     /// Whether it is to be warmed up by the clock after its first call. The user's count wins.
@@ -274,11 +310,30 @@ impl Session {
         }
         // The timeout is for one call; the others get what they usually take, with room to spare.
         let allowance = self.op_cost.mul_f64(4.0 * (ops - 1) as f64).min(LONGEST_BATCH);
-        let calls = if is_one_call { 1 } else { ops };
-        let timing =
-            self.ask(&Request::Batch { ops, singly }, self.timeout(allowance), calls)?.timing;
-        self.op_cost = Duration::from_nanos(timing.total_ns / ops + 1);
-        Ok(timing)
+        let (calls, n) = if is_one_call { (1, ops) } else { (ops, 1) };
+        let pace = self.pace(singly);
+        let mut timing =
+            self.ask(Batch { calls, n, pace, keeps_each: singly }, self.timeout(allowance), calls)?;
+        self.note(&mut timing, ops)?;
+        // A guest that has only now used the timer could not stop it.
+        if pace != self.pace(singly) { self.batch(ops, singly) } else { Ok(timing) }
+    }
+
+    /// The cheapest that still checks every call.
+    fn pace(&self, singly: bool) -> Pace {
+        let (drive, [prints, prints_errors, _]) =
+            (&self.prepared.job.drive, self.prepared.job.watched);
+        let is_command = drive.is_command() && !self.prepared.abilities.times_itself;
+        if prints || prints_errors || is_command || drive.loops_itself() {
+            Pace::Alone
+        } else if singly
+            || self.was_controlled
+            || drive.export().is_some_and(|export| export.has_hooks_per_call())
+        {
+            Pace::Singly
+        } else {
+            Pace::Together
+        }
     }
 
     fn restore_files(&self) -> Result<(), Stop> {
@@ -302,13 +357,13 @@ impl Session {
     }
 
     /// Sends a request that makes `calls` calls.
-    fn ask(
+    fn ask<R: Ask>(
         &mut self,
-        request: &Request,
+        request: R,
         timeout: Option<Duration>,
         calls: u64,
-    ) -> Result<Answer, Stop> {
-        let before = self.calls;
+    ) -> Result<R::Reply, Stop> {
+        let (request, before): (Request, _) = (request.into(), self.calls);
         self.calls += calls;
         let when = |call: Option<u64>| match (call, calls) {
             (Some(0), _) | (None, 0) => "while loading and setting up".to_owned(),
@@ -318,7 +373,7 @@ impl Session {
         let prepared = Arc::clone(&self.prepared);
         // What a compiler needs is not the guest's.
         let only_runs_guest =
-            calls > 0 || matches!(request, Request::Load { .. }) && !self.compiles_on_load;
+            calls > 0 || matches!(request, Request::Load(_)) && !self.compiles_on_load;
         let group = (self.holds_one_guest && only_runs_guest).then(|| self.worker.pid());
         let watch = || {
             // wasmtime's limiter sees no shared memory, twin or Node.
@@ -326,15 +381,16 @@ impl Session {
             Limit::Memory.check(held.saturating_sub(RUNTIME_BYTES), "its memory")?;
             prepared.workspace.iter().try_for_each(|workspace| workspace.check_size())
         };
-        let reply = self.worker.ask(request, timeout, watch);
+        let reply = self.worker.ask(&request, timeout, watch);
         surroundings::require_same_code(&prepared)?;
         let stop = match reply {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(Fault::Deviated { ending, call })) => self.deviation(&ending, &when(Some(call))),
-            Ok(Err(Fault::Malformed { cause, call })) => Stop::new(
+            Ok(Err(Fault::Malformed { flaw, at, length, call })) => Stop::new(
                 Status::Wrong,
                 format!(
-                    "{cause} ({})\nIn {}. Check that --returns and --allocator suit it.",
+                    "{} ({})\nIn {}. Check that --returns and --allocator suit it.",
+                    Flaw::from_repr(flaw as usize).unwrap_or(Flaw::Output).describe(at, length),
                     when(Some(call)),
                     prepared.shown
                 ),

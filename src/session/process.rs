@@ -3,8 +3,9 @@
 use crate::judge::Captured;
 use crate::limits::{self, Limit};
 use crate::os::{self, Child, Silence};
-use crate::worker::protocol::{self, Reply, Request};
+use crate::worker::protocol::{self, Fault, Request};
 use rustix::fs::{OFlags, fcntl_setfl};
+use serde::de::DeserializeOwned;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -15,6 +16,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
+use tempfile::TempPath;
 
 /// How soon a deadline, Ctrl-C or a silent death is noticed.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -23,6 +25,8 @@ pub struct Worker {
     pub child: Child,
     socket: BufReader<UnixStream>,
     pub captured: Captured,
+    /// The last of those files.
+    pub returned: TempPath,
 }
 
 /// valgrind, to run a worker or an executable twin under.
@@ -44,7 +48,8 @@ impl Worker {
         os::adopt_orphans();
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(PATIENCE))?;
-        let outputs = [tempfile::tempfile_in(scratch)?, tempfile::tempfile_in(scratch)?];
+        let (last, returned) = tempfile::NamedTempFile::new_in(scratch)?.into_parts();
+        let outputs = [tempfile::tempfile_in(scratch)?, tempfile::tempfile_in(scratch)?, last];
         for file in &outputs {
             // Emptying the file then also rewinds every writer.
             fcntl_setfl(file, OFlags::APPEND)?;
@@ -72,7 +77,7 @@ impl Worker {
             .stdout(outputs[0].try_clone()?)
             .stderr(outputs[1].try_clone()?);
         let child = Child::spawn(&mut command)?;
-        Ok(Self { child, socket: BufReader::new(ours), captured: Captured(outputs) })
+        Ok(Self { child, socket: BufReader::new(ours), captured: Captured(outputs), returned })
     }
 
     pub fn pid(&self) -> u32 {
@@ -80,12 +85,12 @@ impl Worker {
     }
 
     /// `watch` is called every second of the wait, and can end it.
-    pub fn ask(
+    pub fn ask<T: DeserializeOwned>(
         &mut self,
         request: &Request,
         timeout: Option<Duration>,
         watch: impl Fn() -> io::Result<()>,
-    ) -> Result<Reply, Silence> {
+    ) -> Result<Result<T, Fault>, Silence> {
         let mut line = serde_json::to_vec(request).map_err(io::Error::from)?;
         line.push(b'\n');
         // A worker that is gone shows as the end of the stream, below.

@@ -4,6 +4,7 @@ use super::companions::Companions;
 use super::{Grant, Settings};
 use crate::build::{Failure, FolderAlias};
 use crate::inspect::Drive;
+use crate::inspect::host_calls::HostCall;
 use crate::inspect::invocation::Invocation;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -30,7 +31,7 @@ pub struct Case {
     pub draws_random_numbers: bool,
     pub reads_clock: bool,
     /// Its imports that call for a counting pass.
-    pub reports: Vec<&'static str>,
+    pub reports: Vec<HostCall>,
     pub drive: Result<Drive, Problem>,
     /// The `--invoke` that it comes from, with its own files.
     pub invocation: Option<Invocation>,

@@ -8,6 +8,8 @@ pub struct Expectation {
     pub ending: Expected,
     pub stdout: Option<Output>,
     pub stderr: Option<Output>,
+    /// The bytes that a plug-in or a script returns.
+    pub returned: Option<Output>,
     /// Files that the guest writes, each with its SHA-256.
     pub files: Vec<(String, String)>,
     /// How far a number in the expected text may be off, as in `1e-9` or `2%`.
@@ -30,7 +32,9 @@ pub enum Expected {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Output {
+    /// Printed text, whose line endings may differ.
     Text(Vec<u8>),
+    Exact(Vec<u8>),
     Sha256(String),
 }
 
@@ -48,6 +52,7 @@ impl Default for Expectation {
             ending: Expected::Any,
             stdout: None,
             stderr: None,
+            returned: None,
             files: Vec::new(),
             number_tolerance: None,
         }
@@ -77,13 +82,14 @@ impl Literal {
     }
 }
 
-const WORDS: [&str; 14] = [
+const WORDS: [&str; 15] = [
     "int",
     "long",
     "float",
     "double",
     "multi-value",
     "stdout",
+    "bytes",
     "exception",
     "validation",
     "exit",
@@ -104,6 +110,10 @@ impl Expectation {
             let clause = match word.to_ascii_lowercase().as_str() {
                 "stdout" => {
                     expectation.set_stdout(Output::Text(words.rest().to_vec()))?;
+                    continue;
+                }
+                "bytes" => {
+                    expectation.add_bytes(&words.rest_of_line())?;
                     continue;
                 }
                 "sha256" => {
@@ -162,7 +172,8 @@ impl Expectation {
     pub fn checks_no_output(&self) -> bool {
         let is_empty =
             |own: &Output| matches!(own, Output::Text(text) if text.trim_ascii().is_empty());
-        self.files.is_empty() && self.stdout.iter().chain(&self.stderr).all(is_empty)
+        self.files.is_empty()
+            && self.stdout.iter().chain(&self.stderr).chain(&self.returned).all(is_empty)
     }
 
     fn set_stdout(&mut self, output: Output) -> Result<(), String> {
@@ -170,6 +181,17 @@ impl Expectation {
             Some(_) => Err("it gives the output twice".into()),
             None => Ok(()),
         }
+    }
+
+    /// Each line adds a string as JSON writes it, so that no checkout can change the bytes.
+    fn add_bytes(&mut self, line: &str) -> Result<(), String> {
+        let text: String = serde_json::from_str(line).map_err(|_| {
+            format!(r#"`bytes` needs a string in quotes, as in `bytes "ok\n"`, and not `{line}`"#)
+        })?;
+        if let Output::Exact(bytes) = self.returned.get_or_insert(Output::Exact(Vec::new())) {
+            bytes.extend(text.bytes());
+        }
+        Ok(())
     }
 
     fn add_hash(&mut self, line: &str) -> Result<(), String> {
@@ -332,6 +354,12 @@ mod tests {
     }
 
     #[test]
+    fn bytes_are_exact_however_the_file_is_saved() {
+        let parsed = parse("BYTES \"a\\r\\n\"\r\n# note\r\nbytes \" b\\n\"\r\n").unwrap();
+        assert_eq!(parsed.returned, Some(Output::Exact(b"a\r\n b\n".to_vec())));
+    }
+
+    #[test]
     fn mistakes_are_named() {
         for (text, cause) in [
             ("", "no expectation"),
@@ -347,6 +375,7 @@ mod tests {
             ("multi-value 1 2", "needs pairs"),
             ("numbers 2%", "needs a tolerance"),
             ("sha256 abc", "64 hexadecimal"),
+            ("bytes ok", "in quotes"),
         ] {
             let error = parse(text).unwrap_err();
             assert!(error.contains(cause), "{text}: {error}");

@@ -30,6 +30,7 @@ pub use user_build::UserBuild;
 
 use crate::build::Failure;
 use crate::inspect::drive::{self, Drive, Entry};
+use crate::inspect::host_calls::HostCall;
 use crate::inspect::invocation::Invocation;
 use crate::inspect::{self, Shape, imports};
 use crate::record::Scope;
@@ -78,7 +79,7 @@ struct Found {
     source: usize,
     module_name: String,
     path: PathBuf,
-    reports: Vec<&'static str>,
+    reports: Vec<HostCall>,
     export: Option<String>,
     shares_expectation: bool,
     opens_files: bool,

@@ -5,6 +5,7 @@ use crate::{os, text};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
+use std::path::Path;
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -20,7 +21,6 @@ impl Capture {
     }
 
     pub fn replace(&self, bytes: &[u8]) -> io::Result<()> {
-        os::flush_c_streams();
         self.0.set_len(0)?;
         self.append(bytes)
     }
@@ -34,13 +34,14 @@ impl Capture {
     }
 }
 
-/// Standard output and standard error.
+/// Standard output, standard error, and the bytes that a call returns.
 #[derive(Clone)]
-pub struct Outputs(pub [Capture; 2]);
+pub struct Outputs(pub [Capture; 3]);
 
 impl Outputs {
-    pub fn new() -> io::Result<Self> {
-        Ok(Self([Capture::of(io::stdout())?, Capture::of(io::stderr())?]))
+    pub fn new(returned: &Path) -> io::Result<Self> {
+        let returned = File::options().read(true).append(true).open(returned)?;
+        Ok(Self([Capture::of(io::stdout())?, Capture::of(io::stderr())?, Capture(returned.into())]))
     }
 
     pub fn clear(&self) -> io::Result<()> {
@@ -55,7 +56,7 @@ impl Outputs {
         Ok(())
     }
 
-    pub fn hashes(&self, watched: [bool; 2]) -> io::Result<Vec<String>> {
+    pub fn hashes(&self, watched: [bool; 3]) -> io::Result<Vec<String>> {
         os::flush_c_streams();
         let captures = self.0.iter().zip(watched).filter(|(_, is_watched)| *is_watched);
         captures.map(|(capture, _)| capture.read(|all| text::sha256(all))).collect()

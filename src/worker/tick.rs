@@ -1,7 +1,7 @@
 //! What the timer tells those that follow it.
 
 /// What the timer has just done.
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub enum Tick {
     CallBegan,
     Started,

@@ -2,55 +2,36 @@
 //!
 //! It is global because native code reaches it through plain C functions.
 
-use super::protocol::{Fault, Span, Timing};
+use super::protocol::{Counts, Fault, Span, Timing};
 use super::tick::Tick;
 use super::{events, sampler, watchers};
 use crate::inspect::Drive;
+use crate::inspect::host_calls::HostCall;
 use crate::os::{self, ThreadProbe, Usage};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub const NEVER_STARTED: &str = "it never called bench.start, so there is nothing to time";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Control {
-    Start,
-    Stop,
-    Restart,
-    SpanStart,
-    SpanEnd,
-}
-
-impl Control {
-    /// The imports behind each control. `native/shim.c` numbers them in this order.
-    pub const IMPORTS: [(&str, &str, Self); 5] = [
-        ("wasmbench", "start", Self::Start),
-        ("wasmbench", "stop", Self::Stop),
-        ("wasmbench", "restart", Self::Restart),
-        ("bench", "start", Self::SpanStart),
-        ("bench", "end", Self::SpanEnd),
-    ];
-
-    /// What to say when it comes out of turn.
-    pub fn misuse(self) -> &'static str {
-        match self {
-            Self::Start | Self::Restart => {
-                "wasmbench.start was called while the timer was running. The timer runs on entry: \
-                 call stop first, or restart to discard the time so far"
-            }
-            Self::Stop => {
-                "wasmbench.stop was called while the timer was stopped. Pair each stop with a start"
-            }
-            Self::SpanStart => "bench.start was called twice without bench.end",
-            Self::SpanEnd => "bench.end was called without bench.start",
+/// What to say when one of the timer's controls comes out of turn.
+pub fn misuse(control: HostCall) -> &'static str {
+    match control {
+        HostCall::Stop => {
+            "wasmbench.stop was called while the timer was stopped. Pair each stop with a start"
+        }
+        HostCall::SpanStart => "bench.start was called twice without bench.end",
+        HostCall::SpanEnd => "bench.end was called without bench.start",
+        _ => {
+            "wasmbench.start was called while the timer was running. The timer runs on entry: \
+             call stop first, or restart to discard the time so far"
         }
     }
 }
 
 /// What lies between [`begin`] and [`end`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::FromRepr)]
 pub enum Bracket {
     /// One call, timed from its entry.
-    Call,
+    Call = 1,
     /// One call, timed from `bench.start`.
     CallWithSpan,
     /// Many calls. If one uses the timer, they have to be timed again, singly.
@@ -63,21 +44,20 @@ impl Bracket {
     }
 }
 
-#[derive(Clone, Copy)]
 struct Reading {
     cpu_ns: u64,
     wall_ns: u64,
-    fuel: u64,
+    counts: Counts,
 }
 
-#[derive(Clone, Copy)]
 struct Tally {
     span: Span,
     stretches: u64,
-    fuel: u64,
+    counts: Counts,
 }
 
-const NOTHING: Tally = Tally { span: Span { wall_ns: 0, running_ns: 0 }, stretches: 0, fuel: 0 };
+const NOTHING: Tally =
+    Tally { span: Span { wall_ns: 0, running_ns: 0 }, stretches: 0, counts: Counts::NONE };
 
 struct Timer {
     bracket: Option<Bracket>,
@@ -106,20 +86,20 @@ fn timer() -> MutexGuard<'static, Timer> {
 }
 
 impl Timer {
-    fn start(&mut self, fuel: u64, tick: Tick) {
+    fn start(&mut self, counts: Counts, tick: Tick) {
         // The CPU clock is a system call, so it is read outside the wall clock on both ends.
         let cpu_ns = os::thread_cpu_ns();
         watchers::follow(tick);
-        self.running_since = Some(Reading { fuel, cpu_ns, wall_ns: os::wall_ns() });
+        self.running_since = Some(Reading { counts, cpu_ns, wall_ns: os::wall_ns() });
     }
 
-    fn stop(&mut self, wall_ns: u64, fuel: u64) -> bool {
+    fn stop(&mut self, wall_ns: u64, counts: Counts) -> bool {
         let Some(since) = self.running_since.take() else { return false };
         watchers::follow(Tick::Stopped);
         let cpu_ns = os::thread_cpu_ns().saturating_sub(since.cpu_ns);
         self.call.span.add(Span::new(wall_ns.saturating_sub(since.wall_ns), cpu_ns));
         self.call.stretches += 1;
-        self.call.fuel += fuel - since.fuel;
+        self.call.counts.add(&counts.since(&since.counts));
         true
     }
 
@@ -128,20 +108,20 @@ impl Timer {
     }
 }
 
-/// `fuel`, here and below, is what the store has used so far, or 0 where none is counted.
-pub fn begin(bracket: Bracket, fuel: u64) {
+/// `counts`, here and below, are what the guest has counted so far.
+pub fn begin(bracket: Bracket, counts: Counts) {
     let mut timer = timer();
     (timer.bracket, timer.call, timer.running_since) = (Some(bracket), NOTHING, None);
     watchers::follow(Tick::CallBegan);
     if bracket != Bracket::CallWithSpan {
-        timer.start(fuel, Tick::Started);
+        timer.start(counts, Tick::Started);
     }
 }
 
-pub fn end(fuel: u64) {
+pub fn end(counts: Counts) {
     let wall_ns = os::wall_ns();
     let timer = &mut *timer();
-    timer.stop(wall_ns, fuel);
+    timer.stop(wall_ns, counts);
     let Some(bracket) = timer.bracket.take() else { return };
     watchers::follow(Tick::CallEnded);
     if bracket == Bracket::CallWithSpan && timer.call.stretches == 0 {
@@ -149,16 +129,16 @@ pub fn end(fuel: u64) {
     }
     timer.total.span.add(timer.call.span);
     timer.total.stretches += timer.call.stretches;
-    timer.total.fuel += timer.call.fuel;
+    timer.total.counts.add(&timer.call.counts);
     if let Some(singles) = &mut timer.singles {
         singles.push(timer.call.span);
     }
 }
 
-pub fn control(control: Control, fuel: u64) {
+pub fn control(control: HostCall, counts: Counts) {
     let wall_ns = os::wall_ns();
     let mut timer = timer();
-    let is_span = matches!(control, Control::SpanStart | Control::SpanEnd);
+    let is_span = matches!(control, HostCall::SpanStart | HostCall::SpanEnd);
     match timer.bracket {
         None => return,
         Some(bracket) if is_span && bracket != Bracket::CallWithSpan => return,
@@ -167,19 +147,19 @@ pub fn control(control: Control, fuel: u64) {
     let is_running = timer.running_since.is_some();
     match control {
         _ if timer.bracket == Some(Bracket::Calls) => {}
-        Control::Start | Control::SpanStart if is_running => timer.complain(control.misuse()),
-        Control::Stop | Control::SpanEnd if !is_running => timer.complain(control.misuse()),
-        Control::Start | Control::SpanStart => timer.start(fuel, Tick::Started),
-        Control::Stop | Control::SpanEnd => drop(timer.stop(wall_ns, fuel)),
-        Control::Restart => {
+        HostCall::Start | HostCall::SpanStart if is_running => timer.complain(misuse(control)),
+        HostCall::Stop | HostCall::SpanEnd if !is_running => timer.complain(misuse(control)),
+        HostCall::Start | HostCall::SpanStart => timer.start(counts, Tick::Started),
+        HostCall::Stop | HostCall::SpanEnd => drop(timer.stop(wall_ns, counts)),
+        _ => {
             timer.call = NOTHING;
-            timer.start(fuel, Tick::Restarted);
+            timer.start(counts, Tick::Restarted);
         }
     }
 }
 
 /// Stops the timer, and takes `reported_ns` for this call's time so far.
-pub fn replace_time(reported_ns: u64, fuel: u64) {
+pub fn replace_time(reported_ns: u64, counts: Counts) {
     /// A day. Sums of such times cannot overflow.
     const MOST_NS: u64 = 86_400_000_000_000;
     let wall_ns = os::wall_ns();
@@ -188,7 +168,7 @@ pub fn replace_time(reported_ns: u64, fuel: u64) {
     if timer.bracket.is_none_or(|bracket| bracket == Bracket::Calls) {
         return;
     }
-    timer.stop(wall_ns, fuel);
+    timer.stop(wall_ns, counts);
     if timer.trusts_guest_clock {
         // The guest's clock ran on while the thread had no core, for about the same share as ours.
         let (Span { wall_ns, running_ns }, reported_ns) =
@@ -199,11 +179,11 @@ pub fn replace_time(reported_ns: u64, fuel: u64) {
 }
 
 /// Runs some work of ours that no real host would have, with the timer stopped.
-pub fn untimed<T>(fuel: u64, work: impl FnOnce() -> T) -> T {
-    let was_running = timer().stop(os::wall_ns(), fuel);
+pub fn untimed<T>(counts: Counts, work: impl FnOnce() -> T) -> T {
+    let was_running = timer().stop(os::wall_ns(), counts.clone());
     let result = work();
     if was_running {
-        timer().start(fuel, Tick::Started);
+        timer().start(counts, Tick::Started);
     }
     result
 }
@@ -216,16 +196,11 @@ pub fn distrust_guest_clock() {
 /// Times some work of the engine's, during which a guest's use of the timer has no effect.
 pub fn time_alone<T>(meter: &mut Meter, work: impl FnOnce() -> T) -> Result<(T, Timing), Fault> {
     meter.start(0);
-    begin(Bracket::Calls, 0);
+    begin(Bracket::Calls, Counts::NONE);
     let output = work();
-    end(0);
+    end(Counts::NONE);
     let timing = meter.finish(1)?;
     Ok((output, timing))
-}
-
-/// Whether the guest has ever used the timer during a call.
-pub fn was_controlled() -> bool {
-    timer().was_controlled
 }
 
 /// Turns the brackets between its `start` and `finish` into a [`Timing`].
@@ -262,9 +237,10 @@ impl Meter {
         let singles = timer.singles.as_deref().unwrap_or_default();
         Ok(Timing {
             floor_ns: timer.total.stretches * self.clock_read_ns,
-            fuel: timer.total.fuel,
+            counts: timer.total.counts.clone(),
+            was_controlled: timer.was_controlled,
             stacks: sampler::take(),
-            tally: events::take().transpose().map_err(Fault::Error)?,
+            tally: events::take().map_err(Fault::Error)?,
             ..Timing::of(ops, timer.total.span, singles, usage)
         })
     }

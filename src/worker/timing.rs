@@ -1,9 +1,33 @@
 //! What calls cost, without the time spent waiting for a core.
 
-use super::tally::Tally;
+use super::tally::{Event, Tally};
+use crate::inspect::instrument::FUEL;
 use crate::os::Usage;
 use crate::record::{Batch, Frame};
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+/// The counters of an instrumented module, or only a component's fuel. Timed code has none.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Counts(pub Vec<u64>);
+
+impl Counts {
+    pub const NONE: Self = Self(Vec::new());
+
+    pub fn fuel(&self) -> u64 {
+        self.0.get(FUEL).copied().unwrap_or(0)
+    }
+
+    pub fn add(&mut self, more: &Self) {
+        self.0.resize(self.0.len().max(more.0.len()), 0);
+        self.0.iter_mut().zip(&more.0).for_each(|(sum, more)| *sum += more);
+    }
+
+    pub fn since(mut self, earlier: &Self) -> Self {
+        self.0.iter_mut().zip(&earlier.0).for_each(|(now, then)| *now = now.saturating_sub(*then));
+        self
+    }
+}
 
 /// What some calls cost. Only `total_ns` includes what lies outside the timed spans.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -22,14 +46,20 @@ pub struct Timing {
     pub startup_ns: u64,
     /// Start-up could not be told from the program, and is part of `ns`.
     pub includes_startup: bool,
-    pub fuel: u64,
-    /// With what was burnt outside the timed spans, where the engine tells that.
+    pub counts: Counts,
+    /// All that was burnt since the last timing, also outside the timed spans.
     pub total_fuel: u64,
+    /// The guest has used the timer, now or before, so its calls cannot share a span.
+    pub was_controlled: bool,
     /// Other threads did some of the work.
     pub threaded: bool,
     pub singles: Vec<u64>,
     /// Only in a counting pass.
     pub tally: Option<Tally>,
+    /// In its place, from a worker that does not add them up: each event with its nanosecond.
+    pub events: Vec<(u64, Event)>,
+    /// Those of the last operation, while their ownership is unknown.
+    pub blocks: Vec<Range<u64>>,
     /// The samples, each from its innermost frame on.
     pub stacks: Vec<Vec<Place>>,
 }
@@ -103,7 +133,8 @@ impl Timing {
         self.floor_ns += other.floor_ns;
         self.startup_ns += other.startup_ns;
         self.includes_startup |= other.includes_startup;
-        self.fuel += other.fuel;
+        self.counts.add(&other.counts);
+        self.was_controlled |= other.was_controlled;
         self.total_fuel += other.total_fuel;
         self.threaded |= other.threaded;
         self.singles.extend(other.singles);

@@ -2,7 +2,7 @@
 
 use super::protocol::Purpose;
 use super::tick::Tick;
-use super::{events, executions, sampler, valgrind};
+use super::{events, sampler, valgrind};
 use std::sync::OnceLock;
 
 static WATCHER: OnceLock<fn(Tick)> = OnceLock::new();
@@ -11,7 +11,7 @@ pub fn install(purpose: Purpose) {
     events::begin_pass(purpose);
     let watcher = match purpose {
         Purpose::Events | Purpose::Allocations => events::follow,
-        Purpose::Fuel => executions::follow,
+
         Purpose::Samples => sampler::follow,
         Purpose::Cachegrind => valgrind::follow_for_callgrind,
         Purpose::Massif => valgrind::follow_for_massif,

@@ -24,12 +24,13 @@ struct Row {
     twin: &'static str,
     expectation: &'static str,
     settings: &'static str,
+    /// What `run` must count, as JSON.
+    counters: &'static str,
     /// The engines that refuse it, with words of their reason.
     refusals: &'static [(&'static [&'static str], &'static str)],
 }
 
 const NO_COMPONENTS: (&[&str], &str) = (JAVASCRIPT, "cannot run components");
-const NO_HOST: &str = "only the embedded wasmtime";
 
 fn core(imports: &str, rest: &str) -> String {
     format!(r#"(module {imports} (memory (export "memory") 1) {SPIN} {rest})"#)
@@ -56,6 +57,7 @@ fn rows() -> Vec<Row> {
         twin: "int benchmarkRun(void) { spin(TURNS); return DIGIT; }",
         expectation: "int 7",
         settings: "",
+        counters: "null",
         refusals: &[],
     };
     vec![
@@ -102,9 +104,10 @@ fn rows() -> Vec<Row> {
             twin: "struct pair { char *at; size_t length; };
                 char *allocate(size_t length) { static char buffer[64]; return buffer; }
                 struct pair mark(char *at, size_t length) { spin(TURNS); *at = 'DIGIT'; return (struct pair){at, length}; }",
-            expectation: "stdout 7 days",
+            expectation: r#"bytes "7 days""#,
             settings: "invoke = 'mark(@*.txt)'\nreturns = 'pair'",
-            refusals: &[(JAVASCRIPT, NO_HOST), (COMMAND_LINES, NO_HOST)],
+            ..export()
+
         },
         Row {
             title: "A preload",
@@ -115,7 +118,19 @@ fn rows() -> Vec<Row> {
                     (i32.store (i32.const 8) (i32.const DIGIT)) (call $peek (i32.const 8)))"#
             )),
             settings: "preload = { host = 'host.wat' }",
-            refusals: &[(JAVASCRIPT, NO_HOST), (COMMAND_LINES, NO_HOST)],
+            ..export()
+        },
+                Row {
+            title: "Counters",
+            module: "counter",
+            case: "counter",
+            code: core(r#"(import "wasmbench" "count" (func $count (param i32 i32 i64)))"#, &format!(
+                r#"(data (i32.const 8) "hits") (func (export "benchmarkRun") (result i32) {work}
+                    (call $count (i32.const 8) (i32.const 4) (i64.const 3)) i32.const DIGIT)"#
+            )),
+            twin: r#"void wasmbench_count(const char *, size_t, uint64_t);
+                int benchmarkRun(void) { spin(TURNS); wasmbench_count("hits", 4, 3); return DIGIT; }"#,
+            counters: r#"{"hits":3.0}"#,
             ..export()
         },
         Row {
@@ -123,7 +138,7 @@ fn rows() -> Vec<Row> {
             module: "fresh",
             case: "fresh",
             settings: "time-scope = 'instance'",
-            refusals: &[(JAVASCRIPT, NO_HOST), (COMMAND_LINES, NO_HOST)],
+            refusals: &[(COMMAND_LINES, "cannot make a fresh instance")],
             ..export()
         },
         Row {
@@ -196,11 +211,15 @@ fn conforms(engine: &str) {
             }
         }
     };
+    let counters_of = |name: &str| rows.iter().find(|row| row.case == name).unwrap().counters;
     let passes_with = |figures: &'static str| {
         move |record: &Record, name: &str| {
             record.assert_status(name, engine, "ok", &[]);
             let variant = record.variant(name, engine);
             assert!(variant["checked"] == true && !variant[figures].is_null(), "{name}: {variant}");
+            if figures == "time" {
+                assert_eq!(variant["counts"]["counters"].to_string(), counters_of(name), "{name}");
+            }
         }
     };
     let fails =

@@ -26,8 +26,44 @@ fn span<'a>(record: &'a Record, case: &str, name: &str) -> &'a serde_json::Value
     spans.iter().find(|own| items(&own["path"]).last().unwrap() == name).unwrap()
 }
 
+/// What the one driver does must hold on every kind of engine.
+fn payloads_work_on(engine: &str) {
+    bytes_come_back_in_every_way_and_nothing_leaks(engine);
+    bad_pointers_and_late_changes_are_wrong(engine);
+    returned_bytes_are_exact(engine);
+}
+
 #[test]
-fn bytes_come_back_in_every_way_and_nothing_leaks() {
+fn payloads_work_on_wasmtime() {
+    payloads_work_on("wasmtime");
+}
+
+#[test]
+#[ignore = "needs Node.js"]
+fn payloads_work_on_node() {
+    payloads_work_on("node");
+}
+
+#[test]
+#[ignore = "needs wasmer and wasmi"]
+fn payloads_work_on_command_lines() {
+    payloads_work_on("wasmer");
+    payloads_work_on("wasmi");
+}
+
+fn returned_bytes_are_exact(engine: &str) {
+    let folder = folder();
+    let check = format!("check p.wat --invoke 'packed(@a.txt)' --returns packed --engine {engine}");
+    assert_eq!(folder.write("a.txt", "a\r\nb\n").run(&format!("{check} --bless")).code, 0);
+    folder.shell("sed -i 's/$/\\r/' p.*.result");
+    folder.record(&check, 0);
+    for other in ["a\nb\n", "a\r\nb", "a\r\nb\n\n"] {
+        let record = folder.write("a.txt", other).record(&check, 1);
+        record.assert_status("p:packed/a.txt", engine, "wrong", &[]);
+    }
+}
+
+fn bytes_come_back_in_every_way_and_nothing_leaks(engine: &str) {
     let ways = [
         ("packed", "packed"),
         ("packed_low", "packed-low"),
@@ -46,9 +82,9 @@ fn bytes_come_back_in_every_way_and_nothing_leaks() {
     assert_eq!(folder.run("check --bless").code, 0);
     let blessed = folder.shell("cat p.*.result");
     assert_eq!(blessed.matches(&"Z".repeat(1000)).count(), ways.len(), "{blessed}");
-    let record = folder.record("check . --iterations 2000", 0);
+    let record = folder.record(&format!("check . --iterations 2000 --engine {engine}"), 0);
     for (name, _) in ways {
-        record.assert_status(&format!("p:{name}/b.txt"), "wasmtime", "ok", &[]);
+        record.assert_status(&format!("p:{name}/b.txt"), engine, "ok", &[]);
     }
 }
 
@@ -71,19 +107,15 @@ fn a_pattern_makes_a_case_for_each_file_with_its_throughput_and_parts() {
     changed.assert_status("p:packed/a.txt", "wasmtime", "wrong", &["returned data", "ABC", "ABD"]);
 }
 
-#[test]
-fn bad_pointers_and_late_changes_are_wrong() {
+fn bad_pointers_and_late_changes_are_wrong(engine: &str) {
     let folder = folder();
     let calls = "--invoke 'outside(\"abc\")' --invoke 'late(\"abc\")' --returns packed";
     folder.write("p.late.result", "stdout\nABC");
-    let record = folder.record(&format!("run p.wat {calls} {BRIEF}"), 1);
-    record.assert_status(
-        "p:outside",
-        "wasmtime",
-        "wrong",
-        &["100 bytes at 0xfffffff8", "outside its memory"],
-    );
-    record.assert_status("p:late", "wasmtime", "wrong", &["AB"]);
+    let record =
+        folder.record(&format!("run p.wat {calls} --engine {engine} --iterations 2000"), 1);
+    let outside = ["100 bytes at 0xfffffff8", "outside its memory"];
+    record.assert_status("p:outside", engine, "wrong", &outside);
+    record.assert_status("p:late", engine, "wrong", &["AB"]);
 }
 
 #[test]

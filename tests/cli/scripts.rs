@@ -33,7 +33,7 @@ fn every_kind_of_result_is_blessed_and_then_checked_on_every_call() {
         .map(|own| folder.read(&format!("s.bench_{own}.result")));
     assert_eq!(
         blessed,
-        ["int 7\n", "double 0.5\n", "long 1152921504606846976\n", "stdout\né0\n", "int 1000\n"]
+        ["int 7\n", "double 0.5\n", "long 1152921504606846976\n", "bytes \"é0\"\n", "int 1000\n"]
     );
     assert!(folder.read("s.bench_view.result").starts_with("sha256 "));
     let right = folder.record(&on_all("check . --iterations 20"), 0);

@@ -3,11 +3,9 @@
 use super::last_words::LastWords;
 use crate::os;
 use crate::record::Phase;
+use crate::worker::Program;
 use crate::worker::output::Outputs;
-use crate::worker::protocol::{
-    Answer, Ending, Fault, Guest, Job, OnRuntime, Reply, Timing, WirePath,
-};
-use crate::worker::{Program, open_stdin};
+use crate::worker::protocol::{Called, Ending, Fault, Guest, Job, OnRuntime, Timing, WirePath};
 use anyhow::Context;
 
 pub struct Component {
@@ -27,7 +25,7 @@ impl Component {
             command_line.command(&component.path(), guest, *opens_files, &self.job.folder.path());
         let started_ns = os::wall_ns();
         let status = command
-            .stdin(open_stdin(&self.job)?)
+            .stdin(self.job.open_stdin()?)
             .status()
             .with_context(|| format!("cannot start {}", command_line.program.path().display()))?;
         let ns = os::wall_ns() - started_ns;
@@ -40,11 +38,7 @@ impl Component {
 }
 
 impl Program for Component {
-    fn load(&mut self, _recompile: bool) -> Reply {
-        Ok(Answer::default())
-    }
-
-    fn call(&mut self, ops: u64) -> Reply {
+    fn call(&mut self, ops: u64) -> Result<Called, Fault> {
         let (words, ns) = self.run(&self.code.module, Some(&self.job.guest))?;
         // A refusal would otherwise pass for the component's own exit code.
         if !words.status.success() && !self.run(&self.code.empty_module, None)?.0.status.success() {
@@ -52,11 +46,8 @@ impl Program for Component {
         }
         // A component can exit only with 0 or 1.
         let trap = words.trap().filter(|_| words.status.code() != Some(1));
-        Ok(Answer {
-            ending: Some(trap.map_or(words.status.into(), Ending::Trapped)),
-            timing: Timing { includes_startup: true, ..Timing::by_wall(ops, ns) },
-            phase_ns: [(Phase::FirstResult, ns)].into(),
-            ..Answer::default()
-        })
+        let timing = Timing { includes_startup: true, ..Timing::by_wall(ops, ns) };
+        let called = Called::new(trap.map_or(words.status.into(), Ending::Trapped), timing);
+        Ok(Called { phase_ns: [(Phase::FirstResult, ns)].into(), ..called })
     }
 }

@@ -1,18 +1,18 @@
 //! Drives a core module that times itself. A fresh instance is a fresh process.
 
 use super::last_words::{LastWords, refusal};
+use super::messages::{Kind, Order, Signal};
 use super::process::Process;
-use crate::inspect::Drive;
-use crate::inspect::self_timing::{Kind, Mark, Order, Signal};
+use crate::inspect::host_calls::HostCall;
 use crate::os;
 use crate::record::Phase;
-use crate::value::{Number, Value};
+use crate::worker::operation::{LOOP_FLOOR_NS, Spans};
 use crate::worker::output::Outputs;
 use crate::worker::protocol::{
-    Answer, Ending, Fault, Job, OnRuntime, Purpose, Reply, Timing, WirePath,
+    Batch, Called, Ending, Fault, Held, Job, OnRuntime, Purpose, Timing, WirePath,
 };
-use crate::worker::timer::{Control, NEVER_STARTED};
-use crate::worker::{LOOP_FLOOR_NS, Pace, Program, open_stdin};
+use crate::worker::timer::{self, Bracket, NEVER_STARTED};
+use crate::worker::{Program, events, host};
 use anyhow::Context;
 
 /// About what it costs to read the clock through WASI.
@@ -24,12 +24,12 @@ const PAGE_BYTES: u64 = 64 << 10;
 pub struct CoreModule {
     job: Job,
     code: OnRuntime,
-    mark: Mark,
+    mark: [u8; 8],
     outputs: Outputs,
     process: Option<Process>,
     /// From starting the process until the instance was set up.
     load_ns: u64,
-    uses_timer: bool,
+
     /// What the runtime holds with an empty module: without the pages of files, and in all.
     baseline: Option<(os::Footprint, u64)>,
 }
@@ -37,7 +37,6 @@ pub struct CoreModule {
 /// What became of an order.
 #[derive(Default)]
 struct Report {
-    results: Vec<u64>,
     /// Where it did not return.
     ending: Option<Ending>,
     calls_left: u64,
@@ -46,18 +45,10 @@ struct Report {
 }
 
 impl CoreModule {
-    pub fn new(job: &Job, code: &OnRuntime, mark: Mark, outputs: &Outputs) -> Self {
+    pub fn new(job: &Job, code: &OnRuntime, mark: [u8; 8], outputs: &Outputs) -> Self {
+        host::install(job, &code.texts, outputs);
         let (job, code, outputs) = (job.clone(), code.clone(), outputs.clone());
-        Self {
-            job,
-            code,
-            mark,
-            outputs,
-            process: None,
-            load_ns: 0,
-            uses_timer: false,
-            baseline: None,
-        }
+        Self { job, code, mark, outputs, process: None, load_ns: 0, baseline: None }
     }
 
     fn start(&self, module: &WirePath) -> Result<Result<Process, LastWords>, Fault> {
@@ -68,7 +59,7 @@ impl CoreModule {
             *opens_files,
             &self.job.folder.path(),
         );
-        let mut process = Process::start(command, self.mark, open_stdin(&self.job)?, &self.outputs)
+        let mut process = Process::start(command, self.mark, self.job.open_stdin()?, &self.outputs)
             .with_context(|| format!("cannot start {}", command_line.program.path().display()))?;
         Ok(process.next_signal()?.map(|_ready| process))
     }
@@ -93,7 +84,8 @@ impl CoreModule {
         };
         // A banner is not the guest's output.
         self.outputs.clear()?;
-        let report = self.order(Order::Load, 0)?;
+        let report =
+            self.order(Order::Load, self.job.ownership.0.into(), events::wanted().into())?;
         self.load_ns = os::wall_ns() - started_ns;
         match report.ending {
             Some(ending) => Err(Fault::Deviated { ending, call: 0 }),
@@ -101,127 +93,119 @@ impl CoreModule {
         }
     }
 
-    fn order(&mut self, order: Order, count: u64) -> Result<Report, Fault> {
+    fn order(&mut self, order: Order, first: u64, second: u64) -> Result<Report, Fault> {
         let process = self.process.as_mut().context("nothing is loaded")?;
-        let (mut report, mut misuse, started_ns) = (Report::default(), None, os::wall_ns());
-        process.send(order.bytes(count));
-        let trap = loop {
-            let Signal { kind, values: [value, other] } = match process.next_signal()? {
+        let (mut ending, mut misuse, started_ns) = (None, None, os::wall_ns());
+        process.send(order, first, second);
+        let halves = |value: u64| (value & u64::from(u32::MAX), value >> 32);
+        let [ns, timer, state] = loop {
+            let Signal { kind, values } = match process.next_signal()? {
                 Ok(signal) => signal,
                 Err(words) => {
-                    break words.trap().ok_or_else(|| {
-                        Fault::Error(format!("during a call, the runtime {words}"))
-                    })?;
+                    let trap = words
+                        .trap()
+                        .with_context(|| format!("during a call, the runtime {words}"))?;
+                    return Ok(Report { ending: Some(Ending::Trapped(trap)), ..Report::default() });
                 }
             };
-            match kind {
-                Kind::Returned => report.results.push(value),
-                Kind::Deviated => report.calls_left = value,
-                Kind::Exited => report.ending = Some(Ending::Exited(value as i32 & 0xff)),
-                Kind::State => {
-                    (report.linear_bytes, self.uses_timer) = (value * PAGE_BYTES, other != 0)
+            let (at, length) = halves(values[0]);
+            match Kind::from_repr(kind).unwrap_or(Kind::Told) {
+                Kind::Told => {
+                    events::set_guests_clock(values[2]);
+                    match host::answer(
+                        process,
+                        kind.wrapping_sub(Kind::Told as u8).into(),
+                        at,
+                        length,
+                        values[1],
+                    ) {
+                        Ok(answer) => process.send(Order::Answer, 0, answer),
+                        Err(Fault::Deviated { ending, .. }) => {
+                            return Ok(Report { ending: Some(ending), ..Report::default() });
+                        }
+                        Err(fault) => return Err(fault),
+                    }
                 }
+                Kind::WantsInput => process.send_input(length)?,
+                Kind::Exited => ending = Some(Ending::Exited(at as i32 & 0xff)),
                 Kind::Misused => {
-                    misuse =
-                        misuse.or(Control::IMPORTS.get(value as usize).map(|own| own.2.misuse()))
+                    misuse = misuse.or(HostCall::from_repr(at as usize).map(timer::misuse))
                 }
-                Kind::Failed => break process.last_printed(value as usize),
-                Kind::Stubbed => break stub_message(self.code.imports.get(value as usize)),
                 Kind::NoClock => {
                     return Err(Fault::Unsupported("its WASI has no monotonic clock".into()));
                 }
-                Kind::Ready | Kind::WantsInput => {}
-                Kind::Done => {
-                    let has_failed = matches!(report.ending, Some(Ending::Exited(1..)));
-                    let lacks_span = order == Order::Call && other == 0;
-                    if let Some(misuse) =
-                        misuse.or(lacks_span.then_some(NEVER_STARTED)).filter(|_| !has_failed)
-                    {
-                        return Err(Fault::Error(misuse.into()));
-                    }
-                    let total_ns = (os::wall_ns() - started_ns).max(value);
-                    report.timing = Timing {
-                        total_ns,
-                        floor_ns: other * CLOCK_FLOOR_NS,
-                        ..Timing::by_wall(count, value)
-                    };
-                    return Ok(report);
-                }
+                Kind::Ready | Kind::Sent => {}
+                Kind::Done => break values,
             }
         };
-        Ok(Report { ending: Some(Ending::Trapped(trap)), ..report })
+        let ((stretches, was_controlled), (pages, calls_left)) = (halves(timer), halves(state));
+        let misuse = misuse.or((order == Order::Call && stretches == 0).then_some(NEVER_STARTED));
+        if let Some(misuse) = misuse.filter(|_| !matches!(ending, Some(Ending::Exited(1..)))) {
+            return Err(Fault::Error(misuse.into()));
+        }
+        let timing = Timing {
+            total_ns: (os::wall_ns() - started_ns).max(ns),
+            floor_ns: stretches * CLOCK_FLOOR_NS,
+            was_controlled: was_controlled != 0,
+            tally: events::take().map_err(Fault::Error)?,
+            ..Timing::by_wall(first, ns)
+        };
+        Ok(Report { ending, calls_left, timing, linear_bytes: pages * PAGE_BYTES })
     }
 
     fn ending(&self, report: &Report) -> Ending {
-        let types = self.job.drive.export().map_or(&[][..], |export| &export.results);
-        let values = types
-            .iter()
-            .zip(&report.results)
-            .map(|(ty, bits)| Value::Number(Number::new(*ty, *bits)));
-        report.ending.clone().unwrap_or(Ending::Returned(values.collect()))
+        let mut results = Vec::new();
+        host::take_results(&mut results);
+        report.ending.clone().unwrap_or_else(|| Ending::of(&self.job.drive, &results))
     }
 
-    fn with_memory(&self, answer: Answer) -> Answer {
-        let footprint =
-            self.baseline.and_then(|(own, _)| Some(os::footprint_of_descendants()?.beyond(own)));
-        Answer { footprint, runtime_bytes: self.baseline.map(|(_, in_all)| in_all), ..answer }
+    fn held(&self, report: &Report) -> Held {
+        Held {
+            linear_bytes: Some(report.linear_bytes),
+            footprint: self
+                .baseline
+                .and_then(|(empty, _)| Some(os::footprint_of_descendants()?.beyond(empty))),
+            runtime_bytes: self.baseline.map(|(_, in_all)| in_all),
+            ..Held::default()
+        }
     }
 
-    fn run_loop(&mut self, calls: u64, pace: Pace) -> Result<Timing, Fault> {
-        let is_together = pace == Pace::Together && !self.uses_timer;
-        let report =
-            self.order(if is_together { Order::Together } else { Order::Singly }, calls)?;
+    fn run_loop(&mut self, Spans { calls, per_span, bracket }: Spans) -> Result<Timing, Fault> {
+        let report = self.order(Order::Repeat, calls, (bracket as u64) << 32 | per_span)?;
         if report.ending.is_some() || report.calls_left > 0 {
+            host::check_returned()?;
             // A trap takes the count of calls with it.
             let call = if report.calls_left > 0 { calls - report.calls_left + 1 } else { 1 };
             return Err(Fault::Deviated { ending: self.ending(&report), call });
-        } else if is_together && self.uses_timer {
-            return self.run_loop(calls, pace);
         }
         Ok(Timing { floor_ns: report.timing.floor_ns + calls * LOOP_FLOOR_NS, ..report.timing })
     }
 }
 
-fn stub_message(import: Option<&String>) -> String {
-    match import.map_or("", String::as_str) {
-        "env.abort" => "abort".into(),
-        name => format!("it called the stubbed import {name}; try --stub-imports zero"),
-    }
-}
-
 impl Program for CoreModule {
-    fn load(&mut self, _recompile: bool) -> Reply {
+    fn load(&mut self, _recompile: bool) -> Result<Held, Fault> {
         if self.job.drive.is_command() {
-            return Ok(Answer::default());
+            return Ok(Held::default());
         }
-        let linear_bytes = Some(self.instantiate()?.linear_bytes);
-        Ok(self.with_memory(Answer { linear_bytes, ..Answer::default() }))
+        self.instantiate().map(|report| self.held(&report))
     }
 
-    fn call(&mut self, ops: u64) -> Reply {
-        let is_command = matches!(self.job.drive, Drive::Command { .. });
+    fn call(&mut self, n: u64) -> Result<Called, Fault> {
+        let is_command = self.job.drive.is_command();
         if is_command {
             self.instantiate()?;
         }
         if self.baseline.is_some() {
             os::reset_peak_of_descendants();
         }
-        let report = self.order(Order::Call, ops)?;
-        let (ending, mut timing) = (self.ending(&report), report.timing);
+        let report = self.order(Order::Call, n, (Bracket::of(&self.job.drive) as u64) << 32)?;
+        let (ending, held, mut timing) = (self.ending(&report), self.held(&report), report.timing);
         let phase_ns = [(Phase::FirstResult, self.load_ns + timing.total_ns)].into();
         timing.total_ns += if is_command { self.load_ns } else { 0 };
-        let linear_bytes = Some(report.linear_bytes);
-        Ok(self.with_memory(Answer {
-            ending: Some(ending),
-            timing,
-            linear_bytes,
-            phase_ns,
-            ..Answer::default()
-        }))
+        Ok(Called { ending, timing, held, phase_ns })
     }
 
-    fn repeat(&mut self, calls: u64, pace: Pace) -> Option<Result<Timing, Fault>> {
-        let has_loop = !self.job.drive.is_command() && pace.singles(calls) == 0;
-        has_loop.then(|| self.run_loop(calls, pace))
+    fn repeat(&mut self, batch: &Batch) -> Option<Result<Timing, Fault>> {
+        (!batch.keeps_each).then(|| self.run_loop(Spans::of(batch, self.job.drive.returns_bytes())))
     }
 }

@@ -4,9 +4,11 @@ mod component;
 mod core_module;
 mod definition;
 mod last_words;
+mod messages;
 mod presets;
 mod process;
 mod program;
+mod self_timing;
 mod words;
 
 pub use program::program;
@@ -16,13 +18,13 @@ use super::abilities::{Abilities, Compilation, Renewal};
 use super::interface::Engine;
 use super::staging::{Refusal, Staged, Staging};
 use crate::build::tool;
-use crate::inspect::self_timing::{self, Mark, Recipe};
-use crate::inspect::{Drive, Shape};
+use crate::inspect::Drive;
 use crate::record::Phase;
 use crate::suite::EngineDefinition;
-use crate::worker::protocol::{Code, OnRuntime, Wasm};
+use crate::worker::protocol::{Driven, OnRuntime, Setup, WasmKind, WirePath};
 use anyhow::{Result, anyhow};
 use definition::Definition;
+use self_timing::Harness;
 use std::sync::{Arc, OnceLock};
 
 const EMPTY_COMPONENT: &str = r#"(component
@@ -69,20 +71,26 @@ impl Runtime {
 }
 
 /// The module as it is to run, and an empty one.
-fn self_timed(staging: &Staging, wasm: &Wasm, mark: Mark) -> Result<[Vec<u8>; 2], Refusal> {
-    let (binary, shape) = (std::fs::read(wasm.module.path())?, &staging.input.module()?.shape);
-    if let Some(obstacle) = self_timing::obstacle(&binary, shape, staging.drive) {
+fn self_timed(
+    staging: &Staging,
+    module: &WirePath,
+    driven: &Driven,
+    mark: [u8; 8],
+) -> Result<[Vec<u8>; 2], Refusal> {
+    let guest = &staging.input.module()?.shape;
+    let preloads = staging.preloads.iter().map(|(_, input)| Ok(&input.module()?.shape));
+    if let Some(obstacle) = self_timing::obstacle(guest, &preloads.collect::<Result<Vec<_>>>()?) {
         return Err(Refusal::Lacks(obstacle));
     }
     let input = staging.case.settings.stdin.as_ref().and_then(|file| file.metadata().ok());
-    let input_bytes = input.map_or(0, |own| own.len());
-    let recipe =
-        Recipe { drive: staging.drive, rules: staging.rules, stub: wasm.stub, input_bytes, mark };
-    let empty = Recipe { drive: &Drive::Load, ..recipe };
-    Ok([
-        self_timing::rewrite(&binary, shape, &recipe)?,
-        self_timing::rewrite(&wat::parse_str("(module)")?, &Shape::default(), &empty)?,
-    ])
+    let harness = Harness {
+        guest,
+        returns_bytes: staging.drive.returns_bytes(),
+        checks_returned: staging.checks_returned,
+        input_bytes: input.map_or(0, |input| input.len()),
+        mark,
+    };
+    Ok([harness.link(module, driven)?, harness.link_nothing()?])
 }
 
 impl Engine for Runtime {
@@ -112,30 +120,35 @@ impl Engine for Runtime {
             .definition
             .find_program()
             .ok_or_else(|| anyhow!(self.lack().unwrap_or_default()))?;
-        staging.require_no_host()?;
-        let (wasm, contents) = staging.module()?;
+        if staging.times_instances {
+            return Err(Refusal::Lacks(
+                "a command line cannot make a fresh instance without a new process",
+            ));
+        }
         // A runtime's words do not tell what is invalid from what it merely lacks.
+        let (wasm, contents) = staging.module_for(true)?;
         staging.input.module()?.validate().map_err(Refusal::Invalid)?;
-        let mark =
-            (!wasm.is_component).then(|| Mark([(); 8].map(|()| rand::random_range(b'0'..=b'z'))));
-        let [module, empty] = match (mark, staging.drive) {
-            (Some(mark), _) => self_timed(staging, &wasm, mark)?,
-            (None, Drive::Command { span: false }) => {
-                [std::fs::read(wasm.module.path())?, wat::parse_str(EMPTY_COMPONENT)?]
+        let mark = [(); 8].map(|()| rand::random_range(b'0'..=b'z'));
+        let ([module, empty], driven) = match (wasm.kind, staging.drive) {
+            (WasmKind::Core(driven), _) => {
+                (self_timed(staging, &wasm.module, &driven, mark)?, Some(driven))
             }
-            (None, _) => {
+            (_, Drive::Command { span: false }) => {
+                ([std::fs::read(wasm.module.path())?, wat::parse_str(EMPTY_COMPONENT)?], None)
+            }
+            _ => {
                 return Err(Refusal::Lacks(
                     "a runtime's command line runs a component only as a whole command",
                 ));
             }
         };
-        let imports = staging.input.module()?.shape.imported_functions();
+        let is_component = driven.is_none();
         let code = OnRuntime {
             command_line: self.definition.command_line(&program),
             module: staging.write("case.wasm", &module)?,
             empty_module: staging.write("empty.wasm", &empty)?,
-            mark,
-            imports: imports.map(|own| format!("{}.{}", own.module, own.name)).collect(),
+            mark: (!is_component).then_some(mark),
+            texts: driven.map(|driven| driven.texts).unwrap_or_default(),
             opens_files: staging.case.opens_files,
         };
         let abilities = Abilities {
@@ -147,14 +160,14 @@ impl Engine for Runtime {
             is_sandboxed: true,
             can_write_to_any_grant: true,
             phases: &[Phase::FirstResult],
-            memory_obstacle: wasm
-                .is_component
+            reports: staging.reports()?,
+            memory_obstacle: is_component
                 .then_some("a component's process ends before it can be sampled"),
             sampling_obstacle: Some(
                 "another runtime's stack cannot be sampled; use its own profiler",
             ),
             ..Abilities::default()
         };
-        Ok(Staged { code: Code::Runtime(code), abilities, contents })
+        Ok(Staged { setup: Setup::CommandLine(code), abilities, contents })
     }
 }

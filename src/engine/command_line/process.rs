@@ -1,8 +1,10 @@
 //! One run of a runtime on a module that times itself.
 
 use super::last_words::LastWords;
-use crate::inspect::self_timing::{Kind, Mark, Signal};
+use super::messages::{self, Kind, Order, Signal};
+use crate::worker::host::Guest;
 use crate::worker::output::Outputs;
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStderr, ChildStdin, Command, Stdio};
@@ -14,7 +16,7 @@ pub struct Process {
     child: Child,
     orders: ChildStdin,
     signals: BufReader<ChildStderr>,
-    mark: Mark,
+    mark: [u8; 8],
     outputs: Outputs,
     /// The guest's own standard input.
     input: File,
@@ -25,7 +27,7 @@ impl Process {
     /// Its standard output is the worker's.
     pub fn start(
         mut command: Command,
-        mark: Mark,
+        mark: [u8; 8],
         input: File,
         outputs: &Outputs,
     ) -> io::Result<Self> {
@@ -36,47 +38,51 @@ impl Process {
         Ok(Self { child, orders, signals, mark, outputs, input, recent: Vec::new() })
     }
 
-    pub fn send(&mut self, order: [u8; 8]) {
+    pub fn send(&mut self, order: Order, first: u64, second: u64) {
         self.recent.clear();
         // A runtime that is gone shows as the end of its signals.
-        let _ = self.orders.write_all(&order);
+        let _ = self.orders.write_all(&order.bytes(first, second));
     }
 
     /// All else that arrives goes on to the worker's standard error.
     pub fn next_signal(&mut self) -> io::Result<Result<Signal, LastWords>> {
         let mut line = Vec::new();
         while self.signals.read_until(b'\n', &mut line)? > 0 {
-            let (printed, signal) = self.mark.split(&line);
+            let (printed, signal) = messages::split(self.mark, &line);
             self.outputs.0[1].append(printed)?;
             self.recent.extend(printed);
             self.recent.drain(..self.recent.len().saturating_sub(RECENT_BYTES));
-            match signal {
-                Some(Signal { kind: Kind::WantsInput, values: [bytes, _] }) => {
-                    self.send_input(bytes)?
-                }
-                Some(signal) => return Ok(Ok(signal)),
-                None => {}
+            if let Some(signal) = signal {
+                return Ok(Ok(signal));
             }
             line.clear();
         }
         let status = self.child.wait()?;
-        Ok(Err(LastWords { status, printed: self.last_printed(RECENT_BYTES) }))
+        Ok(Err(LastWords { status, printed: String::from_utf8_lossy(&self.recent).into_owned() }))
     }
 
-    fn send_input(&mut self, bytes: u64) -> io::Result<()> {
-        let mut message = vec![0; 8];
-        (&self.input).take(bytes).read_to_end(&mut message)?;
-        if message.len() as u64 != 8 + bytes {
+    pub fn send_input(&mut self, bytes: u64) -> io::Result<()> {
+        let mut message = Order::Answer.bytes(0, 0).to_vec();
+        if (&self.input).take(bytes).read_to_end(&mut message)? as u64 != bytes {
             return Err(io::Error::other("its input became shorter during the run"));
         }
         // As in `send`.
         let _ = self.orders.write_all(&message);
         Ok(())
     }
+}
 
-    pub fn last_printed(&self, bytes: usize) -> String {
-        String::from_utf8_lossy(&self.recent[self.recent.len().saturating_sub(bytes)..])
-            .into_owned()
+impl Guest for Process {
+    fn bytes(&mut self, at: u64, length: u64) -> Option<Cow<'_, [u8]>> {
+        self.send(Order::Read, at, length);
+        let mut all = Vec::new();
+        while self.signals.read_until(b'\n', &mut all).ok()? > 0 {
+            if let (sent, Some(signal)) = messages::split(self.mark, &all) {
+                return (signal.kind == Kind::Sent as u8 && sent.len() as u64 == length)
+                    .then(|| sent.to_vec().into());
+            }
+        }
+        None
     }
 }
 

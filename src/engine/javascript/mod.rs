@@ -12,13 +12,13 @@ use super::abilities::{Abilities, Compilation, Renewal};
 use super::interface::Engine;
 use super::staging::{Contents, Refusal, Staged, Staging};
 use crate::build::tool;
+use crate::inspect::host_calls::HostCall;
 use crate::inspect::{Drive, toolchain};
 use crate::record::{Phase, SCRIPT_TWIN_SUFFIX};
 use crate::suite::Case;
 use crate::suite::script::loads::Loads;
 use crate::suite::script::{self, resolve::Platform};
-use crate::value::Type;
-use crate::worker::protocol::{Code, Fault, Launch, Script, Wasm, WirePath};
+use crate::worker::protocol::{Fault, JavaScriptCode, Launch, Script, Setup, WasmKind, WirePath};
 use crate::{files, text};
 use anyhow::{Result, anyhow};
 use runtimes::{Description, Kind};
@@ -123,17 +123,20 @@ impl JavaScript {
         let (wasm, contents) = staging.module()?;
         // A runtime may have one error for what is invalid and what it merely lacks, as V8 does.
         staging.input.module()?.validate().map_err(Refusal::Invalid)?;
-        require_plain(&wasm, staging.drive)?;
+        if let WasmKind::Component { .. } = wasm.kind {
+            return Err(Refusal::Lacks("JavaScript runtimes cannot run components"));
+        }
         let abilities = Abilities {
             renewal: Renewal::Instance,
             warmup_ns: self.runtime.description.warmup_ns,
             compilation: Compilation::OnLoad,
             is_sandboxed: true,
+            reports: staging.reports()?,
             ..self.runtime.abilities()
         };
         let launch = self.runtime.launch(staging, vec![staging.folder.to_owned()])?;
         Ok(Staged {
-            code: Code::JavaScript { launch, wasm: Some(wasm), script: None },
+            setup: Setup::JavaScript { launch, code: JavaScriptCode::Wasm(wasm) },
             abilities,
             contents,
         })
@@ -150,33 +153,26 @@ impl JavaScript {
             exports: script::export_names(&text),
             obstacle: loads.unresolved.as_ref().filter(|_| self.runtime.is_browser()).map(obstacle),
         };
-        let declares = |word: &&str| text.contains(*word);
+        let declared = |(word, call)| text.contains(word).then_some(call);
         let abilities = Abilities {
             // A script's imports are evaluated only once.
             renewal: Renewal::Worker,
             must_settle: true,
             can_exit_worker: !self.runtime.is_browser(),
             is_reference: self.name == DEFAULT_FOR_SCRIPTS,
-            reports: ["bytes", "items"].into_iter().filter(declares).collect(),
+            reports: [("bytes", HostCall::Bytes), ("items", HostCall::Items)]
+                .into_iter()
+                .filter_map(declared)
+                .collect(),
             ..self.runtime.abilities()
         };
         let folders = loads.packages().into_iter().chain([staging.case.suite_folder()]);
         let readable = folders.map(Path::to_owned).chain(loads.files.iter().cloned()).collect();
-        let code = Code::JavaScript {
+        let setup = Setup::JavaScript {
             launch: self.runtime.launch(staging, readable)?,
-            wasm: None,
-            script: Some(script),
+            code: JavaScriptCode::Script(script),
         };
-        Ok(Staged { code, abilities, contents: contents_of(&loads)? })
-    }
-}
-
-fn require_plain(wasm: &Wasm, drive: &Drive) -> Result<(), Refusal> {
-    let returns_other = drive.export().is_some_and(|export| export.results.contains(&Type::Other));
-    match (wasm.is_component, returns_other) {
-        (true, _) => Err(Refusal::Lacks("JavaScript runtimes cannot run components")),
-        (_, true) => Err(Refusal::Lacks("JavaScript cannot return a vector or reference to us")),
-        _ => Ok(()),
+        Ok(Staged { setup, abilities, contents: contents_of(&loads)? })
     }
 }
 
@@ -262,7 +258,13 @@ impl Engine for JavaScript {
     }
 
     fn stage(&self, staging: &Staging) -> Result<Staged, Refusal> {
-        staging.require_no_host()?;
+        if staging.times_instances
+            && (staging.drive.is_script() || self.script(staging.case).is_some())
+        {
+            return Err(Refusal::Lacks(
+                "a script makes its own instances, so it cannot be given a fresh one for each call",
+            ));
+        }
         match (staging.drive, self.script(staging.case)) {
             (Drive::Script(_), _) => self.stage_script(staging),
             (_, Some(script)) => {

@@ -4,9 +4,10 @@
 //! fresh instance, and it lets the twin call `exit`.
 
 use crate::os::{self, Footprint};
-use crate::worker::protocol::{Answer, Ending, Fault, Job, Purpose, Reply};
+use crate::worker::protocol::{Called, Counts, Ending, Fault, Held, Job, Purpose, Timing};
+use crate::worker::tally::Event;
 use crate::worker::timer::{self, Bracket, Meter};
-use crate::worker::{Program, events, open_stdin, sampler};
+use crate::worker::{Program, events, sampler};
 use std::ffi::{CString, c_char, c_int};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -24,6 +25,9 @@ pub struct CommandTwin {
     returns_exit_code: bool,
 }
 
+/// What the forked child has to say.
+type Report = Result<(Timing, Option<Footprint>), Fault>;
+
 /// What the forked child needs when the twin exits.
 struct Child {
     report: File,
@@ -38,7 +42,7 @@ impl CommandTwin {
         Self { job: job.clone(), path, returns_exit_code }
     }
 
-    fn run_in_fork(&self) -> Reply {
+    fn run_in_fork(&self) -> Result<Called, Fault> {
         let mut report = tempfile::tempfile_in(self.job.folder.path())?;
         let started = os::wall_ns();
         // SAFETY: this worker has one thread and holds no lock, so the child can do anything.
@@ -53,16 +57,16 @@ impl CommandTwin {
         let mut text = String::new();
         report.rewind()?;
         report.read_to_string(&mut text)?;
-        let mut answer = match (serde_json::from_str::<Reply>(&text), &ending) {
-            (Ok(Ok(answer)), _) => answer,
-            (Ok(fault), Ending::Exited(0)) => return fault,
+        let (timing, footprint) = match (serde_json::from_str::<Report>(&text), &ending) {
+            (Ok(Ok(measured)), _) => measured,
+            (Ok(Err(fault)), Ending::Exited(0)) => return Err(fault),
             (Err(_), Ending::Exited(0)) => {
                 return Err(Fault::Error("it ended with `_exit`; call `exit` or return".into()));
             }
-            _ => Answer::default(),
+            _ => Default::default(),
         };
-        answer.timing.total_ns = os::wall_ns() - started;
-        Ok(Answer { ending: Some(ending), ..answer })
+        let timing = Timing { total_ns: os::wall_ns() - started, ..timing };
+        Ok(Called { held: Held { footprint, ..Held::default() }, ..Called::new(ending, timing) })
     }
 
     fn be_the_child(&self, report: File) -> ! {
@@ -79,7 +83,7 @@ impl CommandTwin {
                 std::process::exit(0);
             }
         };
-        events::forget_heap();
+        events::report(|| Some(Event::Initialized));
         // If it cannot be started, the parent finds no samples.
         let _ticker = sampler::start_in_child();
         let mut meter = Meter::new();
@@ -92,7 +96,7 @@ impl CommandTwin {
         let count = args.len() as c_int;
         args.push(std::ptr::null_mut());
         let code = entry.map_or(0, |entry| {
-            timer::begin(Bracket::of(&self.job.drive), 0);
+            timer::begin(Bracket::of(&self.job.drive), Counts::NONE);
             entry(count, args.as_mut_ptr())
         });
         std::process::exit(if self.returns_exit_code { code } else { 0 })
@@ -100,7 +104,7 @@ impl CommandTwin {
 
     /// `None` where the library is only to be loaded.
     fn entry(&self) -> Result<Option<Entry>, Fault> {
-        rustix::stdio::dup2_stdin(open_stdin(&self.job)?)?;
+        rustix::stdio::dup2_stdin(self.job.open_stdin()?)?;
         let library = super::library::open(&self.path)?;
         if !self.job.drive.is_command() {
             return Ok(None);
@@ -118,36 +122,34 @@ impl CommandTwin {
 extern "C" fn report_at_exit() {
     // A WASI command's `_start` also ends by flushing.
     os::flush_c_streams();
-    timer::end(0);
+    timer::end(Counts::NONE);
     let Some(child) = CHILD.get() else { return };
     let reply = child.meter.finish(1).map(|timing| {
         let footprint = child
             .baseline
             .and_then(|baseline| Some(os::footprint(std::process::id())?.beyond(baseline)));
-        Answer { timing, footprint, ..Answer::default() }
+        (timing, footprint)
     });
     send(&child.report, &reply);
 }
 
 /// A report that cannot be written shows as a missing one.
-fn send(mut report: &File, reply: &Reply) {
+fn send(mut report: &File, reply: &Report) {
     let _ = report.write_all(&serde_json::to_vec(reply).unwrap_or_default());
 }
 
 impl Program for CommandTwin {
-    fn load(&mut self, _recompile: bool) -> Reply {
+    fn load(&mut self, _recompile: bool) -> Result<Held, Fault> {
         if self.job.drive.is_command() {
-            return Ok(Answer::default());
+            return Ok(Held::default());
         }
         match self.run_in_fork()? {
-            Answer { ending: Some(ending), .. } if ending != Ending::Exited(0) => {
-                Err(Fault::Deviated { ending, call: 0 })
-            }
-            answer => Ok(answer),
+            Called { ending: Ending::Exited(0), held, .. } => Ok(held),
+            Called { ending, .. } => Err(Fault::Deviated { ending, call: 0 }),
         }
     }
 
-    fn call(&mut self, _ops: u64) -> Reply {
+    fn call(&mut self, _n: u64) -> Result<Called, Fault> {
         self.run_in_fork()
     }
 }

@@ -1,6 +1,6 @@
 //! An executable as the twin of a WASI command: a process per call, timed from entry to exit.
 
-use crate::worker::protocol::{Answer, Job, Reply, Span, Timing};
+use crate::worker::protocol::{Called, Fault, Held, Job, Span, Timing};
 use crate::worker::{Program, observe, sampler};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -21,11 +21,7 @@ impl Executable {
 }
 
 impl Program for Executable {
-    fn load(&mut self, _recompile: bool) -> Reply {
-        Ok(Answer::default())
-    }
-
-    fn call(&mut self, ops: u64) -> Reply {
+    fn call(&mut self, ops: u64) -> Result<Called, Fault> {
         let mut command = Command::new(&self.path);
         if let [name, args @ ..] = self.job.guest.args.as_slice() {
             command.arg0(name).args(args);
@@ -48,11 +44,8 @@ impl Program for Executable {
             }
             None => Timing { includes_startup: true, ..Timing::by_wall(ops, whole_ns) },
         };
-        Ok(Answer {
-            ending: Some(observed.status.into()),
-            timing: Timing { stacks: samples.take(), ..timing },
-            footprint: observed.footprint,
-            ..Answer::default()
-        })
+        let timing = Timing { stacks: samples.take(), ..timing };
+        let held = Held { footprint: observed.footprint, ..Held::default() };
+        Ok(Called { held, ..Called::new(observed.status.into(), timing) })
     }
 }

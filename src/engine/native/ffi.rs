@@ -146,23 +146,17 @@ impl Function {
             .map(|&(ty, offset)| Number::new(ty, image[offset / 8] >> (offset % 8 * 8)))
     }
 
-    #[inline]
-    pub fn obeys(&self, image: &Image, rules: &[Rule]) -> bool {
-        self.results(image).zip(rules).all(|(result, rule)| rule.accepts(result))
+    /// A mask of the result's bits, and what those must be, if the rules are so simple.
+    pub fn wanted_bits(&self, rules: &[Rule]) -> Option<(u64, u64)> {
+        match (self.fields.as_slice(), rules) {
+            ([], _) | ([_], [Rule::Any]) => Some((0, 0)),
+            ([(ty, _)], [Rule::Equal(number)]) => Some((ty.mask(), number.bits)),
+            _ => None,
+        }
     }
 
-    /// Makes `calls` calls. At a wrong result it stops, and returns that call's number.
-    pub fn repeat(&self, calls: u64, rules: &[Rule], image: &mut Image) -> Option<u64> {
-        let (mask, expected) = match (self.fields.as_slice(), rules) {
-            ([], _) | ([_], [Rule::Any]) => (0, 0),
-            ([(ty, _)], [Rule::Equal(number)]) => (ty.mask(), number.bits),
-            _ => {
-                return (1..=calls).find(|_| {
-                    self.call(image);
-                    !self.obeys(image, rules)
-                });
-            }
-        };
+    /// At a wrong result it stops, and returns that call's number and result.
+    pub fn repeat(&self, calls: u64, (mask, expected): (u64, u64)) -> Option<(u64, u64)> {
         // The common shapes get loops as lean as the wasm driver's, or tiny calls would favour
         // wasm.
         let is_integer = self.returns == Returns::Integers;
@@ -175,16 +169,13 @@ impl Function {
                 transmute_copy::<_, extern "C" fn() -> f64>(&self.address),
             )
         };
-        let wrong = match (self.counts, is_integer) {
+        match (self.counts, is_integer) {
             ((0, 0), true) => spin(calls, mask, expected, move || plain()),
             ((..=2, 0), true) => spin(calls, mask, expected, move || with_two(a, b)),
             (_, true) => spin(calls, mask, expected, || self.call_as()),
             ((0, 0), false) => spin(calls, mask, expected, move || plain_float().to_bits()),
             (_, false) => spin(calls, mask, expected, || self.call_as::<f64>().to_bits()),
-        };
-        let (call, bits) = wrong?;
-        image[0] = bits;
-        Some(call)
+        }
     }
 }
 

@@ -1,26 +1,27 @@
 //! A case's native twin: a shared library, an executable, or a program that times itself.
 
 mod command;
+mod exchanger;
 mod executable;
 mod export;
 mod ffi;
 mod host;
 mod library;
-mod plugin;
 mod program;
 
 pub use executable::Executable;
 pub use library::list_cases;
 pub use program::program;
 
-use super::abilities::{Abilities, HOST_PARTS, Renewal, Valgrind};
+use super::abilities::{Abilities, Renewal, Valgrind};
 use super::input::Input;
 use super::interface::Engine;
 use super::staging::{Contents, Refusal, Staged, Staging};
 use crate::files::has_extension;
+use crate::inspect::host_calls::{HostCall, IMPORTS};
 use crate::inspect::{Drive, toolchain};
 use crate::suite::expectation::Expected;
-use crate::worker::protocol::{Code, WirePath};
+use crate::worker::protocol::{Setup, WirePath};
 use crate::{record, text};
 use host::SHIM;
 use std::fs;
@@ -53,8 +54,8 @@ impl Engine for Twin {
         if is_library(file) {
             let (shim, abilities) =
                 (staging.write("libengine.so", SHIM)?, library_abilities(staging));
-            let code = Code::Library { path, shim, returns_exit_code: !is_sightglass(staging) };
-            return Ok(Staged { code, abilities, contents });
+            let setup = Setup::Library { path, shim, returns_exit_code: !is_sightglass(staging) };
+            return Ok(Staged { setup, abilities, contents });
         }
         if staging.drive.is_benchmark_run() {
             return staging.harness(vec![path], contents);
@@ -65,7 +66,7 @@ impl Engine for Twin {
             valgrind: Valgrind::Program,
             ..Abilities::default()
         };
-        Ok(Staged { code: Code::Executable { path }, abilities, contents })
+        Ok(Staged { setup: Setup::Executable { path }, abilities, contents })
     }
 }
 
@@ -102,15 +103,19 @@ fn place(staging: &Staging) -> anyhow::Result<WirePath> {
 /// A library's export runs in the worker. As a command, it runs in a fork of the worker.
 fn library_abilities(staging: &Staging) -> Abilities {
     let is_export = staging.drive.export().is_some();
-    let is_imported =
-        |name: &&str| text::holds(&staging.input.bytes, &format!("wasmbench_{name}\0"));
+    let is_imported = |call: &HostCall| {
+        let mut names = IMPORTS.iter().filter(|row| row.2 == *call);
+        names.any(|(module, name, ..)| {
+            text::holds(&staging.input.bytes, &format!("{module}_{name}\0"))
+        })
+    };
     Abilities {
         // Unloading a library frees nothing that it allocated.
         renewal: if is_export { Renewal::Worker } else { Renewal::Instance },
         runs_in_worker: is_export,
         can_exit_worker: true,
         reports: (staging.case.reports.iter().copied().filter(is_imported))
-            .chain(staging.drive.passes_bytes().then_some(HOST_PARTS))
+            .chain(staging.drive.passes_bytes().then_some(HostCall::EnterPart))
             .collect(),
         valgrind: Valgrind::Worker,
         ..Abilities::default()

@@ -1,9 +1,10 @@
 //! The worker's half: which program drives a library.
 
 use super::library::open;
-use super::{command, export, host, plugin};
+use super::{command, export, host};
 use crate::inspect::Drive;
 use crate::worker::Program;
+use crate::worker::operation::InProcess;
 use crate::worker::output::Outputs;
 use crate::worker::protocol::{Fault, Job};
 use anyhow::Context;
@@ -22,15 +23,15 @@ pub fn program(
     host::install(shim).context(
         "cannot load wasmbench's timer library; point TMPDIR at a folder that allows programs",
     )?;
+    crate::worker::host::install(job, &[], outputs);
     if job.purpose.samples_memory() && uses_plain_libstdcxx(&path) == Some(true) {
         // Like the C library, it belongs to the baseline. If it is missing, loading the twin says so.
         let _ = open(LIBSTDCXX.as_ref());
     }
     Ok(match &job.drive {
-        Drive::Export(export) if let Some(exchange) = &export.exchange => {
-            Box::new(plugin::PluginTwin::new(job, export, exchange, path, outputs)?)
+        Drive::Export(export) => {
+            InProcess::program(job, export::ExportTwin::new(job, export, path)?)
         }
-        Drive::Export(export) => Box::new(export::ExportTwin::new(job, export, path)),
         Drive::ComponentExport { .. } => {
             return Err(Fault::Unsupported(
                 "a component's export has no native calling convention".into(),

@@ -1,13 +1,13 @@
 //! From flags to an engine, and from a file to compiled code.
 
-use crate::worker::protocol::{Answer, Fault, Purpose, Reply, WirePath, compiled_path};
+use crate::worker::protocol::{CodeSizes, Compile, Fault, Purpose, WirePath, compiled_path};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Parser;
-use std::collections::VecDeque;
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 use wasmtime::component::Component;
-use wasmtime::{Config, Engine, Module};
+use wasmtime::{Config, Engine, Module, ModuleFunction};
 use wasmtime_cli_flags::CommonOptions;
 
 #[derive(Parser)]
@@ -80,12 +80,25 @@ fn config(flags: &str, purpose: Purpose) -> Result<Config> {
     }
     config.shared_memory(wasm.shared_memory.unwrap_or(true));
     if purpose == Purpose::Fuel {
-        config
-            .consume_fuel(true)
-            .cranelift_nan_canonicalization(true)
-            .relaxed_simd_deterministic(true);
+        config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
     }
     Ok(config)
+}
+
+/// A core module counts its own fuel, and wasmtime counts a component's.
+fn engine(flags: &str, purpose: Purpose, is_component: bool) -> Result<Engine> {
+    let mut config = config(flags, purpose)?;
+    if purpose == Purpose::Fuel && is_component {
+        config.consume_fuel(true);
+    }
+    let engine = Engine::new(&config).map_err(anyhow::Error::from);
+    match purpose {
+        Purpose::Instances(_) => engine.context(
+            "there is not the address space for such a pool; lower --instances or `-O \
+             pooling-max-memory-size` and `-O memory-reservation`, or raise `ulimit -v`",
+        ),
+        _ => engine,
+    }
 }
 
 /// The default pool has 1,000 slots of each kind. A component needs several instances and tables.
@@ -108,12 +121,13 @@ pub fn check_flags(flags: &str) -> Result<()> {
     Ok(())
 }
 
-pub fn compile(flags: &str, purpose: Purpose, modules: &[WirePath]) -> Reply {
-    let engine = Engine::new(&config(flags, purpose)?)?;
-    let mut first = None;
-    for path in modules.iter().map(WirePath::path) {
-        let binary = fs::read(&path)?;
-        let (artefact, text_bytes, function_bytes) = if wasmparser::Parser::is_component(&binary) {
+pub fn compile(Compile { flags, purpose, modules }: &Compile) -> Result<CodeSizes, Fault> {
+    let binaries =
+        modules.iter().map(|file| fs::read(file.path())).collect::<Result<Vec<_>, _>>()?;
+    let is_component = binaries.iter().any(|binary| wasmparser::Parser::is_component(binary));
+    let (engine, mut first) = (engine(flags, *purpose, is_component)?, None);
+    for (file, binary) in modules.iter().zip(binaries) {
+        let (artefact, text_bytes, function_bytes) = if is_component {
             let component = build::<Component>(&engine, &binary)?;
             (component.serialize()?, component.text().len(), Vec::new())
         } else {
@@ -121,29 +135,10 @@ pub fn compile(flags: &str, purpose: Purpose, modules: &[WirePath]) -> Reply {
             let sizes = || module.functions().map(|function| function.len);
             (module.serialize()?, sizes().sum(), sizes().map(|bytes| bytes as u32).collect())
         };
-        fs::write(compiled_path(&path, purpose), artefact)?;
-        let code_bytes = Some(text_bytes as u64);
-        first.get_or_insert(Answer { code_bytes, function_bytes, ..Answer::default() });
+        fs::write(compiled_path(&file.path(), *purpose), artefact)?;
+        first.get_or_insert(CodeSizes { code_bytes: Some(text_bytes as u64), function_bytes });
     }
     Ok(first.unwrap_or_default())
-}
-
-/// The copies of a module's code that were loaded last. While they live, the next copy cannot get
-/// their addresses, and so meets the processor's predictors anew.
-pub struct Replaced<A>(VecDeque<A>);
-
-impl<A> Replaced<A> {
-    pub fn new() -> Self {
-        Self(VecDeque::new())
-    }
-
-    pub fn keep(&mut self, code: Option<A>) {
-        const KEPT: usize = 4;
-        if let Some(code) = code {
-            self.0.push_front(code);
-            self.0.truncate(KEPT);
-        }
-    }
 }
 
 /// Tells an invalid module from a valid one that this configuration cannot compile.
@@ -154,7 +149,12 @@ fn build<A: Artefact>(engine: &Engine, binary: &[u8]) -> Result<A, Fault> {
     })
 }
 
-pub trait Artefact: Sized {
+pub trait Artefact: Clone {
+    fn text(&self) -> &[u8];
+    fn image_range(&self) -> Range<*const u8>;
+    fn functions(&self) -> Vec<ModuleFunction>;
+    /// Offsets in the compiled code, each with the offset in the module that it comes from.
+    fn address_map(&self) -> Vec<(usize, Option<u32>)>;
     fn compile(engine: &Engine, binary: &[u8]) -> wasmtime::Result<Self>;
 
     fn validate(engine: &Engine, binary: &[u8]) -> wasmtime::Result<()>;
@@ -173,6 +173,18 @@ pub trait Artefact: Sized {
 macro_rules! artefact {
     ($type:ty, $validate:expr) => {
         impl Artefact for $type {
+            fn text(&self) -> &[u8] {
+                self.text()
+            }
+            fn image_range(&self) -> Range<*const u8> {
+                self.image_range()
+            }
+            fn functions(&self) -> Vec<ModuleFunction> {
+                self.functions().collect()
+            }
+            fn address_map(&self) -> Vec<(usize, Option<u32>)> {
+                self.address_map().into_iter().flatten().collect()
+            }
             fn compile(engine: &Engine, binary: &[u8]) -> wasmtime::Result<Self> {
                 Self::from_binary(engine, binary)
             }
@@ -217,16 +229,13 @@ pub struct Loader {
 }
 
 impl Loader {
-    pub fn new(flags: &str, purpose: Purpose, is_compiled: bool) -> Result<Self> {
-        let engine = Engine::new(&config(flags, purpose)?).map_err(anyhow::Error::from);
-        let engine = match purpose {
-            Purpose::Instances(_) => engine.context(
-                "there is not the address space for such a pool; lower --instances or `-O \
-                 pooling-max-memory-size` and `-O memory-reservation`, or raise `ulimit -v`",
-            ),
-            _ => engine,
-        };
-        Ok(Self { engine: engine?, purpose, is_compiled })
+    pub fn new(
+        flags: &str,
+        purpose: Purpose,
+        is_compiled: bool,
+        is_component: bool,
+    ) -> Result<Self> {
+        Ok(Self { engine: engine(flags, purpose, is_component)?, purpose, is_compiled })
     }
 
     pub fn load<A: Artefact>(&self, module: &WirePath) -> Result<A, Fault> {

@@ -2,14 +2,15 @@
 
 use super::world::Host;
 use crate::inspect::invocation::{Invocation, Word};
+use crate::worker::returned;
 use anyhow::{Context, Result, bail, ensure};
 use std::sync::Arc;
 use wasmtime::Store;
 use wasmtime::component::wasm_wave;
 use wasmtime::component::{ComponentNamedList, Func, Lift, Lower, Type, Val};
 
-/// It leaves the returned bytes in its last argument.
-pub type TypedCall = Box<dyn Fn(&mut Store<Host>, &mut Vec<u8>) -> wasmtime::Result<()>>;
+/// It keeps the returned bytes.
+pub type TypedCall = Box<dyn Fn(&mut Store<Host>) -> wasmtime::Result<()>>;
 
 /// `payloads` are those of the words that are bytes, if the call has a file at all.
 pub fn arguments(call: &Invocation, types: &[Type], payloads: &[Vec<u8>]) -> Result<Vec<Val>> {
@@ -81,8 +82,8 @@ fn returning<P: Lower + 'static, R: ComponentNamedList + Lift + 'static>(
     bytes_of: fn(R) -> wasmtime::Result<Vec<u8>>,
 ) -> Option<TypedCall> {
     let (function, payload) = (function.typed::<(Arc<P>,), R>(store).ok()?, payload.clone());
-    Some(Box::new(move |store, bytes| {
-        *bytes = bytes_of(function.call(store, (payload.clone(),))?)?;
+    Some(Box::new(move |store| {
+        returned::keep(&bytes_of(function.call(store, (payload.clone(),))?)?);
         Ok(())
     }))
 }

@@ -1,10 +1,11 @@
 //! Supplies a component's imports: WASI preview 2, `bench`, and stubs for the rest.
 
-use super::world::{Host, fuel_used};
+use super::world::{self, Host};
 use crate::inspect::Stub;
+use crate::inspect::host_calls::{HostCall, IMPORTS};
 use crate::inspect::imports::missing_message;
 use crate::worker::protocol::Fault;
-use crate::worker::timer::{self, Control};
+use crate::worker::timer;
 use wasmtime::component::types::{ComponentItem, Type};
 use wasmtime::component::{Component, InstancePre, Linker, LinkerInstance, ResourceType, Val};
 use wasmtime::{Engine, bail};
@@ -16,11 +17,12 @@ pub fn base_linker(engine: &Engine) -> wasmtime::Result<Linker<Host>> {
     wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
     for instance_name in ["bench", "wasmbench"] {
         let mut instance = linker.instance(instance_name)?;
-        for (_, name, control) in
-            Control::IMPORTS.into_iter().filter(|(module, ..)| *module == instance_name)
+        let is_control = |call| (call as u32) < HostCall::Elapsed as u32;
+        for (_, name, control, _) in
+            IMPORTS.into_iter().filter(|row| row.0 == instance_name && is_control(row.2))
         {
             instance.func_wrap(name, move |store, (): ()| {
-                timer::control(control, fuel_used(&store));
+                timer::control(control, world::counts(store));
                 Ok(())
             })?;
         }
@@ -46,7 +48,7 @@ pub fn link(
     if stub.is_none() && !stubs.functions.is_empty() {
         return Err(Fault::Error(missing_message(&stubs.functions)));
     }
-    linker.instantiate_pre(component).map_err(super::answers::load_fault)
+    linker.instantiate_pre(component).map_err(super::faults::of_load)
 }
 
 fn is_supplied(name: &str) -> bool {

@@ -1,28 +1,20 @@
 //! Where a module's functions lie in its compiled code, and what its calls out of wasm are.
 
-use super::compiler::Loader;
+use super::compiler::{Artefact, Loader};
 use crate::inspect::census::{self, Function};
 use crate::record::{Frame, Kind};
-use crate::worker::protocol::{Answer, Layout, Reply, Wasm};
+use crate::worker::protocol::{Fault, Layout, WirePath};
 use std::ops::Range;
 use wasmparser::{BinaryReader, Operator, OperatorsReader};
-use wasmtime::component::Component;
-use wasmtime::{Module, ModuleFunction};
+use wasmtime::ModuleFunction;
 
 /// `calls` are offsets in the compiled code, each within a call that leaves wasm.
-pub fn of(loader: &Loader, wasm: &Wasm, calls: &[u64]) -> Reply {
-    let wanted = |map: &mut dyn Iterator<Item = (usize, Option<u32>)>| {
-        map.take_while(|_| !calls.is_empty()).collect()
-    };
-    let (compiled, sources): (Vec<ModuleFunction>, Option<Vec<_>>) = if wasm.is_component {
-        let component: Component = loader.load(&wasm.module)?;
-        (component.functions().collect(), component.address_map().map(|mut map| wanted(&mut map)))
-    } else {
-        let module: Module = loader.load(&wasm.module)?;
-        (module.functions().collect(), module.address_map().map(|mut map| wanted(&mut map)))
-    };
-    let binary = std::fs::read(wasm.module.path())?;
-    let (modules, sources) = (census::functions(&binary)?, sources.unwrap_or_default());
+pub fn of<A: Artefact>(loader: &Loader, module: &WirePath, calls: &[u64]) -> Result<Layout, Fault> {
+    let code: A = loader.load(module)?;
+    let (compiled, sources) =
+        (code.functions(), if calls.is_empty() { Vec::new() } else { code.address_map() });
+    let binary = std::fs::read(module.path())?;
+    let modules = census::functions(&binary)?;
     let named = |own: &ModuleFunction| {
         let function = modules
             .get(own.module.as_u32() as usize)
@@ -56,6 +48,5 @@ pub fn of(loader: &Loader, wasm: &Wasm, calls: &[u64]) -> Reply {
             };
         Some(Frame { name: name.into(), kind })
     };
-    let layout = Layout { callees: calls.iter().map(callee).collect(), functions };
-    Ok(Answer { layout: Some(layout), ..Answer::default() })
+    Ok(Layout { callees: calls.iter().map(callee).collect(), functions })
 }

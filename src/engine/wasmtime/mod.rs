@@ -1,33 +1,30 @@
 //! The embedded wasmtime, in any configuration.
 
-mod answers;
-mod assemblyscript;
 mod collector;
-mod command;
 mod compiler;
 mod component;
 mod component_call;
 mod component_link;
-mod export;
+mod component_lookup;
+mod core;
+mod faults;
+mod holder;
+mod imports;
 mod layout;
-mod link;
 mod phases;
-mod plugin;
-mod preload;
 mod program;
-mod reports;
 mod world;
 
 pub use compiler::{check_flags, compile};
 pub use program::program;
 
-use super::abilities::{Abilities, Compilation, HOST_PARTS, Renewal, Valgrind};
+use super::abilities::{Abilities, Compilation, Renewal, Valgrind};
 use super::interface::{Engine, Setting};
 use super::staging::{Refusal, Staged, Staging};
-use crate::inspect::imports;
+
 use crate::record::Phase;
 
-use crate::worker::protocol::{Code, Purpose, Request, Wasm, WirePath};
+use crate::worker::protocol::{Compile, Purpose, Setup, WasmKind, WirePath};
 use std::sync::Arc;
 
 const ALIGNED_TO_CACHE_LINES: &str = "-C cranelift-log2-min-function-alignment=6";
@@ -91,19 +88,15 @@ impl Engine for Wasmtime {
 
     fn stage(&self, staging: &Staging) -> Result<Staged, Refusal> {
         let (wasm, contents) = staging.module()?;
-        let has_own_imports =
-            imports::from_the_user(&staging.input.module()?.shape).next().is_some();
-        let has_host_parts = has_own_imports
-            || !wasm.preloads.is_empty()
-            || staging.drive.passes_bytes()
-            || staging.case.settings.times_instances();
         // Winch leaves only its trampolines to Cranelift.
         let uses_cranelift = !self.flags.contains("winch");
         let abilities = Abilities {
             renewal: Renewal::Instance,
             compilation: Compilation::Ahead,
             compiles_in_parallel: self.flags.contains("parallel-compilation"),
-            can_shift_code: uses_cranelift && !self.interprets() && !wasm.is_component,
+            can_shift_code: uses_cranelift
+                && !self.interprets()
+                && matches!(wasm.kind, WasmKind::Core(_)),
             stack_bytes: compiler::stack_bytes(&self.flags),
             is_sandboxed: true,
             times_itself: false,
@@ -112,15 +105,7 @@ impl Engine for Wasmtime {
             is_reference: self.flags.is_empty(),
             counts_fuel: true,
             can_speed_up_clock: true,
-            // The counts lie in a shared memory, which Pulley lacks.
-            counts_instructions: !self.interprets(),
-            reports: staging
-                .case
-                .reports
-                .iter()
-                .copied()
-                .chain(has_host_parts.then_some(HOST_PARTS))
-                .collect(),
+            reports: staging.reports()?,
             allocation_cost_ns: Some(9.0),
             phases: &PHASES,
             times_compiler_passes: uses_cranelift,
@@ -134,10 +119,8 @@ impl Engine for Wasmtime {
             ),
             ..Abilities::default()
         };
-        // Its workers read the imports from the module itself.
-        let wasm = Wasm { imported: Vec::new(), ..wasm };
-        let code = Code::Wasmtime { flags: self.flags.clone(), is_compiled: false, wasm };
-        Ok(Staged { code, abilities, contents })
+        let setup = Setup::Wasmtime { flags: self.flags.clone(), is_compiled: false, wasm };
+        Ok(Staged { setup, abilities, contents })
     }
 
     fn compile_request(
@@ -145,9 +128,9 @@ impl Engine for Wasmtime {
         modules: Vec<WirePath>,
         purpose: Purpose,
         aligns_functions: bool,
-    ) -> Option<Request> {
+    ) -> Option<Compile> {
         let alignment = if aligns_functions { ALIGNED_TO_CACHE_LINES } else { "" };
-        Some(Request::Compile { flags: format!("{} {alignment}", self.flags), purpose, modules })
+        Some(Compile { flags: format!("{} {alignment}", self.flags), purpose, modules })
     }
 
     fn settings_to_try(&self) -> Vec<Setting> {

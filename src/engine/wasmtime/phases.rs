@@ -3,59 +3,51 @@
 use super::compiler::{Artefact, Loader};
 use crate::os;
 use crate::record::{Pass, Phase};
-use crate::worker::protocol::{Answer, Fault, Purpose, Reply, Wasm, compiled_path};
+use crate::worker::protocol::{Fault, Purpose, Timing, WirePath, compiled_path};
 use crate::worker::timer::{self, Meter};
 use cranelift_codegen::timing::{self, Profiler};
 use std::any::Any;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs;
-use wasmtime::Module;
-use wasmtime::component::Component;
 
-/// One run of a phase, or without one, a compilation that is timed pass by pass.
-pub fn run(loader: &Loader, wasm: &Wasm, phase: Option<Phase>) -> Reply {
-    if wasm.is_component {
-        run_as::<Component>(loader, wasm, phase)
-    } else {
-        run_as::<Module>(loader, wasm, phase)
-    }
-}
-
-fn run_as<A: Artefact>(loader: &Loader, wasm: &Wasm, phase: Option<Phase>) -> Reply {
-    let (engine, path) = (&loader.engine, wasm.module.path());
+pub fn time<A: Artefact>(
+    loader: &Loader,
+    module: &WirePath,
+    phase: Phase,
+) -> Result<Timing, Fault> {
+    let (engine, path) = (&loader.engine, module.path());
     let compiled = compiled_path(&path, Purpose::Time);
-    // SAFETY: our compile worker wrote this file into a folder that only we can write to.
-    let mapped = || unsafe { A::restore(engine, &compiled, true) };
     // Reading the input and dropping the output stay outside the span.
     match phase {
-        Some(Phase::Validate) => timed(fs::read(path)?, |binary| A::validate(engine, binary)),
-        Some(Phase::Compile) => timed(fs::read(path)?, |binary| A::compile(engine, binary)),
-        Some(Phase::Serialise) => timed(loader.load::<A>(&wasm.module)?, A::serialise),
-        // SAFETY: as above; these are that file's bytes.
-        Some(Phase::Deserialise) => {
+        Phase::Validate => timed(fs::read(path)?, |binary| A::validate(engine, binary)),
+        Phase::Compile => timed(fs::read(path)?, |binary| A::compile(engine, binary)),
+        Phase::Serialise => timed(loader.load::<A>(module)?, A::serialise),
+        // SAFETY: our compile worker wrote this file into a folder that only we can write to.
+        Phase::Deserialise => {
             timed(fs::read(&compiled)?, |bytes| unsafe { A::deserialise(engine, bytes) })
         }
-        Some(_) => timed((), |()| mapped()),
-        None => {
-            let binary = fs::read(path)?;
-            timing::set_thread_profiler(Box::new(PassClock));
-            let whole = PassTimer::start("Outside Cranelift's passes");
-            A::compile(engine, &binary)?;
-            drop(whole);
-            let passes =
-                PASSES.take().own_ns.into_iter().map(|(name, ns)| Pass { name: name.into(), ns });
-            let mut passes: Vec<Pass> = passes.collect();
-            passes.sort_by_key(|pass| std::cmp::Reverse(pass.ns));
-            Ok(Answer { passes, ..Answer::default() })
-        }
+        // SAFETY: as above.
+        _ => timed((), |()| unsafe { A::restore(engine, &compiled, true) }),
     }
 }
 
-fn timed<I, T>(input: I, step: impl FnOnce(&I) -> wasmtime::Result<T>) -> Result<Answer, Fault> {
+pub fn time_passes<A: Artefact>(loader: &Loader, module: &WirePath) -> Result<Vec<Pass>, Fault> {
+    let binary = fs::read(module.path())?;
+    timing::set_thread_profiler(Box::new(PassClock));
+    let whole = PassTimer::start("Outside Cranelift's passes");
+    A::compile(&loader.engine, &binary)?;
+    drop(whole);
+    let passes = PASSES.take().own_ns.into_iter().map(|(name, ns)| Pass { name: name.into(), ns });
+    let mut passes: Vec<Pass> = passes.collect();
+    passes.sort_by_key(|pass| std::cmp::Reverse(pass.ns));
+    Ok(passes)
+}
+
+fn timed<I, T>(input: I, step: impl FnOnce(&I) -> wasmtime::Result<T>) -> Result<Timing, Fault> {
     let (output, timing) = timer::time_alone(&mut Meter::new(), || step(&input))?;
     output?;
-    Ok(Answer { timing, ..Answer::default() })
+    Ok(timing)
 }
 
 #[derive(Default)]

@@ -1,16 +1,20 @@
-//! The worker's half: which program drives a job, and what its faults mean.
+//! The worker's half: a core module or a component, ready to be loaded.
 
-use super::{collector, command, compiler, component, export, link, plugin, world};
-use crate::inspect::Drive;
-use crate::worker::Program;
+use super::compiler::Loader;
+use super::component::ComponentOperation;
+use super::core::Core;
+use super::holder::Holder;
+use super::{collector, world};
+use crate::worker::operation::InProcess;
 use crate::worker::output::Outputs;
-use crate::worker::protocol::{Fault, Job, Purpose, Wasm};
+use crate::worker::protocol::{Fault, Job, Purpose, Wasm, WasmKind};
+use crate::worker::{Program, host};
 
 pub fn program(
     job: &Job,
     flags: &str,
     is_compiled: bool,
-    wasm: &Wasm,
+    Wasm { module, kind }: &Wasm,
     outputs: &Outputs,
 ) -> Result<Box<dyn Program>, Fault> {
     match job.purpose {
@@ -18,24 +22,24 @@ pub fn program(
         Purpose::Instances(_) => crate::os::allow_many_files(),
         _ => {}
     }
-    let loader = compiler::Loader::new(flags, job.purpose, is_compiled)?;
+    let loader =
+        Loader::new(flags, job.purpose, is_compiled, matches!(kind, WasmKind::Component { .. }))?;
     let world = world::World::new(job, outputs);
-    let is_hosted = job.drive.passes_bytes() || job.times_instances;
-    if wasm.is_component {
-        let program = component::ComponentProgram::new(job, wasm, loader, world)?;
-        return Ok(match is_hosted && matches!(job.drive, Drive::ComponentExport { .. }) {
-            true => Box::new(component::ComponentPlugin::new(program, job, outputs)),
-            false => Box::new(program),
-        });
-    }
-    let core = link::Core::new(wasm, loader, world)?;
-    Ok(match &job.drive {
-        Drive::Export(export) if is_hosted => {
-            Box::new(plugin::PluginProgram::new(job, core, export, outputs)?)
+    world::enter_runtime()?;
+    Ok(match kind {
+        WasmKind::Core(driven) => {
+            host::install(job, &driven.texts, outputs);
+            InProcess::program(
+                job,
+                Core::new(job, driven, Holder::new(job, module, loader, world))?,
+            )
         }
-        Drive::Export(export) => {
-            Box::new(export::ExportProgram::new(core, export, job.rules.clone()))
+        WasmKind::Component { stub } => {
+            host::install(job, &[], outputs);
+            InProcess::program(
+                job,
+                ComponentOperation::new(job, *stub, Holder::new(job, module, loader, world))?,
+            )
         }
-        _ => Box::new(command::CommandProgram::new(core, job)),
     })
 }

@@ -1,9 +1,10 @@
 //! What a guest sees of the world: WASI with captured output, and for fuel a world that never
 //! varies.
 
+use crate::inspect::instrument::EXPORT_PREFIX;
 use crate::limits::Limit;
 use crate::worker::output::{Capture, Outputs};
-use crate::worker::protocol::{Guest, Job, Purpose};
+use crate::worker::protocol::{Counts, Guest, Job, Purpose};
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use rand::SeedableRng;
@@ -11,11 +12,12 @@ use rand::rngs::Xoshiro256PlusPlus;
 use std::fs::File;
 use std::io;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{self, Poll};
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 use tokio::io::AsyncWrite;
-use wasmtime::{AsContext, Engine, Func, Memory, ResourceLimiter, Store};
+use wasmtime::{AsContextMut, Engine, Extern, Global, Instance, ResourceLimiter, Store};
 use wasmtime_wasi::cli::{InputFile, IsTerminal, StdoutStream};
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
@@ -28,19 +30,26 @@ const ALL_FUEL: u64 = 1 << 62;
 
 pub struct Host {
     pub wasi: WasiP1Ctx,
-    pub counts_fuel: bool,
-    /// The preload's function for each of the guest's imports.
-    pub preloaded: Vec<Option<Func>>,
-    pub guest_memory: Option<Memory>,
+    /// The guest's first.
+    pub memory: Option<Extern>,
+    counting: Option<Arc<Counting>>,
+    clock: Option<SteppingClock>,
     /// Of the memories and the GC heap.
     grown_bytes: u64,
     pub table_elements: u64,
 }
 
+struct Counting {
+    /// By the instances that are gone.
+    earlier: Counts,
+    /// Of an instrumented module. A component has none, and wasmtime counts for it.
+    counters: Vec<Global>,
+}
+
 pub struct World {
     guest: Guest,
-    pub outputs: Outputs,
-    pub counts_fuel: bool,
+    outputs: Outputs,
+    counts_fuel: bool,
     clock_step_ns: Option<u64>,
     /// Chooses the random numbers that a guest gets while fuel is counted.
     pub seed: u64,
@@ -62,16 +71,10 @@ impl World {
         }
     }
 
-    /// The time since 1970, on a clock that never goes back and is made up where WASI's is.
-    pub fn clock(&self) -> impl Fn() -> Duration + Send + Sync + use<> {
-        let stepping = self.clock_step_ns.map(SteppingClock::new);
-        let (origin, started) = (UNIX_EPOCH.elapsed().unwrap_or_default(), Instant::now());
-        move || stepping.as_ref().map_or_else(|| origin + started.elapsed(), HostWallClock::now)
-    }
-
-    pub fn store(&self, engine: &Engine) -> Result<Store<Host>> {
+    /// Its counts go on from `earlier`.
+    pub fn store(&self, engine: &Engine, earlier: Counts) -> Result<Store<Host>> {
         let mut wasi = WasiCtxBuilder::new();
-        let [stdout, stderr] = self.outputs.0.clone();
+        let [stdout, stderr, _] = self.outputs.0.clone();
         wasi.allow_blocking_current_thread(true).allow_tcp(false).allow_udp(false);
         wasi.max_random_size(Limit::Memory.get());
         wasi.args(&self.guest.args).envs(&self.guest.env.iter().collect::<Vec<_>>());
@@ -98,9 +101,11 @@ impl World {
         }
         let host = Host {
             wasi: wasi.build_p1(),
-            counts_fuel: self.counts_fuel,
-            preloaded: Vec::new(),
-            guest_memory: None,
+            memory: None,
+            counting: self
+                .counts_fuel
+                .then(|| Arc::new(Counting { earlier, counters: Vec::new() })),
+            clock: self.clock_step_ns.map(SteppingClock::new),
             grown_bytes: 0,
             table_elements: 0,
         };
@@ -133,9 +138,36 @@ pub fn linear_bytes(store: &Store<Host>) -> u64 {
     store.data().grown_bytes.saturating_sub(store.gc_heap_capacity() as u64)
 }
 
-pub fn fuel_used(store: impl AsContext<Data = Host>) -> u64 {
-    let store = store.as_context();
-    if store.data().counts_fuel { ALL_FUEL - store.get_fuel().unwrap_or(ALL_FUEL) } else { 0 }
+/// From now on, the store's counts are those of this instance's counters.
+pub fn follow_counters(store: &mut Store<Host>, instance: Instance) {
+    let Some(earlier) = store.data().counting.as_ref().map(|counting| counting.earlier.clone())
+    else {
+        return;
+    };
+    let counters = (0..)
+        .map_while(|place| instance.get_global(&mut *store, &format!("{EXPORT_PREFIX}{place}")));
+    let counters = counters.collect();
+    store.data_mut().counting = Some(Arc::new(Counting { earlier, counters }));
+}
+
+#[inline]
+pub fn counts(mut store: impl AsContextMut<Data = Host>) -> Counts {
+    let Some(counting) = store.as_context().data().counting.clone() else { return Counts::NONE };
+    let mut counts = Counts(match &counting.counters[..] {
+        [] => vec![ALL_FUEL - store.as_context().get_fuel().unwrap_or(ALL_FUEL)],
+        all => all.iter().map(|counter| counter.get(&mut store).unwrap_i64() as u64).collect(),
+    });
+    counts.add(&counting.earlier);
+    counts
+}
+
+impl Host {
+    /// The time since 1970, on a clock that is made up where WASI's is.
+    pub fn now(&self) -> Duration {
+        self.clock
+            .as_ref()
+            .map_or_else(|| UNIX_EPOCH.elapsed().unwrap_or_default(), HostWallClock::now)
+    }
 }
 
 impl WasiView for Host {

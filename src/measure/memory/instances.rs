@@ -6,7 +6,7 @@ use crate::record::{Instances, Scope, Status};
 use crate::session::{Build, Session};
 use crate::stop::Stop;
 use crate::units;
-use crate::worker::protocol::{MOST_OPS, Purpose};
+use crate::worker::protocol::{KeepInstance, MOST_OPS, Purpose};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -107,7 +107,7 @@ fn per_gib(first_bytes: u64, marginal_bytes: u64) -> u64 {
 
 fn add_instance(session: &mut Session, calls: u64) -> Result<(), Stop> {
     load_and_call(session, calls)?;
-    session.keep_instance()
+    session.ask_engine(KeepInstance {})
 }
 
 fn load_and_call(session: &mut Session, calls: u64) -> Result<(), Stop> {

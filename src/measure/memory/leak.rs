@@ -57,8 +57,9 @@ fn search(
         let answer = session.call()?;
         // A JavaScript runtime's resident memory grows for a long time without any leak.
         let resident_bytes = match session.prepared.job.drive.is_script() {
-            true => answer.heap_bytes.unwrap_or(0),
+            true => answer.held.heap_bytes.unwrap_or(0),
             false => answer
+                .held
                 .footprint
                 .or_else(|| os::footprint(session.worker.pid()))
                 .map_or(0, |own| own.resident_bytes),
@@ -66,7 +67,7 @@ fn search(
         let reading = Reading {
             ops: before + ops,
             resident_bytes: resident_bytes as f64,
-            linear_bytes: answer.linear_bytes.unwrap_or(0) as f64,
+            linear_bytes: answer.held.linear_bytes.unwrap_or(0) as f64,
         };
         all.push(reading);
         Ok((reading, (batch_ns + answer.timing.total_ns) as f64))

@@ -176,8 +176,8 @@ fn sample(
             message: with_growth(stop.message, sampler.steady_growth()),
             ..stop
         })?;
-        if iteration == 0 && scope != Scope::Load {
-            evidence = sampler.session.evidence(&answer);
+        if iteration == 0 {
+            evidence = answer.and_then(|called| sampler.session.evidence(&called));
         }
         if breaks_down && iteration >= warmup {
             breakdowns.extend(sampler.break_down()?);

@@ -7,7 +7,7 @@ use crate::prepare::Prepared;
 use crate::record::{Breakdown, MemorySample, Scope};
 use crate::session::{Build, Session};
 use crate::stop::Stop;
-use crate::worker::protocol::{Answer, Purpose, Survey};
+use crate::worker::protocol::{Called, Purpose, Survey, SurveyInstance};
 use std::sync::Arc;
 
 pub struct Sampler {
@@ -41,7 +41,9 @@ impl Sampler {
     pub fn break_down(&mut self) -> Result<Option<Breakdown>, Stop> {
         let prepared = Arc::clone(&self.session.prepared);
         let (survey, twin) = match &prepared.twin {
-            _ if prepared.abilities.surveys_instances => (self.session.survey()?, None),
+            _ if prepared.abilities.surveys_instances => {
+                (self.session.ask_engine(SurveyInstance {})?, None)
+            }
             Some(twin) if self.baseline.is_some() => (Survey::default(), twin.canonicalize().ok()),
             _ => return Ok(None),
         };
@@ -62,8 +64,8 @@ impl Sampler {
         is_steady.then(|| (sizes[sizes.len() - 1] - sizes[0]) as f64 / (sizes.len() - 1) as f64)
     }
 
-    /// One iteration, and its sample.
-    pub fn iterate(&mut self, warmup: bool) -> Result<Answer, Stop> {
+    /// One iteration, and its sample. Returns its call, if its scope has one.
+    pub fn iterate(&mut self, warmup: bool) -> Result<Option<Called>, Stop> {
         let prepared = Arc::clone(&self.session.prepared);
         let is_first = self.samples.is_empty();
         let renews = self.scope != Scope::Call && !prepared.job.drive.is_command();
@@ -79,23 +81,22 @@ impl Sampler {
         let loaded = (is_first || renews)
             .then(|| self.session.load(self.scope == Scope::Load))
             .transpose()?;
-        let answer = match loaded {
-            Some(answer) if self.scope == Scope::Load => answer,
-            _ => self.session.call()?,
-        };
+        let called = (self.scope != Scope::Load).then(|| self.session.call()).transpose()?;
+        let loaded = loaded.unwrap_or_default();
+        let held = called.as_ref().map_or(&loaded, |called| &called.held);
         let footprint = self
             .baseline
             .and_then(|baseline| Some(os::footprint(pid)?.beyond(baseline)))
-            .or(answer.footprint);
+            .or(held.footprint);
         self.samples.push(MemorySample {
             warmup,
             resident_bytes: footprint.map(|footprint| footprint.resident_bytes),
             peak_bytes: footprint.filter(|_| knows_peak).map(|footprint| footprint.peak_bytes),
-            linear_bytes: answer.linear_bytes,
-            js_heap_bytes: answer.heap_bytes,
+            linear_bytes: held.linear_bytes,
+            js_heap_bytes: held.heap_bytes,
         });
-        self.each_linear_bytes.clone_from(&answer.memory_bytes);
-        self.runtime_bytes = answer.runtime_bytes;
-        Ok(answer)
+        self.each_linear_bytes.clone_from(&held.memory_bytes);
+        self.runtime_bytes = held.runtime_bytes;
+        Ok(called)
     }
 }

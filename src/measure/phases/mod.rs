@@ -13,7 +13,7 @@ use crate::record::{self, Collections, Phase, PhaseTime, Phases, Status};
 use crate::session::{Build, Session, compile};
 use crate::stop::Stop;
 use crate::suite::Settings;
-use crate::worker::protocol::{MOST_OPS, Purpose, Request};
+use crate::worker::protocol::{MOST_OPS, Purpose, SurveyInstance, TimePasses};
 use repeater::{Repeater, pin_for, summarise};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -91,7 +91,7 @@ fn of_module(
         let mut session = Session::start(prepared, Purpose::Memory, Build::Source)?;
         let pid = session.worker.pid();
         let baseline = os::footprint(pid).filter(|_| os::reset_peak(pid));
-        phases.passes = session.ask_engine(&Request::TimePasses)?.passes;
+        phases.passes = session.ask_engine(TimePasses {})?;
         phases.compile_peak_bytes =
             baseline.and_then(|baseline| Some(os::footprint(pid)?.beyond(baseline).peak_bytes));
         phases.passes.retain(|_| prepared.abilities.times_compiler_passes);
@@ -167,12 +167,12 @@ fn collections(prepared: &Arc<Prepared>, budget_ns: f64) -> Result<Option<Collec
     let mut session = Session::loaded(prepared, Purpose::Collections, Build::COMPILED)?;
     let started = Instant::now();
     session.call()?;
-    if session.survey()?.gc_heap_bytes == 0 {
+    if session.ask_engine(SurveyInstance {})?.gc_heap_bytes == 0 {
         return Ok(None);
     }
     let mut ops = 1;
     while (started.elapsed().as_nanos() as f64) < budget_ns / 2.0 && ops < MOST_OPS {
         ops += session.batch(ops, false)?.ops;
     }
-    Ok(Some(Collections { ops, ..session.survey()?.collections }))
+    Ok(Some(Collections { ops, ..session.ask_engine(SurveyInstance {})?.collections }))
 }

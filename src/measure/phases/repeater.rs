@@ -6,7 +6,7 @@ use crate::record::{Phase, PhaseTime};
 use crate::session::{Build, Session};
 use crate::stats::{self, Spread};
 use crate::stop::Stop;
-use crate::worker::protocol::{Purpose, Request};
+use crate::worker::protocol::{Purpose, TimePhase};
 use std::sync::Arc;
 
 /// A fresh worker that runs one phase again and again.
@@ -29,9 +29,7 @@ impl Repeater {
                 }
                 self.load_and_call()?
             }
-            phase if phase.is_of_module() => {
-                self.session.ask_engine(&Request::Phase { phase })?.timing.ns
-            }
+            phase if phase.is_of_module() => self.session.ask_engine(TimePhase { phase })?.ns,
             Phase::Instantiate => self.session.instantiate()?,
             _ => self.load_and_call()?,
         };

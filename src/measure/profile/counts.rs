@@ -3,14 +3,14 @@
 use crate::engine::Compilation;
 use crate::files;
 use crate::inspect::census::{self, Classes};
-use crate::inspect::instrument;
+use crate::inspect::instrument::{Counter, Detail};
 use crate::inspect::native::Image;
 use crate::measure::fuel;
 use crate::prepare::{Placement, Prepared};
 use crate::record::{self, Class};
 use crate::session::{Build, Session, compile};
 use crate::stop::Stop;
-use crate::worker::protocol::{Purpose, Request};
+use crate::worker::protocol::{LayOut, Purpose};
 use std::collections::BTreeMap;
 use std::fs;
 use std::sync::Arc;
@@ -28,7 +28,8 @@ pub fn in_code(prepared: &Arc<Prepared>, record: &mut record::Variant) -> Result
         );
     } else if prepared.abilities.compilation == Compilation::Ahead {
         compile::module(prepared, record)?;
-        let layout = Session::start(prepared, Purpose::Time, Build::COMPILED)?.layout(Vec::new())?;
+        let layout = Session::start(prepared, Purpose::Time, Build::COMPILED)?
+            .ask_engine(LayOut { calls: Vec::new() })?;
         compiled.extend(
             layout.functions.into_iter().map(|(range, name)| (name, range.end - range.start)),
         );
@@ -59,27 +60,35 @@ pub fn executed(
     let binary = fs::read(prepared.placed_path(Placement::AsCompiled))
         .map_err(|error| prepared.error(error))?;
     let all = census::functions(&binary).map_err(failed)?.into_iter().next().unwrap_or_default();
-    let (copy, runs) = instrument::instrument(&binary, &all).map_err(failed)?;
-    fs::write(prepared.instrumented_path(), copy).map_err(|error| prepared.error(error))?;
-    compile::for_fuel(prepared, prepared.instrumented_path())?;
-    let mut session = Session::loaded(prepared, Purpose::Fuel, Build::Instrumented)?;
-    let per_op = executions_per_op(&mut session, runs.len())?;
+    let counters = compile::counting(prepared, Detail::Runs(&(0..all.len()).collect()))?;
+    // Counting each run makes the code several times as slow.
+    let (counts, ops) = fuel::first_operations(prepared, |fuel| fuel::affordable_ops(10 * fuel))?;
 
     let mut totals: BTreeMap<&str, (f64, [f64; size_of::<Classes>() / 8])> = BTreeMap::new();
     let mut host_calls = BTreeMap::new();
-    for (run, times) in runs.iter().zip(per_op).filter(|(_, times)| *times > 0.0) {
-        let (calls, classes) = totals.entry(&all[run.function].name).or_default();
-        *calls += if run.is_entry { times } else { 0.0 };
-        classes
-            .iter_mut()
-            .zip(run.classes)
-            .for_each(|(total, count)| *total += times * count as f64);
-        let import =
-            run.callee.and_then(|index| all.get(index)).filter(|callee| callee.body.is_none());
-        if let Some(import) = import.filter(|import| {
-            !import.name.starts_with("wasmbench.") && !import.name.starts_with("bench.")
-        }) {
-            *host_calls.entry(import.name.clone()).or_default() += times;
+    for (counter, count) in counters.iter().zip(counts.0).filter(|(_, count)| *count > 0) {
+        let times = count as f64 / ops as f64;
+        match counter {
+            Counter::CallsOf(function) => {
+                totals.entry(&all[*function].name).or_default().0 += times
+            }
+            Counter::Run(run) => {
+                let classes = &mut totals.entry(&all[run.function].name).or_default().1;
+                classes
+                    .iter_mut()
+                    .zip(run.classes)
+                    .for_each(|(total, count)| *total += times * count as f64);
+                let is_users =
+                    |name: &String| !name.starts_with("wasmbench.") && !name.starts_with("bench.");
+                let import = run
+                    .callee
+                    .map(|index| &all[index])
+                    .filter(|callee| callee.body.is_none() && is_users(&callee.name));
+                if let Some(import) = import {
+                    *host_calls.entry(import.name.clone()).or_default() += times;
+                }
+            }
+            _ => {}
         }
     }
     for (name, function) in
@@ -91,33 +100,4 @@ pub fn executed(
             counted.map(|(_, classes)| census::by_class(*classes)).unwrap_or_default();
     }
     Ok(host_calls)
-}
-
-/// Over the same operations as fuel: a command's one, or those after an export's first.
-fn executions_per_op(session: &mut Session, runs: usize) -> Result<Vec<f64>, Stop> {
-    let take = |session: &mut Session| {
-        let mut counts = vec![0.0; runs];
-        for (run, count) in session.ask_engine(&Request::Executions)?.executions {
-            counts.get_mut(run).into_iter().for_each(|slot| *slot = count as f64);
-        }
-        Ok::<_, Stop>(counts)
-    };
-    session.call()?;
-    let first = take(session)?;
-    if session.prepared.job.drive.is_command() {
-        return Ok(first);
-    }
-    // Counting makes the code several times as slow, and burns that much more fuel.
-    let ops = fuel::affordable_ops(10 * session.call()?.timing.fuel);
-    if session.prepared.job.drive.loops_itself() {
-        let single = take(session)?;
-        session.batch(1 + ops, false)?;
-        return Ok(take(session)?
-            .iter()
-            .zip(single)
-            .map(|(many, one)| (many - one).max(0.0) / ops as f64)
-            .collect());
-    }
-    (1..ops).try_for_each(|_| session.call().map(drop))?;
-    Ok(take(session)?.into_iter().map(|count| count / ops as f64).collect())
 }

@@ -6,7 +6,7 @@ use crate::inspect::native::Image;
 use crate::record::{Frame, Kind, UNNAMED};
 use crate::session::Session;
 use crate::stop::Stop;
-use crate::worker::protocol::{Layout, Place};
+use crate::worker::protocol::{LayOut, Layout, Place};
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
@@ -37,8 +37,11 @@ impl Namer {
         let calls: BTreeSet<u64> =
             stacks.flat_map(|stack| stack.iter().filter_map(offset).take(2)).collect();
         let calls: Vec<u64> = calls.into_iter().collect();
-        let layout =
-            if calls.is_empty() { Layout::default() } else { session.layout(calls.clone())? };
+        let layout = if calls.is_empty() {
+            Layout::default()
+        } else {
+            session.ask_engine(LayOut { calls: calls.clone() })?
+        };
         let twin = twin
             .and_then(|path| path.canonicalize().ok())
             .unwrap_or_default()

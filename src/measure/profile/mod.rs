@@ -45,7 +45,7 @@ pub fn explain(
         names.push(functions.keys().cloned().collect());
         let (Some(prepared), record) = (&variant.prepared, &mut variant.record) else { continue };
         // The counts are the module's, whatever runs it.
-        if prepared.abilities.counts_instructions && !counted_sides.contains(&record.side) {
+        if prepared.abilities.counts_fuel && !counted_sides.contains(&record.side) {
             counted_sides.push(record.side);
             match counts::executed(prepared, &mut functions) {
                 Ok(host_calls) => record.profile.get_or_insert_default().host_calls = host_calls,

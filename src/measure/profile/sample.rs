@@ -9,7 +9,7 @@ use crate::record::Stack;
 use crate::session::{Build, Session};
 use crate::stats;
 use crate::stop::Stop;
-use crate::worker::protocol::{MOST_OPS, Place, Purpose};
+use crate::worker::protocol::{MOST_OPS, Place, Purpose, SampleEvery};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
@@ -131,7 +131,7 @@ impl Pass {
     }
 
     fn batch(&mut self, interval_ns: u64) -> Result<(), Stop> {
-        self.session.sample_every(interval_ns)?;
+        self.session.ask_engine(SampleEvery { interval_ns })?;
         let timing = self.session.batch(self.ops, false)?;
         if !self.session.prepared.job.drive.loops_itself()
             && (timing.total_ns as f64) < self.batch_ns / 2.0

@@ -29,8 +29,12 @@ pub fn are_identical(base: &Prepared, head: &Prepared) -> bool {
 
 /// The private copies of its payloads and preloads.
 fn given_files(own: &Prepared) -> Vec<PathBuf> {
-    let preloads = own.job.code.wasm().into_iter().flat_map(|wasm| &wasm.preloads);
-    own.job.payloads.iter().chain(preloads.map(|(_, file)| file)).map(|file| file.path()).collect()
+    own.job
+        .payloads
+        .iter()
+        .map(|file| file.path())
+        .chain(own.case.settings.preload.values().cloned())
+        .collect()
 }
 
 fn same_files(before: Vec<PathBuf>, after: Vec<PathBuf>) -> bool {

@@ -12,8 +12,8 @@ const nextMessage = () => new Promise((resolve) => (socket.onmessage = ({ data }
 /** @type {import("./context.mjs").Job} */
 const job = JSON.parse(await nextMessage());
 
-/** Each starts with its descriptor, as the socket's other end wants it. */
-const streams = [1, 2].map((fd) => ({ bytes: Uint8Array.of(fd), length: 1 }));
+/** Each starts with its place here, as the socket's other end wants it. */
+const streams = [0, 1, 2].map((place) => ({ bytes: Uint8Array.of(place), length: 1 }));
 
 /** @param {number} fd @param {Uint8Array} bytes */
 function write(fd, bytes) {

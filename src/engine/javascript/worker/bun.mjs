@@ -28,7 +28,7 @@ function asModule({ path }) {
 Bun.plugin({ name: "wasm", setup: (/** @type {any} */ build) => void build.onLoad({ filter: /\.wasm$/ }, asModule) });
 
 /** @type {Partial<import("./context.mjs").Host>} */
-export const own = {
+export const abilities = {
   wasi: (memory) => withoutFiles(memory, input),
   collectGarbage: () => Bun.gc(true),
   heapBytes: heapSize,

@@ -3,17 +3,20 @@
 /**
  * @typedef {{ty: string, bits: string}} WasmNumber
  * @typedef {{rule: string, bits: string, low: number, high: number}} Rule
- * @typedef {{name: string, params: string[]}} Hook
- * @typedef {{module: string, name: string, kind: string, type: any}} Import
  * @typedef {Record<string, any>} Exports
  * @typedef {{name: string, kind: string}} Frame
  *
- * @typedef {object} Job As in worker/protocol.rs, with the fields of all its kinds in one.
- * @property {{wasm: {module: string, driver: ?string, memories: string[], stub: ?string, imported: Import[]},
- *   script: ?{path: string, exports: string[], obstacle: ?object}}} code
- * @property {{drive: string, span?: boolean, name: string, args: WasmNumber[], count_type: ?string,
- *   results: string[], initialize: ?Hook, setup_once: ?Hook, key_to_find: ?WasmNumber, setup_each: ?Hook,
- *   teardown_each: ?Hook, size: ?number, sizes: number[]}} drive
+ * @typedef {{supplier: ?string, preloads: string[], driver: string, texts: string[], memories: string[]}} Driven
+ *
+ * @typedef {object} Job As in worker/job.rs, with the fields of all its kinds in one.
+ * @property {{code: {wasm?: {module: string, kind: {core: Driven}},
+ *   script?: {path: string, exports: string[], obstacle: ?object}}}} setup
+ * @property {{drive: string, span?: boolean, name: string, results: string[], key_to_find: ?WasmNumber,
+ *   exchange: ?object, size: ?number, sizes: number[]}} drive
+ * @property {string} returned
+ * @property {number} ownership
+ * @property {boolean} times_instances
+ * @property {string[]} host_calls
  * @property {?Rule[]} rules
  * @property {boolean[]} watched
  * @property {{args: string[], env: Record<string, string>, stdin: ?string,
@@ -37,12 +40,15 @@
  * @property {<T>(intervalNs: number, work: () => Promise<T>) => Promise<[T, Frame[][]]>} [sample]
  */
 
+/** The output after 1 and 2, which takes the bytes that a call returns. */
+export const RETURNED = 3;
+
 /** @type {Job} */
 export let job;
 /** @type {Host} */
 export let host;
 
-/** @param {Job} ownJob @param {Host} ownHost */
-export function configure(ownJob, ownHost) {
-  [job, host] = [ownJob, ownHost];
+/** @param {[Job, Host]} both */
+export function configure(...both) {
+  [job, host] = both;
 }

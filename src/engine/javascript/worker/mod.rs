@@ -5,6 +5,7 @@
 
 mod relay;
 
+use crate::inspect::host_calls::HostCall;
 use crate::worker::output::Outputs;
 use crate::worker::protocol::{Fault, Job, Launch, Purpose, WirePath};
 use anyhow::{Context, Result};
@@ -14,6 +15,7 @@ use std::io::{Seek, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use strum::IntoEnumIterator;
 
 macro_rules! files {
     ($($name:literal),*) => { &[$((concat!($name, ".mjs"), include_str!(concat!($name, ".mjs")))),*] };
@@ -24,7 +26,9 @@ pub const FILES: &[(&str, &str)] = files!(
     "browser",
     "bun",
     "context",
-    "imports",
+    "calls",
+    "events",
+    "host",
     "module",
     "node",
     "node-files",
@@ -33,6 +37,7 @@ pub const FILES: &[(&str, &str)] = files!(
     "process",
     "protocol",
     "results",
+    "returned",
     "script",
     "timer",
     "wasi",
@@ -51,20 +56,30 @@ pub fn hand_over(launch: &Launch, job: &Job, outputs: &Outputs) -> Fault {
             let mut program = Command::new(command[0].path());
             program.args(command[1..].iter().map(WirePath::path));
             program.envs(steadying_variables.iter().filter(|_| is_steadied));
-            execute(program, job)
+            execute(program, job, &message(job))
                 .with_context(|| format!("cannot run {}", command[0].path().display()))
         }
-        Launch::Browser { server, path, entry } => {
-            relay::run(&relay::Order { server: *server, path, entry, is_steadied }, job, outputs)
-        }
+        Launch::Browser { server, path, entry } => relay::run(
+            &relay::Order { server: *server, path, entry, is_steadied },
+            message(job),
+            outputs,
+        ),
     };
     error.into()
 }
 
-fn execute(mut program: Command, job: &Job) -> Result<Infallible> {
+/// The job, with the names of the host calls in the order of their numbers.
+fn message(job: &Job) -> String {
+    let calls: Vec<String> = HostCall::iter().map(|call| format!("{call:?}")).collect();
+    let mut message = serde_json::json!(job);
+    message["host_calls"] = calls.into();
+    message.to_string()
+}
+
+fn execute(mut program: Command, job: &Job, message: &str) -> Result<Infallible> {
     // An argument holds only 128 KiB, and would show the guest's environment to every user.
     let mut file = tempfile::tempfile_in(job.folder.path())?;
-    file.write_all(&serde_json::to_vec(job)?)?;
+    file.write_all(message.as_bytes())?;
     file.rewind()?;
     fcntl_setfd(&file, FdFlags::empty())?;
     Err(program.arg(file.as_raw_fd().to_string()).exec().into())

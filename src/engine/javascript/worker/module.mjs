@@ -1,199 +1,193 @@
-// Drives a core module.
-
+// Runs a core module through its driver, as engine/wasmtime/core.rs does.
+import { callByCall, progress } from "./calls.mjs";
 import { host, job } from "./context.mjs";
-import { SUSPENDED, importsFor } from "./imports.mjs";
-import { Fault, endingOf, fromBits, toBits } from "./protocol.mjs";
-import { begin, checkTimer, end, openMeter, timer } from "./timer.mjs";
+import { report } from "./events.mjs";
+import { SUSPENDED, tellFor, told } from "./host.mjs";
+import { Fault, endingOf, fromBits } from "./protocol.mjs";
+import { numberRule } from "./results.mjs";
+import { handOver, mostPerSpan, sinceWrong } from "./returned.mjs";
+import { begin, checkTimer, end, openMeter, untimed } from "./timer.mjs";
 import { uncached } from "./watch.mjs";
 
 /**
  * @typedef {import("./context.mjs").Exports} Exports
- * @typedef {import("./context.mjs").Hook} Hook
+ * @typedef {import("./protocol.mjs").Batch} Batch
  * @typedef {import("./protocol.mjs").Ending} Ending
- * @typedef {import("./protocol.mjs").Timing} Timing
  */
 
+const LOOP_FLOOR_NS = 2;
+const [CALL_BRACKET, CALLS_BRACKET] = [1, 3];
+
 const { drive } = job;
-const { wasm } = job.code;
+const { module: path, kind } = /** @type {NonNullable<typeof job.setup.code.wasm>} */ (job.setup.code.wasm);
+const isCommand = drive.drive === "command";
 const watchedFds = [1, 2].filter((fd) => job.watched[fd - 1]);
 
-/** @type {WebAssembly.Module | undefined} */
-let compiled;
-/** @type {Exports} */
+/** By name, as in inspect/driver/recipe.rs. @type {Record<string, WebAssembly.Module>} */
+const modules = {};
+/** @type {Record<string, Exports>} */
 let live = {};
-/** @type {Exports | undefined} */
-let driver;
-/** @type {import("./context.mjs").Wasi | undefined} */
-let wasi;
+/** @type {import("./context.mjs").Wasi[]} */
+let wasis = [];
 let judged = { ending: /** @type {Ending} */ ({}), digest: "" };
 
-/** @param {boolean} [isTimed] */
-function instantiate(isTimed) {
-  wasi?.close();
-  [live, driver] = [{}, undefined];
-  wasi = host.wasi(() => live.memory);
-  const imports = importsFor(wasi.calls, () => live.memory);
-  if (isTimed) begin("calls");
-  live = new WebAssembly.Instance(/** @type {WebAssembly.Module} */ (compiled), imports).exports;
-  wasi.start();
-  callHook(drive.initialize);
-  if (isTimed) end();
-}
+const [SUPPLIER, DRIVER] = ["wasmbench-supplier", "wasmbench-driver"];
+const preloads = kind.core.preloads.map((_, index) => `wasmbench-preload-${index}`);
 
-/** @param {?Hook} hook */
-function callHook(hook) {
-  if (hook) live[hook.name](...hook.params.map((ty) => fromBits({ ty, bits: "0" })));
-}
-
-/** @template T @param {() => Promise<T>} work @returns {Promise<T>} */
-async function whileLoading(work) {
-  try {
-    return await work();
-  } catch (error) {
-    if (error instanceof Fault) throw error;
-    if (error instanceof WebAssembly.CompileError || error instanceof WebAssembly.LinkError) {
-      throw new Fault({ unsupported: error.message });
-    }
-    throw new Fault({ deviated: { ending: endingOf(error), call: 0 } });
+/** @param {string} name */
+function add(name) {
+  const memory = () => live[name].memory;
+  /** @param {() => WebAssembly.Memory} to @param {() => WebAssembly.Memory} from */
+  const copy = (to, from) => (/** @type {number[]} */ ...[at, source, length]) =>
+    new Uint8Array(to().buffer).set(new Uint8Array(from().buffer, source >>> 0, length >>> 0), at >>> 0);
+  const guestsMemory = () => live.guest[kind.core.memories[0]];
+  /** @type {import("./context.mjs").Wasi | undefined} */
+  let wasi;
+  /** @type {Record<string, () => Exports>} */
+  const ours = {
+    wasi_snapshot_preview1: () => (wasi ??= wasis[wasis.length] = host.wasi(memory)).calls,
+    wasmbench: () => ({ guest_read: copy(memory, guestsMemory), guest_write: copy(guestsMemory, memory) }),
+    "wasmbench-host": () => ({ tell: tellFor(guestsMemory, kind.core.texts) }),
+  };
+  /** @type {Record<string, Exports>} */
+  const imports = Object.create(null);
+  for (const { module, name: item } of WebAssembly.Module.imports(modules[name])) {
+    const found = live[SUPPLIER]?.[`${name} ${module}.${item}`] ?? live[module]?.[item] ?? ours[module]?.()[item];
+    if (!found) throw new Fault({ unsupported: `it has no ${module}.${item}` });
+    (imports[module] ??= Object.create(null))[item] = found;
   }
+  live[name] = new WebAssembly.Instance(modules[name], imports).exports;
+  wasi?.start();
 }
 
-/** @param {boolean} recompile */
-async function load(recompile) {
-  if (recompile || !compiled) compiled = new WebAssembly.Module(await host.read(wasm.module));
-  if (drive.drive === "command") return;
-  instantiate();
-  callHook(drive.setup_once);
-  try {
-    if (drive.key_to_find) live.wasmbench_find(fromBits(drive.key_to_find));
-  } catch (error) {
-    if (error !== SUSPENDED) throw error;
-  }
-}
-
-/** @param {{request: string}} request */
-async function phase({ request }) {
-  const bytes = request === "phase" || !compiled ? uncached(await host.read(wasm.module)) : undefined;
-  const finish = openMeter(false);
-  if (request === "phase") begin("calls");
-  if (bytes) compiled = new WebAssembly.Module(bytes);
-  end();
-  if (request === "instantiate") instantiate(true);
-  return { timing: finish(1) };
-}
-
-/** @param {number} ops @returns {Ending} */
-function invoke(ops) {
-  if (drive.drive === "command") {
-    instantiate();
-    begin(drive.span ? "span" : "call");
-    return { exited: live._start() ?? 0 };
-  }
-  const count = drive.count_type ? [{ ty: drive.count_type, bits: String(ops) }] : [];
-  const [run, args] = [live[drive.name], [...drive.args, ...count].map(fromBits)];
-  callHook(drive.setup_each);
-  begin("call");
-  const result = run(...args);
-  end();
-  callHook(drive.teardown_each);
-  return { returned: drive.results.map((ty, i) => toBits(ty, drive.results.length > 1 ? result[i] : result)) };
-}
-
-/** @param {number} ops @returns {{ending: Ending, timing: Timing}} */
-function call(ops) {
-  host.output.clear();
-  const finish = openMeter(false);
-  let ending;
-  try {
-    ending = invoke(ops);
-  } catch (error) {
-    if (error instanceof Fault) throw error;
-    if (error instanceof TypeError) throw new Fault({ unsupported: error.message });
-    ending = endingOf(error);
-  } finally {
-    end();
-  }
-  const timing = finish(ops);
-  if (!ending.trapped && !ending.exited) checkTimer();
-  return { ending, timing };
-}
-
-/** @param {Ending} ending @returns {boolean} */
-function obeys(ending) {
-  const { rules } = job;
-  if (!ending.returned || !rules) return JSON.stringify(ending) === JSON.stringify(judged.ending);
-  return ending.returned.every((number, i) => {
-    const [{ rule, bits, low, high }, value] = [rules[i], fromBits(number)];
-    if (rule === "between") return value >= low && value <= high;
-    return rule === "any" || (rule === "nan" ? Number.isNaN(value) : number.bits === bits);
+/** What a real host would not have to do stays outside the time. */
+function instantiate() {
+  wasis.forEach((wasi) => wasi.close());
+  [live, wasis] = [{}, []];
+  if (kind.core.supplier) add(SUPPLIER);
+  add("guest");
+  untimed(() => {
+    [...preloads, DRIVER].forEach(add);
+    live[DRIVER].attach(job.ownership);
   });
+  live[DRIVER].initialize();
 }
 
-/** @param {Exports} exports @param {number} calls @param {boolean} singly @param {boolean} keepEach */
-function runDriver(exports, calls, singly, keepEach) {
-  /** @type {Ending | undefined} */
-  let ending;
-  host.output.clear();
-  const finish = openMeter(keepEach);
+function renew() {
   try {
-    if (!singly) begin("calls");
-    (singly ? exports.singly : exports.together)(calls);
+    instantiate();
+    live[DRIVER].set_up();
+  } catch (error) {
+    if (error !== SUSPENDED || !drive.key_to_find) throw faultOf(error, 0);
+  }
+}
+
+/** @param {any} error @returns {Fault} */
+export function faultOf(error, call = progress.call) {
+  if (error instanceof Fault) return error.numbered(call);
+  if (error instanceof WebAssembly.CompileError || error instanceof WebAssembly.LinkError) {
+    return new Fault({ unsupported: error.message });
+  }
+  return new Fault({ deviated: { ending: endingOf(error), call } });
+}
+
+/** @returns {Ending} */
+function toldEnding() {
+  const results = told.results.splice(0);
+  if (isCommand) return { exited: Number(BigInt.asIntN(32, results[0] ?? 0n)) };
+  return { returned: drive.results.map((ty, i) => ({ ty, bits: String(results[i]) })) };
+}
+
+/** @param {number} n @returns {Ending} */
+function invoke(n) {
+  if (job.times_instances) {
+    report(() => ({ Enter: "instantiate" }));
+    renew();
+    report(() => "Leave");
+  }
+  try {
+    if (job.times_instances) live[DRIVER].before();
+    live[DRIVER].perform(n);
     end();
+    live[DRIVER].after();
+    return toldEnding();
   } catch (error) {
     if (error instanceof Fault) throw error;
-    ending = endingOf(error);
+    return endingOf(error);
   }
-  const timing = finish(calls);
-  if (exports.left.value) {
-    const bits = (/** @type {number} */ i) => String(BigInt.asUintN(64, exports[`result${i}`].value));
-    ending ??= { returned: drive.results.map((ty, i) => ({ ty, bits: bits(i) })) };
-    throw new Fault({ deviated: { ending, call: calls - exports.left.value + 1 } });
-  }
-  checkTimer();
-  return { ...timing, floor_ns: timing.floor_ns + 2 * calls };
 }
 
-/** @type {WebAssembly.Module | undefined} */
-let compiledDriver;
+/** @type {import("./calls.mjs").Operation} */
+const operation = {
+  setupEach(n) {
+    host.output.clear();
+    if (!job.times_instances) isCommand ? renew() : live[DRIVER].before();
+    return n;
+  },
+  run: invoke,
+};
 
-/** @param {number} ops @param {boolean} keepEach @returns {Promise<Timing>} */
-async function batch(ops, keepEach) {
-  if (wasm.driver && !watchedFds.length) {
-    const hook = (/** @type {?Hook} */ hook) => hook && live[hook.name];
-    compiledDriver ??= new WebAssembly.Module(await host.read(wasm.driver));
-    driver ??= new WebAssembly.Instance(compiledDriver, {
-      case: { run: live[drive.name], setup: hook(drive.setup_each), teardown: hook(drive.teardown_each) },
-      timer: { begin: () => begin("call"), end },
-    }).exports;
-    const mustBeSingly = () => Boolean(keepEach || drive.setup_each || drive.teardown_each || timer.wasControlled);
-    const together = !mustBeSingly() && runDriver(driver, ops, false, false);
-    return together && !mustBeSingly() ? together : runDriver(driver, ops, true, keepEach);
+/** @param {Ending} ending */
+function check(ending) {
+  const { rules } = job;
+  const obeys = (/** @type {import("./context.mjs").WasmNumber} */ number, /** @type {number} */ i) =>
+    numberRule(rules?.[i], judged.ending.returned && fromBits(judged.ending.returned[i]))(fromBits(number));
+  const isRight = ending.returned ? ending.returned.every(obeys) : JSON.stringify(ending) === JSON.stringify(judged.ending);
+  if (sinceWrong() || !isRight || host.output.digest(watchedFds) !== judged.digest) {
+    throw new Fault({ deviated: { ending, call: progress.call } });
   }
-  const opsPerCall = drive.count_type && !keepEach ? ops : 1;
-  /** @type {Timing} */
-  const total = { ops: 0, ns: 0, wall_ns: 0, cpu_ns: 0, total_ns: 0, floor_ns: 0, singles: [] };
-  for (let number = 1; total.ops < ops; number++) {
-    const { ending, timing } = call(opsPerCall);
-    if (!obeys(ending) || host.output.digest(watchedFds) !== judged.digest) {
-      throw new Fault({ deviated: { ending, call: number } });
-    }
-    for (const key of /** @type {const} */ (["ops", "ns", "wall_ns", "cpu_ns", "total_ns", "floor_ns"])) {
-      total[key] += timing[key];
-    }
-    if (keepEach) total.singles.push(timing.ns);
+}
+
+/** @param {Batch} batch */
+function runDriver({ calls, pace }) {
+  const { repeat, left } = live[DRIVER];
+  const perSpan = pace !== "together" ? 1 : drive.exchange ? mostPerSpan() : calls;
+  host.output.clear();
+  try {
+    repeat(calls, perSpan, pace === "together" ? CALLS_BRACKET : CALL_BRACKET);
+  } finally {
+    progress.call = calls - left.value + 1;
   }
-  return total;
+  if (left.value) throw new Fault({ deviated: { ending: toldEnding(), call: progress.call } });
 }
 
 /** @type {import("./protocol.mjs").Program} */
 export const program = {
-  load: (recompile) => whileLoading(() => load(recompile)),
-  phase: (request) => whileLoading(() => phase(request)),
-  async call() {
-    const answer = call(1);
-    judged = { ending: answer.ending, digest: host.output.digest(watchedFds) };
-    return answer;
+  async start() {
+    const files = [kind.core.supplier, ...kind.core.preloads, kind.core.driver];
+    for (const [i, name] of [SUPPLIER, ...preloads, DRIVER].entries()) {
+      if (files[i]) modules[name] = new WebAssembly.Module(await host.read(files[i]));
+    }
   },
-  batch,
-  memories: () => wasm.memories.map((name) => live[name]).filter(Boolean),
+  async load(recompile) {
+    if (recompile || !modules.guest) modules.guest = new WebAssembly.Module(await host.read(path));
+    if (!isCommand) renew();
+  },
+  async phase(request) {
+    const bytes = request === "time_phase" || !modules.guest ? uncached(await host.read(path)) : undefined;
+    const finish = openMeter(false);
+    if (request === "time_phase") begin("calls");
+    if (bytes) modules.guest = new WebAssembly.Module(bytes);
+    if (request === "instantiate") begin("calls"), instantiate();
+    end();
+    return finish(1);
+  },
+  async call() {
+    const finish = openMeter(false);
+    await callByCall(operation, 1, 1, (ending) => (judged = { ending, digest: "" }), drive.span ? "span" : "call");
+    const [{ ending }, timing] = [judged, finish(1)];
+    if (!ending.trapped && !ending.exited) checkTimer();
+    handOver();
+    judged.digest = host.output.digest(watchedFds);
+    return { ending, timing: { ...timing, blocks: told.blocks.splice(0) } };
+  },
+  async batch(batch) {
+    const finish = openMeter(batch.keeps_each);
+    if (batch.pace !== "alone" && !job.times_instances) runDriver(batch);
+    else await callByCall(operation, batch.n, batch.calls, check, drive.span ? "span" : "call");
+    const timing = finish(batch.calls * batch.n);
+    checkTimer();
+    return { ...timing, floor_ns: timing.floor_ns + batch.calls * LOOP_FLOOR_NS };
+  },
+  memories: () => kind.core.memories.map((name) => live.guest?.[name]).filter(Boolean),
 };

@@ -22,7 +22,7 @@ function frameOf({ callFrame: { functionName, url, lineNumber } }) {
   if (url.startsWith("wasm://")) return { name: functionName.replace(/^\$/, ""), kind: "own" };
   const name = functionName || (url ? `${path.basename(url)}:${lineNumber + 1}` : "(anonymous)");
   // A wrapper's name holds its signature.
-  return { name: name.replace(/^((?:js|wasm)-to-(?:js|wasm)).*/, "($1)"), kind: job.code.script ? "glue" : "host" };
+  return { name: name.replace(/^((?:js|wasm)-to-(?:js|wasm)).*/, "($1)"), kind: job.setup.code.script ? "glue" : "host" };
 }
 
 /** Innermost first. Empty for a sample that is not the case's. @param {ProfileNode[]} stack @returns {Frame[]} */
@@ -30,7 +30,9 @@ function framesOf(stack) {
   if (stack[0].callFrame.functionName === "(garbage collector)") return [{ name: "(garbage collection)", kind: "gc" }];
   const isOurs = (/** @type {ProfileNode} */ node) => node.callFrame.url.startsWith(OURS);
   const caller = stack.findIndex((node) => isOurs(node) && CALLERS.includes(node.callFrame.functionName));
-  if (caller >= 0) return isOurs(stack[caller - 1] ?? stack[0]) ? [] : stack.slice(0, caller).map(frameOf);
+  const isDriver = (/** @type {ProfileNode} */ node) => /^wasm:.*wasmbench-(driver|supplier)/.test(node.callFrame.url);
+  const above = stack.slice(0, Math.max(caller, 0)).filter((node) => !isDriver(node));
+  if (caller >= 0) return isOurs(above[above.length - 1] ?? stack[caller]) ? [] : above.map(frameOf);
   // An async case goes on without us below it.
   const isCase = !stack.some(isOurs) && stack.some((node) => /^(file|wasm):/.test(node.callFrame.url));
   return isCase ? stack.slice(0, -1).map(frameOf) : [];

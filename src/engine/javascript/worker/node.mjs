@@ -16,11 +16,11 @@ if (job.purpose !== "phases") {
   v8.setFlagsFromString(`--no-wasm-lazy-compilation ${tiers}`);
 }
 
-const files = job.code.script ? undefined : await import("./node-files.mjs");
+const files = job.setup.code.script ? undefined : await import("./node-files.mjs");
 // Once used, Node's own lazy loading belongs to the memory baseline.
 new WASI({ version: "preview1" });
 new WebAssembly.Instance(new WebAssembly.Module(Buffer.from("\0asm\x01\0\0\0")));
-if (job.code.script && job.purpose === "memory") await loadFetch();
+if (job.setup.code.script && job.purpose === "memory") await loadFetch();
 
 /** Node's `fetch` compiles a module in the background, which takes some 20 MB until it is done. */
 async function loadFetch() {
@@ -34,7 +34,7 @@ async function loadFetch() {
 }
 
 /** @type {Partial<import("./context.mjs").Host>} */
-export const own = {
+export const abilities = {
   wasi(memory) {
     const { args, env, dirs, stdin: input } = job.guest;
     const preopens = Object.fromEntries(dirs.map((dir) => [dir.guest, dir.host]));

@@ -16,6 +16,8 @@ function withTextPaths(key, value) {
 
 /** The last argument is a descriptor to read it from. @type {import("./context.mjs").Job} */
 const job = JSON.parse(fs.readFileSync(Number(process.argv.pop()), "utf8"), withTextPaths);
+/** By the number of the output. */
+const descriptors = [0, 1, 2, fs.openSync(job.returned, "a")];
 const chunk = Buffer.alloc(65536, 1);
 
 /** @param {string} file @param {RegExp} pattern @returns {number} NaN where there is no such file */
@@ -64,8 +66,8 @@ const host = {
   read: async (file) => new Uint8Array(fs.readFileSync(file)),
   urlOf: (file) => pathToFileURL(file).href,
   output: {
-    clear: () => [1, 2].forEach((fd) => fs.fstatSync(fd).size && fs.ftruncateSync(fd, 0)),
-    write: (fd, bytes) => fs.writeFileSync(fd, bytes),
+    clear: () => descriptors.slice(1).forEach((fd) => fs.fstatSync(fd).size && fs.ftruncateSync(fd, 0)),
+    write: (fd, bytes) => fs.writeFileSync(descriptors[fd], bytes),
     digest,
   },
   wasi: () => {
@@ -81,8 +83,8 @@ const host = {
   }),
 };
 configure(job, host);
-Object.assign(host, (await import(process.versions.bun ? "./bun.mjs" : "./node.mjs")).own);
-if (job.code.script) welcome(job.code.script.path);
+Object.assign(host, (await import(process.versions.bun ? "./bun.mjs" : "./node.mjs")).abilities);
+if (job.setup.code.script) welcome(job.setup.code.script.path);
 const { answer, failRequest } = await import("./worker.mjs");
 
 process.on("uncaughtException", failRequest).on("unhandledRejection", failRequest);

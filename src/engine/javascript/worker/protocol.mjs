@@ -4,23 +4,29 @@
  * @typedef {import("./context.mjs").WasmNumber} WasmNumber
  * @typedef {{returned?: WasmNumber[], exited?: number, trapped?: string}} Ending
  * @typedef {{ops: number, ns: number, wall_ns: number, cpu_ns: number, total_ns: number, floor_ns: number,
- *   singles: number[], tally?: object, stacks?: object[][]}} Timing
- * @typedef {{ending?: Ending, timing?: Timing, linear_bytes?: number, memory_bytes?: number[],
- *   heap_bytes?: number, phase_ns?: Record<string, number>}} Answer
+ *   singles: number[], was_controlled: boolean, events: any[], blocks?: object[], stacks?: object[][]}} Timing
+ * @typedef {{calls: number, n: number, pace: string, keeps_each: boolean}} Batch
  *
  * @typedef {object} Program A core module or a script.
+ * @property {() => Promise<void>} [start] Before the memory baseline is taken.
  * @property {(recompile: boolean) => Promise<void>} load
- * @property {() => Promise<Answer>} call
- * @property {(ops: number, keepEach: boolean) => Promise<Timing>} batch
+ * @property {() => Promise<{ending: Ending, timing: Timing, phase_ns?: Record<string, number>}>} call
+ * @property {(batch: Batch) => Promise<Timing>} batch
  * @property {() => WebAssembly.Memory[]} memories
- * @property {(request: {request: string}) => Promise<Answer>} [phase]
+ * @property {(request: string) => Promise<Timing>} [phase]
  */
 
 /** Ends a request with one of the protocol's faults. */
 export class Fault {
-  /** @param {object} body */
+  /** @param {any} body */
   constructor(body) {
     this.body = body;
+  }
+
+  /** The same, for the call with this number. @param {number} call */
+  numbered(call) {
+    if (this.body.malformed) this.body.malformed.call = call;
+    return this;
   }
 }
 
@@ -55,7 +61,7 @@ export function toBits(ty, value) {
 export function guestFrames(error) {
   const lines = String(error?.stack ?? "").split("\n").map((line) => line.trim());
   const isOurs = (/** @type {string} */ line) =>
-    line.includes(new URL(".", import.meta.url).pathname) || /wasmbench-driver|node:internal|\(native/.test(line);
+    line.includes(new URL(".", import.meta.url).pathname) || /wasmbench-(driver|supplier)|node:internal|\(native/.test(line);
   return lines.filter((line) => /^at |@/.test(line) && !isOurs(line));
 }
 

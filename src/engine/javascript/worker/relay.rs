@@ -1,7 +1,7 @@
 //! Stands between the parent and a browser's Web Worker, so that to the parent it is a process.
 
 use crate::worker::output::Outputs;
-use crate::worker::protocol::Job;
+
 use anyhow::{Context, Result, anyhow, bail};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::convert::Infallible;
@@ -22,14 +22,13 @@ pub struct Order<'a> {
     pub is_steadied: bool,
 }
 
-pub fn run(order: &Order, job: &Job, outputs: &Outputs) -> Result<Infallible> {
+pub fn run(order: &Order, job: String, outputs: &Outputs) -> Result<Infallible> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let secret = format!("/{:032x}", rand::random::<u128>());
     let _lifeline = ask_for_worker(order, &format!("ws://{}{secret}", listener.local_addr()?))?;
     let mut browser = accept(&listener, &secret)?;
     let parent = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-    let requests =
-        [Ok(serde_json::to_string(job)?)].into_iter().chain(BufReader::new(&parent).lines());
+    let requests = [Ok(job)].into_iter().chain(BufReader::new(&parent).lines());
     for request in requests {
         outputs.clear()?;
         let lost = "the browser or its page has ended, perhaps for lack of memory";
@@ -37,9 +36,9 @@ pub fn run(order: &Order, job: &Job, outputs: &Outputs) -> Result<Infallible> {
         let reply = loop {
             match browser.read().context(lost)? {
                 Message::Text(reply) => break reply,
-                // Its first byte is the descriptor that the rest was written to.
-                Message::Binary(bytes) if !bytes.is_empty() => {
-                    outputs.0[usize::from(bytes[0] == 2)].append(&bytes[1..])?;
+                // Its first byte says which output the rest is.
+                Message::Binary(ref bytes) if let [stream @ ..3, rest @ ..] = &bytes[..] => {
+                    outputs.0[usize::from(*stream)].append(rest)?
                 }
                 _ => {}
             }

@@ -1,6 +1,6 @@
 // What a script's case returns, as wasmbench sees it: a number, output, or nothing.
 
-import { host, job } from "./context.mjs";
+import { RETURNED, host, job } from "./context.mjs";
 import { toBits } from "./protocol.mjs";
 
 /** @type {Record<string, (value: number | bigint) => boolean>} */
@@ -34,31 +34,37 @@ export function asOutput(value) {
   return isPlain ? JSON.stringify(value, (_, own) => (typeof own === "bigint" ? String(own) : own)) : undefined;
 }
 
-/** Makes a result the worker's output, in place of what the script has printed.
+/** Hands a result to the parent. What the script has printed no longer counts.
  * @param {any} value @returns {import("./protocol.mjs").Ending} */
 export function publish(value) {
   const number = asNumber(value);
   const output = number ? undefined : asOutput(value);
   host.output.clear();
-  if (output) host.output.write(1, typeof output === "string" ? new TextEncoder().encode(output) : output);
+  if (output) host.output.write(RETURNED, typeof output === "string" ? new TextEncoder().encode(output) : output);
   return { returned: number ? [number] : [] };
 }
 
 /** @param {Uint8Array} one @param {Uint8Array} other */
-function areSameBytes(one, other) {
+export function areSameBytes(one, other) {
   if (one.length !== other.length) return false;
   if (globalThis.Buffer) return Buffer.compare(one, other) === 0;
   for (let i = 0; i < one.length; i++) if (one[i] !== other[i]) return false;
   return true;
 }
 
-/** What every later result is held to, given the one that wasmbench has judged.
+/** Without a rule, a number must be the one that the parent has judged.
+ * @param {import("./context.mjs").Rule | undefined} rule @param {any} judged @returns {(value: any) => boolean} */
+export function numberRule(rule, judged) {
+  if (rule?.rule === "between") return (value) => value >= rule.low && value <= rule.high;
+  return rule?.rule === "any" ? () => true : (value) => Object.is(value, judged);
+}
+
+/** What every later result of a script is held to, given the one that the parent has judged.
  * @param {any} judged @returns {(value: any) => boolean} */
 export function ruleAfter(judged) {
   const rule = job.rules?.[0];
-  if (rule?.rule === "between") return (value) => value >= rule.low && value <= rule.high;
-  if (!job.watched[0] && (!rule || rule.rule === "any")) return () => true;
-  if (asNumber(judged)) return (value) => Object.is(value, judged);
+  if (!job.watched[RETURNED - 1] && !rule) return () => true;
+  if (asNumber(judged)) return numberRule(rule, judged);
   const output = asOutput(judged);
   if (!(output instanceof Uint8Array)) return (value) => asOutput(value) === output;
   // A view of the module's memory would change with the next call.

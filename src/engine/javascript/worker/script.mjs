@@ -1,6 +1,8 @@
 // Drives an export of a script.
 
+import { callByCall, progress } from "./calls.mjs";
 import { host, job } from "./context.mjs";
+import { report } from "./events.mjs";
 import { Fault, guestFrames } from "./protocol.mjs";
 import { asNumber, publish, ruleAfter } from "./results.mjs";
 import { begin, end, openMeter } from "./timer.mjs";
@@ -9,21 +11,20 @@ import { liveMemories, phaseNs, watchWebAssembly } from "./watch.mjs";
 /** @typedef {import("../../../../guest/js/wasmbench.js").Case<any, any>} Case */
 
 const { drive } = job;
-const script = /** @type {NonNullable<typeof job.code.script>} */ (job.code.script);
+const script = /** @type {NonNullable<typeof job.setup.code.script>} */ (job.setup.code.script);
 const LOOP_FLOOR_NS = 1;
 /** A script that misses one of these was written for another kind of runtime. */
 const PLATFORM_GLOBALS =
   /\b(require|process|Buffer|global|module|__dirname|__filename|Bun|Deno|window|document|self|location|navigator|XMLHttpRequest|Worker|importScripts|OffscreenCanvas|ImageData)\b/;
 
 /** @type {Case} */
-let own;
+let subject;
 /** What `setup` gave. @type {any} */
 let input;
 /** @type {(value: any) => boolean} */
 let isRight = () => true;
 let needsCallByCall = true;
-/** The call of this request that is under way. */
-let call = 0;
+
 /** Keeps the compiler from dropping a result that nothing checks. @type {any} */
 export let latest;
 
@@ -40,7 +41,7 @@ export function faultOf(error) {
   const isForeign = error instanceof ReferenceError && PLATFORM_GLOBALS.test(error.message);
   if (isForeign || error instanceof WebAssembly.CompileError) return new Fault({ unsupported: String(error) });
   const trapped = [String(error).replaceAll("\n", " "), ...guestFrames(error)].join("\n");
-  return new Fault({ deviated: { ending: { trapped }, call } });
+  return new Fault({ deviated: { ending: { trapped }, call: progress.call } });
 }
 
 /** wasmbench has read the cases from the script's text. None may go missing that way.
@@ -57,40 +58,17 @@ function caseAmong(exports) {
 }
 
 async function load() {
-  call = 0;
   const exports = await import(host.urlOf(script.path)).catch((error) => {
     // A browser does not say which import it could not get.
     throw script.obstacle && error instanceof TypeError ? new Fault(script.obstacle) : error;
   });
-  own = caseAmong(exports);
-  input = own.setup ? await own.setup(drive.size ?? 0) : (drive.size ?? undefined);
+  subject = caseAmong(exports);
+  input = subject.setup ? await subject.setup(drive.size ?? 0) : (drive.size ?? undefined);
 }
 
 /** @param {any} value */
 function deviate(value) {
-  throw new Fault({ deviated: { ending: publish(value), call } });
-}
-
-/** The profiler knows by this name what to leave out. @template T @param {() => T} work @returns {T} */
-const outsideTimer = (work) => work();
-
-/** One timed span for each call, with the hooks and `check` outside.
- * @param {number} ops @param {(value: any) => void} check */
-async function callByCall(ops, check) {
-  const { setupEach, teardownEach } = own;
-  for (call = 1; call <= ops; call++) {
-    const argument = setupEach ? await outsideTimer(() => setupEach(input)) : input;
-    begin("call");
-    /** @type {any} */
-    let value = own.run(argument);
-    if (typeof value?.then === "function") {
-      needsCallByCall = true;
-      value = await value;
-    }
-    end();
-    outsideTimer(() => check(value));
-    if (teardownEach) await outsideTimer(() => teardownEach(argument, value));
-  }
+  throw new Fault({ deviated: { ending: publish(value), call: progress.call } });
 }
 
 /** Returns the calls that are left where a result is wrong. It is small, so that it is compiled soon.
@@ -106,48 +84,46 @@ function loop(run, check, left) {
 /** @param {number} ops */
 function together(ops) {
   begin("calls");
-  call = 1;
-  const left = loop(own.run, isRight, ops);
+  progress.call = 1;
+  const left = loop(subject.run, isRight, ops);
   end();
-  call = ops - left + 1;
+  progress.call = ops - left + 1;
   if (left) deviate(latest);
 }
 
-/** @param {Case["bytes"]} amount */
-const perOperation = (amount) => {
-  const value = typeof amount === "function" ? amount(input) : amount;
-  return value === undefined ? null : Math.round(value);
-};
+function declareWork() {
+  for (const [event, amount] of Object.entries({ Bytes: subject.bytes, Items: subject.items })) {
+    const value = () => Math.round(typeof amount === "function" ? amount(input) : Number(amount));
+    if (amount !== undefined) report(() => ({ [event]: value() }));
+  }
+}
 
 /** @type {import("./protocol.mjs").Program} */
 export const program = {
   load,
   async call() {
     const finish = openMeter(false);
-    let ending;
-    needsCallByCall = Boolean(own.setupEach || own.teardownEach);
-    await callByCall(1, (value) => {
-      needsCallByCall ||= !asNumber(value) && value !== undefined;
+    let ending = {};
+    needsCallByCall = Boolean(subject.setupEach || subject.teardownEach);
+    await callByCall(subject, input, 1, (value) => {
+      needsCallByCall ||= progress.hasWaited || (!asNumber(value) && value !== undefined);
       isRight = ruleAfter(value);
       ending = publish(value);
     });
-    const timing = finish(1);
-    if (job.purpose === "events") {
-      timing.tally = { bytes_per_op: perOperation(own.bytes), items_per_op: perOperation(own.items) };
-    }
-    return { ending, timing, phase_ns: phaseNs };
+    declareWork();
+    return { ending, timing: finish(1), phase_ns: phaseNs };
   },
-  async batch(ops, keepEach) {
-    if (job.purpose === "events") return /** @type {any} */ ((await this.call()).timing);
+  async batch({ calls, pace, keeps_each }) {
     host.output.clear();
-    const finish = openMeter(keepEach);
-    if (needsCallByCall || keepEach) {
-      await callByCall(ops, (value) => void (isRight(value) || deviate(value)));
+    const finish = openMeter(keeps_each);
+    if (needsCallByCall || pace !== "together") {
+      await callByCall(subject, input, calls, (value) => void (isRight(value) || deviate(value)));
     } else {
-      together(ops);
+      together(calls);
     }
-    const timing = finish(ops);
-    return { ...timing, floor_ns: timing.floor_ns + ops * LOOP_FLOOR_NS };
+    declareWork();
+    const timing = finish(calls);
+    return { ...timing, floor_ns: timing.floor_ns + calls * LOOP_FLOOR_NS };
   },
   memories: liveMemories,
 };

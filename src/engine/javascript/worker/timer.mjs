@@ -1,6 +1,7 @@
 // Time, as in worker/timer.rs and worker/timing.rs.
 
 import { host } from "./context.mjs";
+import { report, takeEvents, wanted } from "./events.mjs";
 import { Fault } from "./protocol.mjs";
 
 /** @typedef {import("./protocol.mjs").Timing} Timing */
@@ -11,7 +12,7 @@ const wallNs = () => performance.now() * 1e6;
 const cpuNs = host.cpuNs ?? (() => NaN);
 
 // Only numbers, so that timing a call allocates nothing.
-export const timer = {
+const timer = {
   /** @type {"" | "call" | "span" | "calls"} */
   bracket: "",
   isRunning: false,
@@ -28,21 +29,34 @@ export const timer = {
   misuse: "",
 };
 
-export function start() {
+/** @param {string} name Of a tick, as in worker/tick.rs. */
+function tick(name) {
+  if (wanted) reportTick(name);
+}
+const reportTick = (/** @type {string} */ Tick) => report(() => ({ Tick }));
+
+export function start(name = "Started") {
   timer.isRunning = true;
   timer.sinceCpu = cpuNs();
+  tick(name);
   timer.sinceWall = wallNs();
 }
 
 export function stop() {
   if (!timer.isRunning) return;
   const wall = wallNs() - timer.sinceWall;
+  tick("Stopped");
   const cpu = cpuNs() - timer.sinceCpu;
   // The CPU clock steps in microseconds, so only a larger difference shows a pause.
   timer.callRunning += wall > cpu + 2000 ? cpu : wall;
   timer.callWall += wall;
   timer.stretches += 1;
   timer.isRunning = false;
+}
+
+export function restart() {
+  timer.callWall = timer.callRunning = 0;
+  start("Restarted");
 }
 
 /** @param {number} ns What the guest has measured. */
@@ -57,12 +71,14 @@ export function begin(bracket) {
   timer.bracket = bracket;
   timer.isRunning = false;
   timer.callWall = timer.callRunning = 0;
+  tick("CallBegan");
   if (bracket !== "span") start();
 }
 
 export function end() {
   stop();
   if (!timer.bracket) return;
+  tick("CallEnded");
   if (timer.bracket === "span" && !timer.stretches) timer.misuse ||= "it never called bench.start";
   timer.allWall += timer.callWall;
   timer.allRunning += timer.callRunning;
@@ -70,15 +86,15 @@ export function end() {
   timer.bracket = "";
 }
 
-/** @param {string} name @param {boolean | undefined} mustBeRunning @param {(value: any) => void} action */
-export const control = (name, mustBeRunning, action) => (/** @type {any} */ value) => {
+/** @param {string} name @param {boolean | undefined} mustBeRunning @param {() => void} action */
+export const control = (name, mustBeRunning, action) => () => {
   if (!timer.bracket || (name.startsWith("bench.") && timer.bracket !== "span")) return;
   timer.wasControlled = true;
   if (timer.bracket === "calls") return;
   if (mustBeRunning === !timer.isRunning) {
     timer.misuse ||= `${name} was called while the timer was ${timer.isRunning ? "running" : "stopped"}`;
   }
-  action(value);
+  action();
 };
 
 /** Returns what turns the brackets from now on into a timing.
@@ -93,16 +109,18 @@ export function openMeter(keepEach) {
     const offCore = Math.max(wall - running, 1);
     const slept = Math.max(offCore - (Number(after?.waited) - Number(before?.waited) || 0), 0);
     const ownShare = after?.sleeps === before?.sleeps ? 0 : slept / offCore;
-    const own = (/** @type {number[]} */ [all, onCore]) => Math.round(onCore + (all - onCore) * ownShare);
-    const ns = own([timer.allWall, timer.allRunning]);
+    const withoutWaiting = (/** @type {number[]} */ [all, onCore]) => Math.round(onCore + (all - onCore) * ownShare);
+    const ns = withoutWaiting([timer.allWall, timer.allRunning]);
     return {
       ops,
       ns,
       wall_ns: Math.round(timer.allWall),
       cpu_ns: Math.round(timer.allRunning),
-      total_ns: Math.max(ns, own([wall, running])),
+      total_ns: Math.max(ns, withoutWaiting([wall, running])),
       floor_ns: timer.stretches * CLOCK_FLOOR_NS,
-      singles: timer.singles?.map(own) ?? [],
+      singles: timer.singles?.map(withoutWaiting) ?? [],
+      was_controlled: timer.wasControlled,
+      events: takeEvents(),
     };
   };
 }

@@ -103,6 +103,5 @@ export function withoutFiles(memory, input) {
     if (name === "fd_fdstat_get" && args[0] === 3) return bytes(args[1], 24).fill(0xff, 8).set([3, 0, 0, 0]), SUCCESS;
     return name in calls ? (calls[name](...args) ?? SUCCESS) : NOT_SUPPORTED;
   };
-  const wanted = job.code.wasm.imported.filter((own) => own.module === "wasi_snapshot_preview1");
-  return { calls: Object.fromEntries(wanted.map(({ name }) => [name, supply(name)])), start() {}, close() {} };
+  return { calls: new Proxy({}, { get: (_, name) => supply(String(name)) }), start() {}, close() {} };
 }

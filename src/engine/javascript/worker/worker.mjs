@@ -1,16 +1,13 @@
 // Answers wasmbench's requests, on any JavaScript runtime.
 
+import { progress } from "./calls.mjs";
 import { host, job } from "./context.mjs";
 import { Fault } from "./protocol.mjs";
 
-/**
- * @typedef {import("./protocol.mjs").Answer} Answer
- * @typedef {{request: string, recompile: boolean, ops: number, singly: boolean, interval_ns: number}} Request
- */
+/** @typedef {import("./protocol.mjs").Batch & {request: string, recompile: boolean, interval_ns: number}} Request */
 
-const scripts = job.code.script ? await import("./script.mjs") : undefined;
-const { program } = scripts ?? (await import("./module.mjs"));
-
+const isScript = Boolean(job.setup.code.script);
+const { program, faultOf } = await (isScript ? import("./script.mjs") : import("./module.mjs"));
 let samplingIntervalNs = 0;
 /** Before the script is loaded. @type {number | undefined} */
 let ownHeapBytes;
@@ -20,39 +17,39 @@ let fail = () => {};
 /** For an exception or a rejection that nothing has caught. @param {any} error */
 export const failRequest = (error) => fail(error);
 
-/** @returns {Answer} */
-function memory() {
+function held() {
   // Dropped instances would otherwise count as memory.
   if (job.purpose === "memory") host.collectGarbage?.();
-  const sizes = program.memories().map((own) => own.buffer.byteLength);
-  const all = scripts && job.purpose === "memory" ? host.heapBytes?.() : undefined;
+  const sizes = program.memories().map((memory) => memory.buffer.byteLength);
+  const all = isScript && job.purpose === "memory" ? host.heapBytes?.() : undefined;
   const heap = all && Math.max(all - (ownHeapBytes ??= all), 0);
-  const linear = scripts && !sizes.length ? undefined : sizes.reduce((sum, bytes) => sum + bytes, 0);
+  const linear = isScript && !sizes.length ? undefined : sizes.reduce((sum, bytes) => sum + bytes, 0);
   return { linear_bytes: linear, memory_bytes: sizes, heap_bytes: heap };
 }
 
-/** @param {Request} request @returns {Promise<Answer>} */
+/** @param {Request} request @returns {Promise<object | null>} */
 async function perform(request) {
-  const batch = () => program.batch(request.ops, request.singly);
+  progress.call = 0;
   switch (request.request) {
     case "start":
-      return memory();
+      await program.start?.();
+      return held(), null;
     case "load":
       await program.load(request.recompile);
-      return memory();
+      return held();
     case "call":
-      return { ...(await program.call()), ...memory() };
+      return { ...(await program.call()), held: held() };
     case "batch": {
-      if (!samplingIntervalNs || !host.sample) return { timing: await batch() };
-      const [timing, stacks] = await host.sample(samplingIntervalNs, batch);
-      return { timing: { ...timing, stacks: stacks.map((frames) => frames.map((frame) => ({ Named: frame }))) } };
+      if (!samplingIntervalNs || !host.sample) return program.batch(request);
+      const [timing, stacks] = await host.sample(samplingIntervalNs, () => program.batch(request));
+      return { ...timing, stacks: stacks.map((frames) => frames.map((frame) => ({ Named: frame }))) };
     }
     case "sample_every":
       samplingIntervalNs = request.interval_ns;
-      return {};
+      return null;
     default:
       if (!program.phase) throw new Fault({ unsupported: `it has no ${request.request}` });
-      return program.phase(request);
+      return program.phase(request.request);
   }
 }
 
@@ -66,8 +63,6 @@ export async function answer(line) {
     });
     return { reply: JSON.stringify({ Ok: done }), showsOutput: request.request === "call" };
   } catch (error) {
-    const fault = scripts ? scripts.faultOf(error) : error;
-    const body = fault instanceof Fault ? fault.body : { error: String(fault) };
-    return { reply: JSON.stringify({ Err: body }), showsOutput: true };
+    return { reply: JSON.stringify({ Err: faultOf(error).body }), showsOutput: true };
   }
 }
