@@ -131,7 +131,7 @@ fn find_project(task: Task, shared: &Shared) -> Result<Project> {
             Ok(Project::builtin())
         }
         // CI must never pass on our cases instead of the user's.
-        None => Err(project::missing_suite(task.command().name())),
+        None => Err(project::missing_suite(&task.command().to_string())),
     }
 }
 

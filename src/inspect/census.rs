@@ -4,12 +4,13 @@ use super::names;
 use crate::record::Class;
 use anyhow::Result;
 use std::collections::{BTreeMap, HashMap};
+use strum::VariantArray;
 use wasmparser::{
     ExternalKind, FunctionBody, KnownCustom, Name, Operator, Parser, Payload, TypeRef,
 };
 
-/// Counts in the order of [`Class::EACH`].
-pub type Classes = [u64; Class::EACH.len()];
+/// Counts in the order of [`Class::VARIANTS`].
+pub type Classes = [u64; Class::VARIANTS.len()];
 
 pub struct Function<'a> {
     /// From the name section, or else an export's, or else `func[N]`. An import's is `module.name`.
@@ -100,7 +101,7 @@ pub fn count(operator: &Operator, classes: &mut Classes) {
     let (loads, stores) =
         (has_prefix("load") || has_prefix("rmw"), has_prefix("store") || has_prefix("rmw"));
     let is_indirect = has(&["call"]) && has(&["indirect", "ref"]);
-    for (class, total) in Class::EACH.into_iter().zip(classes) {
+    for (class, total) in Class::VARIANTS.iter().copied().zip(classes) {
         *total += u64::from(match class {
             Class::All => !matches!(words[..], ["block" | "loop" | "else" | "end" | "nop"]),
             Class::Calls => has(&["call"]) && !is_indirect,
@@ -121,7 +122,7 @@ pub fn count(operator: &Operator, classes: &mut Classes) {
 }
 
 pub fn by_class<T>(counts: impl IntoIterator<Item = T>) -> BTreeMap<Class, T> {
-    Class::EACH.into_iter().zip(counts).collect()
+    Class::VARIANTS.iter().copied().zip(counts).collect()
 }
 
 impl Function<'_> {

@@ -2,33 +2,25 @@
 
 use super::Phase;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 use std::fmt;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Side {
     Base,
     Head,
 }
 
-impl fmt::Display for Side {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Base => "base",
-            Self::Head => "head",
-        })
-    }
-}
-
 /// Names a variant within its case.
+#[skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Role {
     pub engine: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub side: Option<Side>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build: Option<String>,
 }
 
@@ -42,9 +34,12 @@ impl fmt::Display for Role {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::IntoStaticStr,
+)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Metric {
     /// Time per operation
     Time,
@@ -145,24 +140,7 @@ impl Metric {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Time => "time",
-            Self::Fuel => "fuel",
-            Self::Memory => "memory",
-            Self::LinearMemory => "linear-memory",
-            Self::Size => "size",
-            Self::GzipSize => "gzip-size",
-            Self::BrotliSize => "brotli-size",
-            Self::CodeSize => "code-size",
-            Self::Validate => "validate",
-            Self::Compile => "compile",
-            Self::Serialise => "serialise",
-            Self::Deserialise => "deserialise",
-            Self::DeserialiseFile => "deserialise-file",
-            Self::Instantiate => "instantiate",
-            Self::FirstCall => "first-call",
-            Self::FirstResult => "first-result",
-        }
+        self.into()
     }
 
     /// This metric's figure for a variant, where it was measured.
@@ -182,9 +160,10 @@ impl Metric {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Verdict {
     Worse,
     Better,
@@ -194,15 +173,11 @@ pub enum Verdict {
 
 impl Verdict {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Worse => "worse",
-            Self::Better => "better",
-            Self::Same => "same",
-            Self::Inconclusive => "inconclusive",
-        }
+        self.into()
     }
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Comparison {
@@ -210,24 +185,17 @@ pub struct Comparison {
     pub subject: Role,
     pub baseline: Role,
     /// Subject cost ÷ baseline cost: above 1 is worse.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ratio: Option<f64>,
     /// The two costs, baseline first, where they are not the variants' usual figures.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub costs: Option<(f64, f64)>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub low: Option<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub high: Option<f64>,
     /// A fraction, such as 0.95; 1 for an exact count.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<f64>,
     /// A fraction: 0.02 is 2%.
     pub threshold: f64,
     /// Absent when the two figures cannot be compared; `message` says why.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
 

@@ -2,10 +2,14 @@
 
 use super::is_false;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::IntoStaticStr,
+)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Scope {
     /// One instance serves every iteration
     Call,
@@ -17,41 +21,29 @@ pub enum Scope {
 
 impl Scope {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Call => "call",
-            Self::Instance => "instance",
-            Self::Load => "load",
-        }
+        self.into()
     }
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Memory {
     pub scope: Scope,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resident_bytes: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peak_bytes: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub linear_bytes: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub growth_bytes_per_op: Option<f64>,
     /// Of each linear memory after the last iteration, on a JavaScript runtime.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub each_linear_bytes: Vec<u64>,
     /// What a script's objects take after a collection, beyond the runtime's own.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub js_heap_bytes: Option<u64>,
     /// What the worker and its engine hold privately before anything is loaded. It is not part of
     /// `resident_bytes`. For another runtime, it is all that is resident with an empty module.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runtime_bytes: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub breakdown: Option<Breakdown>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leak: Option<Leak>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instances: Option<Instances>,
     pub iterations: Vec<MemorySample>,
     /// In `compare`, the `resident_bytes` of each fresh worker.
@@ -59,17 +51,14 @@ pub struct Memory {
     pub rounds: Vec<u64>,
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct MemorySample {
     pub warmup: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resident_bytes: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peak_bytes: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub linear_bytes: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub js_heap_bytes: Option<u64>,
 }
 
@@ -86,15 +75,14 @@ pub struct Breakdown {
 }
 
 /// What a pass of many calls showed. It has either a rate or a bound.
+#[skip_serializing_none]
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Leak {
     pub ops: u64,
     /// Memory grew steadily, by this much.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes_per_op: Option<f64>,
     /// It did not, and in the second half of the pass it grew by less than this.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bound_bytes_per_op: Option<f64>,
     /// It grows with each call of a `bench_*(n)`, whatever `n` is, so the rate is that of `n` = 1.
     #[serde(default, skip_serializing_if = "is_false")]
@@ -102,12 +90,12 @@ pub struct Leak {
 }
 
 /// What many live instances cost.
+#[skip_serializing_none]
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Instances {
     pub count: u64,
     /// The operations that an instance had made when it was measured.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub calls: Option<u64>,
     /// With the pages that all instances share.
     pub first_bytes: u64,
@@ -117,6 +105,5 @@ pub struct Instances {
     pub page_table_bytes: u64,
     pub per_gib: u64,
     /// How many a process has the address space and mappings for, if that is fewer.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub most_per_process: Option<u64>,
 }

@@ -26,6 +26,7 @@ pub use variant::{Batch, Counts, Size, SizeChange, Span, SpreadOf, Status, Time,
 pub use warning::WarningDetail;
 
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 use std::collections::{BTreeMap, HashSet};
 
 pub const FORMAT: u32 = 1;
@@ -42,6 +43,7 @@ pub const IDENTICAL_SIDES: &str = "both sides have the same module, inputs and e
 /// The [`Case::drive`] of a case that can have no expectation.
 pub const NO_RESULT_DRIVE: &str = "benchmark, with no result to check";
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Record {
@@ -58,7 +60,6 @@ pub struct Record {
     pub products: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Links::is_empty")]
     pub links: Links,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
     /// Some selected cases are missing, because the command was stopped or is still running.
     #[serde(default, skip_serializing_if = "is_false")]
@@ -70,7 +71,6 @@ pub struct Record {
     pub cases: Vec<Case>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub geomeans: Vec<Geomean>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tuning: Option<Tuning>,
 }
 
@@ -83,6 +83,7 @@ pub struct Tool {
     pub command: Command,
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -93,37 +94,30 @@ pub struct Machine {
     pub os: String,
     pub kernel: String,
     pub arch: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu: Option<String>,
     pub cores: usize,
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Commit {
     pub hash: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub side: Option<Side>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dirty: Option<bool>,
     /// When it was committed, in seconds since 1970.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<i64>,
     /// How many of its ancestors are no older. It orders commits that a rebase gave one date.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Links {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub log: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_request: Option<String>,
 }
 
@@ -141,25 +135,21 @@ pub struct Shard {
     pub count: usize,
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Case {
     pub name: String,
     /// How the module is driven, in words.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drive: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub twin: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expectation: Option<String>,
     /// In `compare`, the only side that has this case.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub only_in: Option<Side>,
     /// The expectations that `--bless` wrote.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blessed: Vec<String>,
     /// The wall time that the command spent on it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seconds: Option<f64>,
     pub variants: Vec<Variant>,
     #[serde(default)]

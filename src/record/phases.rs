@@ -1,6 +1,7 @@
 //! What it costs to get a module running.
 
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -33,35 +34,32 @@ impl Phase {
     }
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Phases {
     pub times: BTreeMap<Phase, PhaseTime>,
     /// Of the module, on one thread unless the engine's flags say otherwise.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub compile_bytes_per_second: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub compile_peak_bytes: Option<u64>,
     /// Cranelift's own time in each pass of one compilation, the longest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub passes: Vec<Pass>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub gc: Option<Collections>,
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct PhaseTime {
     /// The first run in a fresh process.
     pub cold_ns: f64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warmup_ns: Option<f64>,
     pub warmup_runs: usize,
     pub mean_ns: f64,
     pub min_ns: f64,
     pub max_ns: f64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stddev_ns: Option<f64>,
     pub p50_ns: f64,
     pub p90_ns: f64,

@@ -2,13 +2,16 @@
 
 use super::{Role, Verdict};
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 use std::collections::BTreeMap;
 
 /// The name of a function that has none.
 pub const UNNAMED: &str = "(unnamed)";
 
 /// Kinds of instruction. They overlap: a shift is also a binary operation.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::VariantArray,
+)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Class {
@@ -29,23 +32,7 @@ pub enum Class {
     Simd,
 }
 
-impl Class {
-    pub const EACH: [Self; 12] = [
-        Self::All,
-        Self::Calls,
-        Self::IndirectCalls,
-        Self::Shifts,
-        Self::Multiplications,
-        Self::Subtractions,
-        Self::Divisions,
-        Self::Binary,
-        Self::Loads,
-        Self::Stores,
-        Self::Branches,
-        Self::Simd,
-    ];
-}
-
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -58,11 +45,8 @@ pub struct Profile {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stacks: Vec<Stack>,
     /// How much longer a sampled batch took than the plain one beside it, as a fraction.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub sampling_slowdown: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cachegrind: Option<Cachegrind>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub massif: Option<Massif>,
 }
 
@@ -72,27 +56,23 @@ impl Profile {
     }
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Function {
     pub name: String,
     pub kind: Kind,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub size_bytes: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub code_bytes: Option<u64>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub instructions: BTreeMap<Class, u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub calls_per_op: Option<f64>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub executed_per_op: BTreeMap<Class, f64>,
     /// Its share of the samples, times the time per operation.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub self_ns: Option<f64>,
     /// With what it calls.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub total_ns: Option<f64>,
 }
 
@@ -162,6 +142,7 @@ pub struct Difference {
     pub notes: Vec<String>,
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Part {
@@ -172,7 +153,6 @@ pub struct Part {
     /// Of the difference of those two, at 95%, from the number of samples alone.
     pub margin_ns: f64,
     /// Of the whole difference. Absent where that may be nothing.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub share: Option<f64>,
     /// What is counted here because only one side has it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -180,6 +160,7 @@ pub struct Part {
 }
 
 /// What one engine setting does to the time.
+#[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct WhatIf {
@@ -187,7 +168,6 @@ pub struct WhatIf {
     pub flags: String,
     #[serde(flatten)]
     pub effect: Option<Effect>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
 

@@ -2,20 +2,20 @@
 
 use super::{Size, is_false};
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Tuning {
     /// The user's own comes first. Every ratio is to that.
     pub builds: Vec<Build>,
     /// The name of the simplest build that no other is clearly faster than.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fastest: Option<String>,
     /// The builds that cannot be told from that one in time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tied: Vec<String>,
     /// The name of the simplest build that is within 1% of the least size under brotli.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub smallest: Option<String>,
     /// A fraction, for each interval.
     pub confidence: f64,
@@ -23,6 +23,7 @@ pub struct Tuning {
     pub notes: Vec<String>,
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Build {
@@ -33,19 +34,14 @@ pub struct Build {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub instructions: Vec<String>,
     /// Why it cannot win: it did not build, or changed a result.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
     /// Of what is shipped, without names or other custom sections.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub size: Option<Size>,
     /// The geometric mean over the cases and engines.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_ratio: Option<f64>,
     /// Only where it was measured again in the final rounds.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interval: Option<(f64, f64)>,
     /// The case that is most clearly slower than with the user's build, and its ratio.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hurts_most: Option<(String, f64)>,
     /// It reached the final rounds, and no other build beats it in both time and size.
     #[serde(default, skip_serializing_if = "is_false")]

@@ -4,54 +4,41 @@ use super::{
     Memory, Phases, Profile, RUN_METHOD, Role, Side, TWIN_ENGINE, WarningDetail, is_false,
 };
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 use std::collections::BTreeMap;
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Variant {
     pub engine: String,
     /// For a script's twin, the engine that it shares with the script.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub twin_of: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub side: Option<Side>,
     /// In `tune`, the build that it is of.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sha256: Option<String>,
     pub status: Status,
     /// Whether the results were held against an expectation.
     pub checked: bool,
     /// What the first call returned, if that is one integer.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<i64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     #[serde(default)]
     pub warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warning_details: Vec<WarningDetail>,
     /// The compiler, and its flags where the file states them.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub built_by: Option<String>,
     /// The flags of a wasmtime configuration, or another runtime's command.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub engine_flags: Option<String>,
     /// Of an engine other than the wasmtime that `tool` names.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub engine_version: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<Time>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory: Option<Memory>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub counts: Option<Counts>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub size: Option<Size>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub phases: Option<Phases>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<Profile>,
 }
 
@@ -88,9 +75,12 @@ impl Variant {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr,
+)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Status {
     #[default]
     Ok,
@@ -108,54 +98,37 @@ impl Status {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::Wrong => "wrong",
-            Self::Trapped => "trapped",
-            Self::Crashed => "crashed",
-            Self::TimedOut => "timed-out",
-            Self::Error => "error",
-            Self::Skipped => "skipped",
-        }
+        self.into()
     }
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Time {
     /// Times from different methods cannot be compared. The first method has no name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub method: Option<String>,
     /// The mean, without the time spent waiting for a core.
     pub ns_per_op: f64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub low: Option<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub high: Option<f64>,
     pub wall_ns_per_op: f64,
     pub cpu_ns_per_op: f64,
     pub ops_per_second: f64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes_per_second: Option<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub items_per_second: Option<f64>,
     pub ops: u64,
     /// How many instances were measured. A slow one that is rarer goes unseen.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instances: Option<u64>,
     /// The operations of the longest-lived instance. Work that is rarer goes unseen.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub longest_life_ops: Option<u64>,
     /// The measured operations of each instance, where what one costs depends on their number.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub span_ops: Option<u64>,
     /// The time of an instance's late calls over that of its early ones, if they clearly differ.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub growth: Option<f64>,
     /// The median first call of a fresh worker.
     pub cold_ns: f64,
     /// The mean time per operation during warm-up.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warmup_ns: Option<f64>,
     /// Warm-up operations over all rounds.
     pub warmup_ops: u64,
@@ -164,14 +137,12 @@ pub struct Time {
     /// Unmeasured operations of the long-lived instances that the rounds were planned from.
     pub pilot_ops: u64,
     /// What starting and ending the process cost an executable twin; not part of `ns_per_op`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub startup_ns: Option<f64>,
     pub spread_of: SpreadOf,
     pub spread_samples: usize,
     pub mean_ns: f64,
     pub min_ns: f64,
     pub max_ns: f64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stddev_ns: Option<f64>,
     pub p50_ns: f64,
     pub p90_ns: f64,
@@ -188,7 +159,6 @@ pub struct Time {
     pub layouts: usize,
     /// The time with the code moved by half a cache line over the time as it is, if they clearly
     /// differ. A rebuild may get either.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flipped_ratio: Option<f64>,
     /// Over the first long life: the operations so far, and the latest time of one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -251,19 +221,16 @@ impl Batch {
     }
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Counts {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fuel_per_op: Option<f64>,
     /// The operations that `fuel_per_op` is the mean of.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fuel_ops: Option<u64>,
     /// The mean over many more operations of one instance, which shows rare work.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub long_run_fuel_per_op: Option<f64>,
     /// How many those were. That follows from their fuel, and is the same on every machine.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub long_run_fuel_ops: Option<u64>,
     /// On the way there, at each power of two: the operations so far, and their mean fuel.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -271,17 +238,12 @@ pub struct Counts {
     /// For a module that draws random numbers, the same over instances that draw different ones.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fuel_by_instances: Vec<(u64, f64)>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub alloc_bytes_per_op: Option<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub alloc_calls_per_op: Option<f64>,
     /// The most that was allocated at once while the timer ran, set-up included.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peak_heap_bytes: Option<u64>,
     /// What the guest says that an operation handles.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes_per_op: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub items_per_op: Option<u64>,
     /// The guest's own, per operation.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -302,18 +264,16 @@ pub struct Span {
     pub exclusive_ns: f64,
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Size {
     /// The module in binary form, or the twin's file.
     pub bytes: u64,
     /// The code that the engine compiled.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code_bytes: Option<u64>,
     /// Compressed. A module that wasmbench built goes without its names here.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gzip_bytes: Option<u64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub brotli_bytes: Option<u64>,
 }
 

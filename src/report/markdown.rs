@@ -14,7 +14,7 @@ const MOST_BLOCK_BYTES: usize = 12_000;
 pub fn render(record: &Record, verbose: bool) -> String {
     let mut page = format!(
         "### wasmbench {}\n\n{}\n",
-        plain(record.tool.command.name()),
+        plain(&record.tool.command.to_string()),
         plain(&notes::headline(record))
     );
     if record.tool.command == Command::Run {
