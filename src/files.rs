@@ -97,13 +97,9 @@ pub fn script_stem(path: &Path) -> Option<PathBuf> {
         .then(|| rest.with_extension(""))
 }
 
-pub fn is_script(path: &Path) -> bool {
-    script_stem(path).is_some()
-}
-
 /// Whether a file can hold cases as it is.
 pub fn is_runnable(path: &Path) -> bool {
-    is_module(path) || is_script(path)
+    is_module(path) || script_stem(path).is_some()
 }
 
 /// Build output, dependencies and hidden files hold modules that are nobody's cases.

@@ -1,12 +1,13 @@
 //! Why nothing more is done with a variant.
 
-use crate::record::Status;
+use crate::record::{Reason, Status};
 use std::path::PathBuf;
 
 /// The status is `Ok` where stopping is no failure, as after an expected trap.
 #[derive(Debug, Clone)]
 pub struct Stop {
     pub status: Status,
+    pub reason: Option<Reason>,
     pub message: String,
     pub wrong_output: Option<Box<WrongOutput>>,
 }
@@ -21,7 +22,7 @@ pub struct WrongOutput {
 
 impl Stop {
     pub fn new(status: Status, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), wrong_output: None }
+        Self { status, reason: None, message: message.into(), wrong_output: None }
     }
 
     pub fn skipped(reason: impl Into<String>) -> Self {
@@ -31,6 +32,10 @@ impl Stop {
     /// `shown` is the file at fault, as the user knows it.
     pub fn error(shown: &str, cause: impl Into<anyhow::Error>) -> Self {
         Self::new(Status::Error, format!("{shown}: {:#}", cause.into()))
+    }
+
+    pub fn because(self, reason: Reason) -> Self {
+        Self { reason: Some(reason), ..self }
     }
 
     pub fn headline(&self) -> &str {

@@ -6,6 +6,7 @@ mod fuel;
 mod inlining;
 mod known_causes;
 pub mod merge;
+pub mod outcome;
 pub mod ranking;
 pub mod ratio;
 pub mod sides;

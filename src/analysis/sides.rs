@@ -1,10 +1,7 @@
 //! What holds for a base and a head, whether they were measured together or apart.
 
 use super::warning::Warning;
-use crate::record::{self, Side, Status, Variant};
-
-/// Why a variant is skipped that the user wanted skipped starts with this.
-pub const LEFT_OUT: &str = "wasmbench.toml leaves it out";
+use crate::record::{self, Metric, Reason, Side, Status, Variant};
 
 pub enum Presence {
     BothRan,
@@ -28,16 +25,46 @@ pub fn presence(base: &Variant, head: &Variant) -> Presence {
 /// Whether a comparison's case has an engine or a side that should have been judged, and was not.
 /// A new case has nothing to be judged against.
 pub fn has_gap(case: &record::Case) -> bool {
-    let is_excused = |own: &Variant| {
-        own.status == Status::Ok
-            || own.message.as_ref().is_some_and(|why| why.starts_with(LEFT_OUT))
-    };
+    let is_excused =
+        |own: &Variant| own.status == Status::Ok || own.reason == Some(Reason::LeftOut);
     let is_compared =
         |own: &Variant| case.comparisons.iter().any(|one| one.subject.engine == own.engine);
     match case.only_in {
         Some(side) => side == Side::Base,
         None => case.variants.iter().any(|own| !is_compared(own) && !is_excused(own)),
     }
+}
+
+/// Two sides may be compared only if they make the same call in the same scope. Set-up, and the
+/// way that bytes come back, are part of the code.
+pub fn other_call([base, head]: [Option<&str>; 2]) -> Option<Warning> {
+    let call = |words: &str| {
+        let (call, rest) = words.rsplit_once(')').unwrap_or((words, ""));
+        (call.to_owned(), rest.contains(record::ON_FRESH_INSTANCE))
+    };
+    let (base, head) = base.zip(head).filter(|(base, head)| call(base) != call(head))?;
+    Some(Warning::OtherCall { base: base.into(), head: head.into() })
+}
+
+/// Why what is known of two sides rules out a verdict on this metric.
+pub fn obstacle(head: &Variant, metric: Metric) -> Option<&str> {
+    let rules_out = |kind: &str| {
+        kind == "other-call" && metric.needs_a_call()
+            || kind == "works-until-deadline" && metric == Metric::Time
+    };
+    head.warning_details
+        .iter()
+        .find(|warning| rules_out(&warning.kind))
+        .map(|warning| &*warning.message)
+}
+
+/// What a head fails with if both sides have a steady result, and not the same one.
+pub fn changed_result(base: &Variant, head: &Variant) -> Option<String> {
+    let (before, after) = base.steady_result.as_ref().zip(head.steady_result.as_ref())?;
+    (before != after).then(|| format!(
+        "its result changed from {before} to {after}, and no expectation says which is right\nIf \
+         the new one is, run `wasmbench check --bless` on the head, and commit what that writes."
+    ))
 }
 
 /// What else than the code differs between two variants of one engine.

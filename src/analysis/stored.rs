@@ -3,7 +3,7 @@
 use super::ratio::{self, Pairing};
 use super::sides::{self, Presence};
 use super::warning::Warning;
-use crate::record::{self, Command, Metric, Record, Side, Status, Verdict};
+use crate::record::{self, Command, Metric, Reason, Record, Side, Status, Verdict};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// What to judge of a case, and how strictly.
@@ -38,14 +38,26 @@ pub fn compare(
         engines.iter().filter_map(on).collect::<Vec<_>>()
     });
     for (baseline, subject) in base.iter().zip(&mut head) {
-        sides::other_differences(baseline, subject).iter().for_each(|own| subject.warn(own));
+        let other_call = sides::other_call(cases.map(|case| case?.drive.as_deref()));
+        if let Some(message) =
+            sides::changed_result(baseline, subject).filter(|_| other_call.is_none())
+        {
+            subject.fail(Reason::ResultChanged, message);
+            subject.status = Status::Wrong;
+        }
+        sides::other_differences(baseline, subject)
+            .iter()
+            .chain(&other_call)
+            .for_each(|warning| subject.warn(warning));
     }
     let mut comparisons = Vec::new();
     for (baseline, subject) in base.iter().zip(&head) {
         for &metric in &policy.metrics {
             let pairing = Pairing { metric, subject, baseline, threshold: policy.threshold };
             let obstacle = match sides::presence(baseline, subject) {
-                Presence::BothRan => obstacle(records, pairing),
+                Presence::BothRan => sides::obstacle(subject, metric)
+                    .map(str::to_owned)
+                    .or(obstacle(records, pairing)),
                 Presence::Lost(why) => Some(why.to_owned()),
                 Presence::Lacking => continue,
             };

@@ -3,7 +3,7 @@
 //!
 //! It is asked on every build, since names can depend on any file that it reads.
 
-use super::{Failure, Placed, Site, tool};
+use super::{Failure, Site, tool};
 use crate::inspect::drive::{LISTED, exports_cases};
 use crate::inspect::{CASES_SECTION, Shape};
 use crate::os;
@@ -11,7 +11,7 @@ use crate::worker::protocol::LIST_COMMAND;
 use anyhow::{Context, Result};
 use regex::Regex;
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use wasm_encoder::{CustomSection, Section};
@@ -23,12 +23,12 @@ pub(super) fn add_list(
     site: &Site,
     home: &Path,
     module: &mut Vec<u8>,
-    twin: &Placed,
+    twin: &Result<PathBuf, Failure>,
 ) -> Result<(), Failure> {
     if !Shape::of(module)?.functions.contains_key(LISTED) {
         return Ok(());
     }
-    let (twin, writable) = (twin.clone()?.0, tempfile::tempdir()?);
+    let (twin, writable) = (twin.clone()?, tempfile::tempdir()?);
     let mut command = Command::new(os::own_program()?);
     command.arg(LIST_COMMAND).arg(twin).current_dir(site.sources.join(home).with_file_name(""));
     // It must see what its workers will see, or it could list other names.

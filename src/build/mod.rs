@@ -8,6 +8,7 @@ mod first_script;
 mod go;
 mod guest_files;
 pub mod knobs;
+mod language;
 mod listed;
 mod mirror;
 mod options;
@@ -25,11 +26,12 @@ pub use options::Options;
 use crate::os::interrupt;
 use crate::text;
 use anyhow::{Context, Result, ensure};
-use find::Unit;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::time::Duration;
 
 /// Beside a built file, with this added to its name, lie its compiler and flags.
@@ -46,34 +48,13 @@ pub struct Product {
     pub twin: Result<PathBuf, Failure>,
     /// The C and C++ files that went into it.
     pub linked: Vec<PathBuf>,
-    pub folder_alias: Option<FolderAlias>,
+    /// The folder that its benchmarks may read, and the path that they know it by.
+    pub readable: Option<(PathBuf, String)>,
     pub was_rebuilt: bool,
 }
 
-/// A folder that built code knows by another path.
-#[derive(Debug, Clone)]
-pub struct FolderAlias {
-    pub real: PathBuf,
-    pub alias: PathBuf,
-}
-
-/// A module or twin, and whether it was made just now.
-type Placed = Result<(PathBuf, bool), Failure>;
-
-impl Product {
-    fn new(home: &Path, source: &Path, module: Placed, twin: Placed) -> Self {
-        let was_rebuilt = [&module, &twin].iter().any(|side| matches!(side, Ok((_, true))));
-        let [module, twin] = [module, twin].map(|side| side.map(|(path, _)| path));
-        let (home, source) = (home.to_owned(), source.to_owned());
-        Self { home, source, module, twin, linked: Vec::new(), folder_alias: None, was_rebuilt }
-    }
-
-    fn failed(home: &Path, source: &Path, failure: Failure) -> Self {
-        Self::new(home, source, Err(failure.clone()), Err(failure))
-    }
-}
-
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
 pub enum Failure {
     /// It says what to install.
     MissingTool(String),
@@ -81,13 +62,6 @@ pub enum Failure {
     Failed(String),
     /// It is of a kind that cannot be measured, which is nobody's fault.
     Unsupported(String),
-}
-
-impl std::fmt::Display for Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (Self::MissingTool(text) | Self::Failed(text) | Self::Unsupported(text)) = self;
-        f.write_str(text)
-    }
 }
 
 impl From<anyhow::Error> for Failure {
@@ -125,6 +99,8 @@ struct Site<'a> {
     output: PathBuf,
     /// For what a compiler caches by itself, which all options can share.
     cache: PathBuf,
+    /// The compilers' warnings so far, since both sides usually give the same.
+    shown: Mutex<BTreeSet<String>>,
 }
 
 impl Builder<'_> {
@@ -133,22 +109,14 @@ impl Builder<'_> {
         let (site, _lock) = self.site(sources).with_context(|| {
             format!("cannot write to {}; name another --build-dir", self.build_folder.display())
         })?;
-        let c = c::Build::new(&site);
         let mut products = Vec::new();
         for unit in &sources.units {
-            products.push(match unit {
-                Unit::C(file) => c.product(file),
-                Unit::Cargo(target) => cargo::product(&site, target),
-                Unit::Go(package) => go::product(&site, package),
-            });
+            products.push(site.product(unit));
             ensure!(!interrupt::requested(), "interrupted");
         }
         // A library's file may hold a `main` for its own tests that is not compiled.
-        let linked: Vec<PathBuf> = products
-            .iter()
-            .filter(|own| own.module.is_ok())
-            .flat_map(|own| own.linked.clone())
-            .collect();
+        let linked: Vec<PathBuf> =
+            products.iter().flat_map(|product| product.linked.clone()).collect();
         products.retain(|own| !(c::lacks_entry(own) && linked.contains(&own.source)));
         let is_unused = |file: &&PathBuf| !linked.contains(&sources.folder.join(file));
         for file in sources
@@ -167,8 +135,8 @@ impl Builder<'_> {
     }
 
     fn site<'a>(&'a self, sources: &'a Sources) -> Result<(Site<'a>, File)> {
-        let homes = sources.units.iter().map(|unit| unit.home_and_file().0);
-        let variables: BTreeSet<_> = homes.flat_map(|home| (self.guest_variables)(&home)).collect();
+        let homes = sources.units.iter().map(|unit| &unit.home);
+        let variables: BTreeSet<_> = homes.flat_map(|home| (self.guest_variables)(home)).collect();
         let sources = sources.folder.as_path();
         let name = sources.file_name().unwrap_or_default().to_string_lossy();
         let cache = self.build_folder.join(format!("{name}-{}", short_hash(&sources)));
@@ -187,11 +155,17 @@ impl Builder<'_> {
                 std::thread::sleep(Duration::from_millis(50));
             }
         }
-        Ok((Site { builder: self, sources, output, cache }, lock))
+        Ok((Site { builder: self, sources, output, cache, shown: Mutex::default() }, lock))
     }
 }
 
 impl Site<'_> {
+    fn show_warnings(&self, said: String) {
+        if !said.is_empty() && self.shown.lock().is_ok_and(|mut shown| shown.insert(said.clone())) {
+            (self.builder.announce)(&format!("the compiler says:\n{said}"));
+        }
+    }
+
     /// Tells the user of the `task` if it takes a while.
     fn run_announced(&self, command: &mut Command, task: &str) -> Result<tool::Ran> {
         let mut has_told = false;
@@ -224,10 +198,4 @@ fn shaping_variables() -> BTreeMap<std::ffi::OsString, std::ffi::OsString> {
 
 fn short_hash(value: &impl std::fmt::Debug) -> String {
     text::sha256(format!("{value:?}").as_bytes()).unwrap_or_default().chars().take(8).collect()
-}
-
-fn note_built_by(file: &Path, compiler: &str, flags: &[String]) -> std::io::Result<PathBuf> {
-    let path = file.with_added_extension(BUILT_BY_EXTENSION);
-    fs::write(&path, format!("{compiler} {}\n", flags.join(" ")))?;
-    Ok(path)
 }

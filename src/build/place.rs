@@ -1,54 +1,70 @@
 //! Copies what a compiler made to where a suite would have it.
 
-use super::{Failure, Placed, Product, Side, Site, listed, note_built_by, stamp};
+use super::language::{Compiled, Unit};
+use super::{BUILT_BY_EXTENSION, Failure, Product, Side, Site, listed, stamp};
 use crate::inspect::toolchain;
 use crate::{files, text};
 use std::io::Write;
-use std::path::{Path, PathBuf};
-
-/// A file in a compiler's own folder.
-pub struct Compiled {
-    pub file: PathBuf,
-    /// Where the file itself does not say.
-    pub compiler: Option<String>,
-    pub flags: Vec<String>,
-}
+use std::path::Path;
 
 impl Site<'_> {
-    pub(super) fn product(
-        &self,
-        home: &Path,
-        source: &Path,
-        is_library: bool,
-        module: Compiled,
-        twin: Result<Compiled, Failure>,
-    ) -> Product {
-        let twin = twin.and_then(|twin| {
-            let output = self.destination(home, Side::Native, is_library)?;
-            place(&std::fs::read(&twin.file)?, &twin, output)
-        });
-        let place_module = || {
-            let mut bytes = std::fs::read(&module.file)?;
-            listed::add_list(self, home, &mut bytes, &twin)?;
-            place(&bytes, &module, self.destination(home, Side::Wasm, is_library)?)
+    pub(super) fn product(&self, unit: &Unit) -> Product {
+        let (home, source) = (unit.home.clone(), self.sources.join(&unit.file));
+        let built = match unit.language.build(self, unit) {
+            Ok(built) => built,
+            Err(failure) => {
+                let (module, twin) = (Err(failure.clone()), Err(failure));
+                return Product {
+                    home,
+                    source,
+                    module,
+                    twin,
+                    linked: Vec::new(),
+                    readable: None,
+                    was_rebuilt: false,
+                };
+            }
         };
-        Product::new(home, source, place_module(), twin)
+        let mut was_rebuilt = false;
+        let mut place = |side, bytes: &[u8], compiled: &Compiled| {
+            let output = self.destination(&home, side, built.is_library)?;
+            was_rebuilt |= place(bytes, compiled, &output)?;
+            Ok(output)
+        };
+        let twin =
+            built.twin.and_then(|twin| place(Side::Native, &std::fs::read(&twin.file)?, &twin));
+        let module =
+            std::fs::read(&built.module.file).map_err(Failure::from).and_then(|mut bytes| {
+                listed::add_list(self, &home, &mut bytes, &twin)?;
+                place(Side::Wasm, &bytes, &built.module)
+            });
+        Product {
+            home,
+            source,
+            module,
+            twin,
+            linked: built.linked,
+            readable: built.readable,
+            was_rebuilt,
+        }
     }
 }
 
-fn place(bytes: &[u8], compiled: &Compiled, output: PathBuf) -> Placed {
+/// Returns whether it is new.
+fn place(bytes: &[u8], compiled: &Compiled, output: &Path) -> Result<bool, Failure> {
     // Compilers link their files anew on every build, so only the contents can tell.
     let recipe = (&compiled.flags, text::sha256(bytes)?);
-    let (_, is_new) = stamp::refresh::<Failure>(&output, &recipe, || {
+    let (_, is_new) = stamp::refresh::<Failure>(output, &recipe, || {
         let compiler = (compiled.compiler.clone())
             .or_else(|| toolchain::of_module(bytes))
             .or_else(|| toolchain::of_native(bytes));
-        note_built_by(&output, &compiler.unwrap_or("rustc".into()), &compiled.flags)?;
+        let note = format!("{} {}\n", compiler.unwrap_or("rustc".into()), compiled.flags.join(" "));
+        std::fs::write(output.with_added_extension(BUILT_BY_EXTENSION), note)?;
         // A worker of another run may have the old file mapped.
-        let mut file = files::replacement_for(&output)?;
+        let mut file = files::replacement_for(output)?;
         file.write_all(bytes)?;
-        file.persist(&output).map_err(|error| error.error)?;
+        file.persist(output).map_err(|error| error.error)?;
         Ok(Vec::new())
     })?;
-    Ok((output, is_new))
+    Ok(is_new)
 }

@@ -4,23 +4,24 @@
 use super::args::Shared;
 use super::project::{self, Project};
 use super::recorder::Recorder;
-use super::{Outcome, console};
-use crate::analysis::warning::Warning;
+use super::{Outcome, console, git};
+
 use crate::os::interrupt;
 use crate::record::Command;
 use crate::runner::{self, Runner};
-use crate::suite::{Case, Loading, Settings};
+use crate::suite::{Case, Loading, results_folders};
 use crate::{record, text};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use std::collections::BTreeMap;
 use std::num::NonZero;
-use std::path::Path;
+
 use std::sync::{Mutex, mpsc};
 use std::time::Instant;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Task {
     Run,
-    Check { bless: bool },
+    Check,
     Memory { only_names: bool },
     Phases,
     Profile { is_static: bool },
@@ -31,7 +32,7 @@ impl Task {
     pub fn command(self) -> Command {
         match self {
             Self::Run => Command::Run,
-            Self::Check { .. } => Command::Check,
+            Self::Check => Command::Check,
             Self::Memory { .. } => Command::Memory,
             Self::Phases => Command::Phases,
             Self::Profile { .. } => Command::Profile,
@@ -47,11 +48,11 @@ impl Task {
         }
     }
 
-    fn perform(self, runner: &Runner, case: &Case, verbose: bool) -> record::Case {
+    fn perform(self, runner: &Runner, case: &Case, shared: &Shared) -> record::Case {
         console::working_on(&case.name);
         match self {
-            Self::Run => runner::run::run(runner, case, verbose),
-            Self::Check { bless } => runner::check::check(runner, case, bless),
+            Self::Run => runner::run::run(runner, case, shared.reporting.verbose),
+            Self::Check => runner::check::check(runner, case, shared.asked.bless),
             Self::Memory { .. } => runner.memory(case),
             Self::Phases => runner.phases(case),
             Self::Profile { .. } => runner::profile::profile(runner, case),
@@ -60,79 +61,85 @@ impl Task {
     }
 }
 
-pub fn each(task: Task, shared: &Shared, own_flags: Settings, scratch: &Path) -> Result<Outcome> {
-    let flags = shared.settings(own_flags)?;
+pub fn each(task: Task, shared: &Shared) -> Result<Outcome> {
     let mut recorder = Recorder::new(task.command(), shared)?;
-    perform_each(task, shared, &flags, &mut recorder, scratch)?;
+    perform_each(task, shared, false, &mut recorder)?;
     if task == (Task::Memory { only_names: true }) {
         return Ok(Outcome::Fine);
     }
-    let record = recorder.finish()?;
-    Ok(if task == Task::List { Outcome::Fine } else { Outcome::of(&record) })
+    Outcome::of(&recorder.finish()?, false)
 }
 
 pub fn perform_each(
     task: Task,
     shared: &Shared,
-    flags: &Settings,
+    is_for_gate: bool,
     recorder: &mut Recorder,
-    scratch: &Path,
 ) -> Result<()> {
-    let mut project = find_project(task, shared)?;
+    let mut project = match Project::of(shared)? {
+        None if task == Task::Run && !shared.saving.is_wanted() => {
+            console::note("no PATH and no ./wasmbench.toml, so this is the built-in suite");
+            Project::builtin()
+        }
+        // CI must never pass on our cases instead of the user's.
+        project => project.ok_or_else(|| project::missing_suite(&task.command().to_string()))?,
+    };
     if task != Task::List || shared.cases.build.is_some() {
-        project.build(shared.cases.build.as_deref(), Path::new(""), |_| {})?;
+        project.run_build_command(shared)?;
     }
-    project.compile(shared, flags, Path::new(""), false, scratch)?;
-    let suite = project.open(shared, flags, scratch.join("suite"), task.loading())?;
-    let engines = project.engines(shared, &suite)?;
-    let selection = shared.cases.selection()?;
-    let matching = selection.matching(&suite.names().collect());
-    let is_left_out =
-        |name: &&str| !matching.as_ref().is_ok_and(|all| all.binary_search(name).is_ok());
-    let unseen: Vec<String> = suite.unseen().filter(is_left_out).map(str::to_owned).collect();
-    if !unseen.is_empty() {
-        recorder.warn(&Warning::UnreadableModules { modules: unseen });
-    }
-    let names = selection.own_share(&matching?);
+    project.compile(shared, false)?;
+    let heeds_iteration_counts = matches!(task, Task::Run | Task::Check) && !is_for_gate;
+    let suite = project.open(shared, task.loading(), heeds_iteration_counts)?;
+    let (engines, selection) = (project.engines(shared, &suite)?, shared.cases.selection()?);
+    let names =
+        selection.own_share(&selection.matching(&suite.names().collect(), &suite.hiding_cases())?);
     if task == (Task::Memory { only_names: true }) {
-        console::print(&names.iter().map(|name| text::printable(name) + "\n").collect::<String>())?;
-        return Ok(());
+        return console::print(
+            &names.iter().map(|name| text::printable(name) + "\n").collect::<String>(),
+        );
     }
-    let cases = suite.take(&names)?;
-    project::validate(shared, &engines, &cases.iter().collect::<Vec<_>>())?;
-    ensure!(
-        task != Task::Check { bless: true } || cases.iter().all(|case| !case.origin.is_bundle),
-        "--bless cannot write into a bundle; unpack it, and bless the folder"
-    );
-
-    let runner = Runner::new(engines, recorder.machine_name(), scratch, console::note);
+    let mut cases = suite.take(&names)?;
+    if shared.asked.bless {
+        bless_where_git_keeps_it(&mut cases)?;
+    }
+    let runner = project::runner(shared, engines, &cases, recorder)?;
     recorder.begin(cases.len());
     let perform = |case: &Case| {
         let started = Instant::now();
-        let record = task.perform(&runner, case, shared.reporting.verbose);
+        let record = task.perform(&runner, case, shared);
         let seconds = Some(started.elapsed().as_secs_f64());
         Some(record::Case { seconds, ..record }).filter(|_| !interrupt::requested())
     };
     match task {
-        Task::Check { .. } => in_parallel(&cases, perform, |case| recorder.add(case)),
+        Task::Check => in_parallel(&cases, perform, |case| recorder.add(case)),
         _ => cases.iter().map_while(perform).for_each(|case| recorder.add(case)),
     }
     Ok(())
 }
 
-fn find_project(task: Task, shared: &Shared) -> Result<Project> {
-    if shared.cases.builtin {
-        return Ok(Project::builtin());
+/// Otherwise CI would check nothing.
+fn bless_where_git_keeps_it(cases: &mut [Case]) -> Result<()> {
+    let mut chosen = BTreeMap::new();
+    for case in cases {
+        ensure!(
+            !case.origin.is_bundle,
+            "--bless cannot write into a bundle; unpack it, and bless the folder"
+        );
+        let (usual, folder) = (case.companions.own_result.clone(), case.folder().to_owned());
+        let name = usual.file_name().unwrap_or_default();
+        let place = chosen.entry(usual.with_file_name("")).or_insert_with_key(|usual| {
+            let in_checkout =
+                results_folders(&folder).take_while(|place| git::is_in_checkout(place));
+            [usual.clone()]
+                .into_iter()
+                .chain(in_checkout)
+                .find(|place| !git::ignores(&place.join(name)))
+        });
+        let advice =
+            || format!("git ignores {}, wherever it lies; correct .gitignore", case.shown(&usual));
+        case.companions.own_result = place.as_ref().with_context(advice)?.join(name);
     }
-    match Project::find(Path::new(""), &shared.paths)? {
-        Some(project) => Ok(project),
-        None if task == Task::Run && !shared.saving.is_wanted() => {
-            console::note("no PATH and no ./wasmbench.toml, so this is the built-in suite");
-            Ok(Project::builtin())
-        }
-        // CI must never pass on our cases instead of the user's.
-        None => Err(project::missing_suite(&task.command().to_string())),
-    }
+    Ok(())
 }
 
 fn in_parallel(

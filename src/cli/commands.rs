@@ -3,8 +3,8 @@
 use super::args::{Compiling, Reporting, Shared, parse_engine};
 use crate::build::scaffold::Language;
 use crate::limits::{self, Limit};
-use crate::record::Scope;
-use crate::suite::{EngineDefinition, Profiling, TimeScope};
+use crate::measure::profile::Profiling;
+use crate::suite::EngineDefinition;
 use crate::units;
 use clap::{Parser, Subcommand};
 use regex::Regex;
@@ -123,13 +123,7 @@ Examples:
   wasmbench run fib.wasm --invoke 'fib(25)' --native libfib.so
   wasmbench run grep.wasm --stdin book.txt -- -c whale
   wasmbench run bench/ --define-engine 'noopt=-O opt-level=0' --engine wasmtime,noopt,node")]
-    Run {
-        /// What the time of an operation covers [default: call]
-        #[arg(long)]
-        scope: Option<TimeScope>,
-        #[command(flatten)]
-        shared: Shared,
-    },
+    Run(Shared),
     /// Check results only, in parallel
     #[command(after_help = "\
 Examples:
@@ -149,15 +143,6 @@ Examples:
   wasmbench memory plugin.wasm --scope load
   wasmbench memory plugin.wasm --instances 1000 --engine wasmtime,pooling,no-cow")]
     Memory {
-        /// Iterations to average, after 10 of warm-up [default: 6]
-        #[arg(long, value_name = "N")]
-        result_iterations: Option<u64>,
-        /// What an iteration covers [default: call for exports, instance for commands]
-        #[arg(long)]
-        scope: Option<Scope>,
-        /// Also hold N live instances, and give the cost of one more
-        #[arg(long, value_name = "N")]
-        instances: Option<u64>,
         /// Only print the names of the cases
         #[arg(long)]
         list: bool,
@@ -199,12 +184,6 @@ Examples:
         /// Run the head on this engine
         #[arg(long, value_name = "NAME", requires = "base_engine")]
         head_engine: Option<String>,
-        /// What the time of an operation covers [default: call]
-        #[arg(long)]
-        scope: Option<TimeScope>,
-        /// Exit with 3 on an inconclusive verdict too
-        #[arg(long)]
-        strict: bool,
         /// Name the functions behind each time or size that got worse
         #[arg(long)]
         explain: bool,
@@ -241,7 +220,7 @@ Examples:
         #[command(flatten)]
         shared: Shared,
         #[command(flatten)]
-        asked: super::tune::Asked,
+        search: super::tune::Wanted,
     },
     /// Show what would run, and how each module is driven
     #[command(after_help = "Examples:\n  wasmbench list bench/\n  wasmbench list --builtin")]

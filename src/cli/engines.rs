@@ -8,10 +8,9 @@ use crate::report::view::{Grid, cell};
 use crate::suite::EngineDefinition;
 use anyhow::Result;
 use std::collections::BTreeMap;
-use std::path::Path;
 
 pub fn list(definitions: &[(String, EngineDefinition)]) -> Result<Outcome> {
-    let manifest = Project::find(Path::new(""), &[])?.map(|own| own.manifest).unwrap_or_default();
+    let manifest = Project::find(None, &[])?.map(|own| own.manifest).unwrap_or_default();
     let engines = Engines::new(
         manifest.engines.iter().chain(definitions.iter().map(|(name, own)| (name, own))),
     )?;

@@ -78,13 +78,9 @@ pub fn describe(named: Option<&str>) -> Option<Commit> {
 
 fn checked_out(is_named: bool) -> Option<Commit> {
     let status = git(["status", "--porcelain=v2", "--branch", "--untracked-files=no"]);
-    let is_in_checkout = || {
-        std::env::current_dir()
-            .is_ok_and(|here| here.ancestors().any(|up| up.join(".git").exists()))
-    };
     if let Err(error) = &status
         && !is_named
-        && is_in_checkout()
+        && std::env::current_dir().is_ok_and(|here| is_in_checkout(&here))
     {
         console::warning(&format!(
             "the record will have no commit; name it with --commit. {error:#}"
@@ -121,11 +117,26 @@ pub fn is_shallow() -> bool {
     git(["rev-parse", "--is-shallow-repository"]).is_ok_and(|answer| answer == "true")
 }
 
+pub fn is_in_checkout(path: &Path) -> bool {
+    path.ancestors().any(|above| above.join(".git").exists())
+}
+
+/// The file need not exist.
+pub fn ignores(file: &Path) -> bool {
+    let folder = file.ancestors().find(|above| above.is_dir()).unwrap_or(file);
+    git_in(folder, &["check-ignore", "--quiet", "--"], &[file.strip_prefix(folder).unwrap_or(file)])
+        .is_ok()
+}
+
+pub fn git_in(folder: &Path, args: &[&str], paths: &[&Path]) -> Result<Vec<u8>> {
+    let args = args.iter().map(OsStr::new).chain(paths.iter().map(|path| path.as_os_str()));
+    git_bytes(["-C".as_ref(), folder.as_os_str()].into_iter().chain(args))
+}
+
 /// Whether a path is, or holds, modules that git is told to ignore: build output.
 pub fn ignores_modules_in(path: &Path) -> bool {
-    let list =
-        ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"].map(OsStr::new);
-    let files = git_bytes(list.into_iter().chain([path.as_os_str()])).unwrap_or_default();
+    let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
+    let files = git_in(".".as_ref(), &list, &[path]).unwrap_or_default();
     files
         .split(|byte| *byte == 0)
         .any(|file| has_extension(OsStr::from_bytes(file).as_ref(), &["wasm", "wat", "zip", "jar"]))
@@ -134,8 +145,7 @@ pub fn ignores_modules_in(path: &Path) -> bool {
 /// The folders below `folder` that hold only what git is told to ignore.
 pub fn ignored_folders(folder: &Path) -> Vec<PathBuf> {
     let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-    let in_folder = [OsStr::new("-C"), folder.as_os_str()];
-    let entries = git_bytes(in_folder.into_iter().chain(list.map(OsStr::new))).unwrap_or_default();
+    let entries = git_in(folder, &list, &[]).unwrap_or_default();
     let folders = entries.split(|byte| *byte == 0).filter_map(|own| own.strip_suffix(b"/"));
     folders.filter(|own| *own != b".").map(|own| OsStr::from_bytes(own).into()).collect()
 }

@@ -22,10 +22,12 @@ mod sources;
 mod tune;
 mod usage;
 
+use crate::analysis::outcome;
 use crate::limits;
+use crate::measure::profile::{Profiling, valgrind};
 use crate::os::{self, interrupt};
 use crate::record::{self, Record};
-use crate::suite::{Profiling, Settings};
+use crate::runner::Asked;
 use anyhow::{Context, Result, ensure};
 use args::Shared;
 use cases::Task;
@@ -44,12 +46,13 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// A failure on the base side alone is only a warning.
-    fn of(record: &Record) -> Self {
-        if record.cases.iter().any(record::Case::has_failed) {
-            Self::CaseFailed
-        } else {
-            Self::Fine
+    /// Exit 0 means that the job was done.
+    fn of(record: &Record, has_regressed: bool) -> Result<Self> {
+        match outcome::lack(record) {
+            _ if outcome::has_failed(record) => Ok(Self::CaseFailed),
+            _ if has_regressed => Ok(Self::Regression),
+            Some(lack) => Err(anyhow::anyhow!(lack)),
+            None => Ok(Self::Fine),
         }
     }
 }
@@ -113,87 +116,57 @@ fn dispatch(command: Command) -> Result<Outcome> {
 }
 
 fn on_suite(command: SuiteCommand, scratch: &Path) -> Result<Outcome> {
-    let none = Settings::default();
+    let each = |task, shared: Shared| cases::each(task, &shared.start(scratch)?);
     match command {
-        SuiteCommand::Run { scope, shared } => cases::each(
-            Task::Run,
-            &shared,
-            Settings { takes_own_iterations: true, time_scope: scope, ..none },
-            scratch,
-        ),
-        SuiteCommand::Check { bless, shared } => cases::each(
-            Task::Check { bless },
-            &shared,
-            Settings { is_blessing: bless, takes_own_iterations: true, ..none },
-            scratch,
-        ),
-        SuiteCommand::Memory { result_iterations, scope, instances, list, shared } => {
-            let settings = Settings { result_iterations, scope, instances, ..none };
-            cases::each(Task::Memory { only_names: list }, &shared, settings, scratch)
+        SuiteCommand::Run(shared) => each(Task::Run, shared),
+        SuiteCommand::Check { bless, shared } => {
+            each(Task::Check, Shared { asked: Asked { bless, ..Asked::default() }, ..shared })
         }
-        SuiteCommand::Phases(shared) => cases::each(Task::Phases, &shared, none, scratch),
-        SuiteCommand::List(shared) => cases::each(Task::List, &shared, none, scratch),
+        SuiteCommand::Memory { list, shared } => each(Task::Memory { only_names: list }, shared),
+        SuiteCommand::Phases(shared) => each(Task::Phases, shared),
+        SuiteCommand::List(shared) => each(Task::List, shared),
         SuiteCommand::Build { paths, compiling } => {
-            sources::build(&Shared::only(paths, None, compiling)?, scratch)
+            sources::build(&Shared::only(paths, None, compiling)?.start(scratch)?)
         }
-        SuiteCommand::Bundle { paths, output, name, filter, compiling } => sources::bundle(
-            &Shared::only(paths, filter, compiling)?,
-            &output,
-            name.as_deref(),
-            scratch,
-        ),
+        SuiteCommand::Bundle { paths, output, name, filter, compiling } => {
+            sources::bundle(&Shared::only(paths, filter, compiling)?.start(scratch)?, &output, name)
+        }
         SuiteCommand::Compare {
             git,
             baseline,
             base_engine,
             head_engine,
-            scope,
-            strict,
             explain,
             always_measure,
-            shared,
+            mut shared,
         } => {
             let profiling =
                 explain.then(|| Profiling { only_regressions: true, ..Profiling::default() });
-            let settings = Settings {
-                strict: strict.then_some(true),
-                profiling,
-                always_measure,
-                time_scope: scope,
-                base_engine,
-                engine: head_engine.map(|name| vec![name]),
-                ..none
-            };
+            shared.asked = Asked { profiling, always_measure, base_engine, ..Asked::default() };
+            shared.settings.engine = head_engine.map(|name| vec![name]).or(shared.settings.engine);
+            let shared = shared.start(scratch)?;
             match baseline {
-                Some(branch) => compare::with_baseline(&branch, &shared, settings, scratch),
-                None => compare::compare(
-                    record::Command::Compare,
-                    git.as_deref(),
-                    &shared,
-                    settings,
-                    scratch,
-                ),
+                Some(branch) => compare::with_baseline(&branch, &shared),
+                None => compare::compare(record::Command::Compare, git.as_deref(), &shared),
             }
         }
-        SuiteCommand::Tune { asked, shared } => tune::tune(&asked, &shared, scratch),
-        SuiteCommand::Profile { shared, profiling } => profile(&shared, profiling, scratch),
+        SuiteCommand::Tune { search, shared } => tune::tune(&search, &shared.start(scratch)?),
+        SuiteCommand::Profile { shared, profiling } => profile(shared.start(scratch)?, profiling),
     }
 }
 
-fn profile(shared: &Shared, profiling: Profiling, scratch: &Path) -> Result<Outcome> {
-    let (is_static, is_plain) =
-        (profiling.is_static, !profiling.is_static && !profiling.why && profiling.tool.is_none());
-    profiling.tool.map(|_| crate::measure::profile::valgrind::program()).transpose()?;
-    let settings =
-        Settings { profiling: Some(profiling), always_measure: true, ..Settings::default() };
+fn profile(mut shared: Shared, profiling: Profiling) -> Result<Outcome> {
+    let Profiling { is_static, why, tool, .. } = profiling;
+    tool.map(|_| valgrind::program()).transpose()?;
+    shared.asked = Asked { profiling: Some(profiling), always_measure: true, ..Asked::default() };
     if shared.paths.len() < 2 {
-        return cases::each(Task::Profile { is_static }, shared, settings, scratch);
+        return cases::each(Task::Profile { is_static }, &shared);
     }
     ensure!(
-        is_plain && shared.paths.len() == 2,
+        !is_static && !why && tool.is_none() && shared.paths.len() == 2,
         "profile takes one PATH, or BASE and HEAD without --static, --why or --tool"
     );
     // It explains a change, and does not judge it.
-    let outcome = compare::compare(record::Command::Profile, None, shared, settings, scratch)?;
+    let outcome = compare::compare(record::Command::Profile, None, &shared)?;
     Ok(if outcome == Outcome::Regression { Outcome::Fine } else { outcome })
 }

@@ -1,21 +1,22 @@
 //! What the paths on the command line mean: a manifest, a build command and a suite.
 
 use super::args::Shared;
+use super::recorder::Recorder;
 use super::{console, git};
 use crate::build::{self, Builder, Failure, Product, Sources};
 use crate::engine::Engines;
 use crate::files::has_extension;
-use crate::suite::{
-    self, Layers, Loading, Location, MANIFEST_NAME, Manifest, Own, Settings, Suite,
-};
+use crate::runner::Runner;
+use crate::suite::{self, Case, Layers, Loading, Location, MANIFEST_NAME, Manifest, Suite};
 use crate::text;
 use anyhow::{Result, bail, ensure};
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Project {
+    /// In a temporary checkout, what stands for the current folder.
+    checkout: Option<PathBuf>,
     pub locations: Vec<Location>,
     pub manifest: Manifest,
     /// The manifest's build command, unless the manifest only lends its settings to other paths.
@@ -36,17 +37,24 @@ pub struct Retuned {
 
 impl Project {
     pub fn builtin() -> Self {
-        Self {
-            locations: vec![Location::Builtin],
-            manifest: Manifest::default(),
-            build: None,
-            retuned: None,
+        Self { locations: vec![Location::Builtin], ..Self::default() }
+    }
+
+    /// `None` if there are no paths and no manifest.
+    pub fn of(shared: &Shared) -> Result<Option<Self>> {
+        if shared.cases.builtin {
+            Ok(Some(Self::builtin()))
+        } else {
+            Self::find(None, &shared.paths)
         }
     }
 
-    /// The project that `paths` mean, seen from `folder`. `None` if there are no paths and no
-    /// manifest.
-    pub fn find(folder: &Path, paths: &[PathBuf]) -> Result<Option<Self>> {
+    pub fn required(shared: &Shared, command: &str) -> Result<Self> {
+        Self::of(shared)?.ok_or_else(|| missing_suite(command))
+    }
+
+    pub fn find(checkout: Option<PathBuf>, paths: &[PathBuf]) -> Result<Option<Self>> {
+        let folder = &checkout.clone().unwrap_or_default();
         let paths: Vec<PathBuf> = paths.iter().map(|path| folder.join(path)).collect();
         let nearby = Some(folder.join(MANIFEST_NAME)).filter(|path| path.is_file());
         let own = match paths.as_slice() {
@@ -69,6 +77,7 @@ impl Project {
                 locations,
                 build: manifest.build.clone(),
                 manifest,
+                checkout,
                 retuned: None,
             }));
         }
@@ -79,37 +88,48 @@ impl Project {
         Ok((!locations.is_empty()).then_some(Self {
             locations,
             manifest,
-            build: None,
-            retuned: None,
+            checkout,
+            ..Self::default()
         }))
     }
 
-    /// Runs `command` in `folder` or, without one, the manifest's command beside the manifest.
-    pub fn build(
-        &self,
-        command: Option<&str>,
-        folder: &Path,
-        prepare: impl FnOnce(&mut Command),
-    ) -> Result<()> {
-        let (command, folder) = match (command, &self.build) {
-            (Some(command), _) => (command, Path::new(".").join(folder)),
-            (None, Some(command)) => (command.as_str(), self.manifest.folder().to_owned()),
-            (None, None) => return Ok(()),
-        };
-        build::tool::shell(command, &folder, prepare)
+    fn folder(&self) -> &Path {
+        self.checkout.as_deref().unwrap_or(".".as_ref())
     }
 
-    /// Builds the sources among the locations. `folder` is what paths in flags are relative to.
-    pub fn compile(
-        &mut self,
-        shared: &Shared,
-        flags: &Settings,
-        folder: &Path,
-        takes_all: bool,
-        scratch: &Path,
-    ) -> Result<()> {
-        let compiling = &shared.compiling;
-        let here = std::path::absolute(Path::new(".").join(folder))?;
+    pub fn has_build_command(&self, shared: &Shared) -> bool {
+        shared.cases.build.is_some() || self.build.is_some()
+    }
+
+    /// The flag's, or else the manifest's, which runs beside the manifest.
+    pub fn run_build_command(&self, shared: &Shared) -> Result<()> {
+        let (command, folder) = match (&shared.cases.build, &self.build) {
+            (Some(command), _) => (command, self.folder()),
+            (None, Some(command)) => (command, self.manifest.folder()),
+            (None, None) => return Ok(()),
+        };
+        // With one target folder for both, the base's build would overwrite the head's.
+        let shared_with_head = git::REPOSITORY_VARIABLES.into_iter().chain(["CARGO_TARGET_DIR"]);
+        build::tool::shell(command, folder, |shell| {
+            shared_with_head
+                .filter(|_| self.checkout.is_some())
+                .for_each(|name| _ = shell.env_remove(name));
+        })
+    }
+
+    pub fn built(mut self, shared: &Shared) -> Result<Self> {
+        self.run_build_command(shared)?;
+        self.compile(shared, false).map(|()| self)
+    }
+
+    pub fn layers<'a>(&'a self, shared: &'a Shared) -> Result<Layers<'a>> {
+        Layers::new(&self.manifest, shared.labels.config.as_deref(), &shared.settings)
+    }
+
+    /// Builds the sources among the locations.
+    pub fn compile(&mut self, shared: &Shared, takes_all: bool) -> Result<()> {
+        let (compiling, scratch) = (&shared.compiling, &shared.scratch);
+        let here = std::path::absolute(self.folder())?;
         let options = compiling.options.clone().anchored(&here).over(&self.manifest.compile);
         let options = match &self.retuned {
             Some(own) => own.options.clone().anchored(&here).over(&options),
@@ -118,13 +138,12 @@ impl Project {
         let (is_repeated, only_shipped) =
             self.retuned.as_ref().map_or((false, false), |own| (own.is_repeated, own.only_shipped));
         options.validate()?;
-        let config = shared.labels.config.as_deref();
-        let layers = Layers::new(&self.manifest, config, flags, BTreeMap::new())?;
-        let guest_variables = |home: &Path| {
-            layers.settings(&[&suite::module_name(home)], &Own::default()).env.clone()
-        };
+        let layers =
+            Layers::new(&self.manifest, shared.labels.config.as_deref(), &shared.settings)?;
+        let guest_variables =
+            |home: &Path| layers.settings(&[&suite::module_name(home)]).env.into_iter().collect();
         // What a build command has made is ignored by git too.
-        let has_build_command = shared.cases.build.is_some() || self.build.is_some();
+        let has_build_command = self.has_build_command(shared);
         for location in &mut self.locations {
             let Location::Path(path) = location else { continue };
             let ignored =
@@ -196,26 +215,23 @@ impl Project {
     }
 
     pub fn engines(&self, shared: &Shared, suite: &Suite) -> Result<Engines> {
-        let flags = shared.engines.define_engine.iter().map(|(name, flags)| (name, flags));
+        let flags = shared.define_engine.iter().map(|(name, flags)| (name, flags));
         Engines::new(suite.engine_definitions().chain(&self.manifest.engines).chain(flags))
     }
 
     pub fn open(
         &self,
         shared: &Shared,
-        flags: &Settings,
-        private_folder: PathBuf,
         loading: Loading,
+        heeds_iteration_counts: bool,
     ) -> Result<Suite> {
         let suite = Suite::open(&suite::Request {
             locations: &self.locations,
-            manifest: &self.manifest,
-            config: shared.labels.config.as_deref(),
-            flags,
-            case_thresholds: shared.verdicts.case_thresholds().collect(),
+            layers: self.layers(shared)?,
             loading,
+            heeds_iteration_counts,
             trust: shared.cases.trust,
-            private_folder,
+            private_folder: tempfile::tempdir_in(&shared.scratch)?.keep(),
         })?;
         if !self.retuned.as_ref().is_some_and(|own| own.is_repeated) {
             suite.warnings.iter().for_each(|warning| console::warning(warning));
@@ -274,23 +290,26 @@ pub fn missing_suite(command: &str) -> anyhow::Error {
 }
 
 /// Refuses flags that would do nothing or the wrong thing for these cases.
-pub fn validate(shared: &Shared, engines: &Engines, cases: &[&suite::Case]) -> Result<()> {
+pub fn runner(
+    shared: &Shared,
+    engines: Engines,
+    cases: &[Case],
+    recorder: &Recorder,
+) -> Result<Runner> {
     shared.require_files()?;
-    let named: std::collections::BTreeSet<&String> = cases
-        .iter()
-        .flat_map(|case| case.settings.engine.iter().flatten().chain(&case.settings.base_engine))
-        .collect();
+    let named = cases.iter().flat_map(|case| case.settings.engine.iter().flatten());
+    let named: BTreeSet<&String> = named.chain(&shared.asked.base_engine).collect();
     named.iter().try_for_each(|name| engines.validate(name))?;
-    for (name, _) in shared.engines.define_engine.iter().filter(|(name, _)| !named.contains(name)) {
+    for (name, _) in shared.define_engine.iter().filter(|(name, _)| !named.contains(name)) {
         console::warning(&format!(
             "the engine `{name}` is defined but not used; add --engine wasmtime,{name}"
         ));
     }
-    if shared.engines.native.is_some() && cases.iter().any(|case| case.module != cases[0].module) {
-        bail!(
-            "--native gives one twin, but there are several modules; give one module, or put each \
-             twin in native/ beside its module"
-        );
-    }
-    Ok(())
+    ensure!(
+        shared.settings.twin.is_none() || cases.iter().all(|case| case.code == cases[0].code),
+        "--native gives one twin, but there are several modules; give one module, or put each \
+         twin in native/ beside its module"
+    );
+    let machine = recorder.record.machine.name.clone();
+    Ok(Runner::new(engines, shared.asked.clone(), machine, &shared.scratch, console::note))
 }

@@ -6,7 +6,7 @@ use super::labels::{Labels, Saving, now};
 use super::{console, git, publish};
 use crate::analysis::ratio;
 use crate::analysis::warning::Warning;
-use crate::record::{self, Command, Commit, Links, Machine, Record, Side, Status, Tool};
+use crate::record::{self, Command, Commit, Links, Machine, Record, Side, Tool};
 use crate::report::Format;
 use crate::text::web_address;
 use crate::{os, text};
@@ -64,10 +64,6 @@ impl Recorder {
         self.record
     }
 
-    pub fn machine_name(&self) -> String {
-        self.record.machine.name.clone()
-    }
-
     pub fn warn(&mut self, warning: &Warning) {
         console::warning(&warning.to_string());
         self.record.warn(warning);
@@ -102,10 +98,6 @@ impl Recorder {
             });
         } else if self.expected_cases == 0 {
             self.warn(&Warning::EmptyShard);
-        } else if self.record.tool.command != Command::List
-            && self.record.variants().all(|variant| variant.status == Status::Skipped)
-        {
-            self.warn(&Warning::NothingRan);
         }
         let published = publish::publish(&self.record, &self.reporting);
         let saved = self.saving.map(|own| own.database.save(&self.record, own.run_set.as_deref()));

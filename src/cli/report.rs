@@ -19,8 +19,5 @@ pub fn report(paths: &[PathBuf], strict: bool, reporting: &Reporting) -> Result<
     ensure!(!record.incomplete, "cases are missing from these records, and --strict was given");
     let has_regressed =
         record.comparisons().any(|own| crate::report::regression(&record, own).is_some());
-    Ok(match Outcome::of(&record) {
-        Outcome::Fine if has_regressed => Outcome::Regression,
-        outcome => outcome,
-    })
+    Outcome::of(&record, has_regressed)
 }

@@ -6,7 +6,7 @@ use super::{Outcome, console};
 use crate::build::scaffold::{self, Language};
 use crate::build::{Failure, Product};
 use crate::suite::pack::Contents;
-use crate::suite::{Case, Loading, Location, Problem, Settings};
+use crate::suite::{Case, Loading, Location, Problem};
 use crate::{files, text};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::Path;
@@ -16,11 +16,11 @@ pub fn init(folder: &Path, language: Language) -> Result<Outcome> {
     Ok(Outcome::Fine)
 }
 
-pub fn build(shared: &Shared, scratch: &Path) -> Result<Outcome> {
-    let mut project = Project::find(Path::new(""), &shared.paths)?
-        .context("no PATH was given; try `wasmbench build FOLDER`")?;
-    project.build(None, Path::new(""), |_| {})?;
-    project.compile(shared, &Settings::default(), Path::new(""), true, scratch)?;
+pub fn build(shared: &Shared) -> Result<Outcome> {
+    let mut project =
+        Project::of(shared)?.context("no PATH was given; try `wasmbench build FOLDER`")?;
+    project.run_build_command(shared)?;
+    project.compile(shared, true)?;
     let mut outcome = Outcome::Fine;
     for location in &project.locations {
         let products = match location {
@@ -70,30 +70,23 @@ fn tell_of(product: &Product) -> Result<bool> {
     }
 }
 
-pub fn bundle(shared: &Shared, file: &Path, name: Option<&str>, scratch: &Path) -> Result<Outcome> {
+pub fn bundle(shared: &Shared, file: &Path, name: Option<String>) -> Result<Outcome> {
     let cannot_write = || format!("cannot write {}", file.display());
     ensure!(!file.is_dir(), "{}: it is a folder; name a .zip file", cannot_write());
     let mut replacement = files::replacement_for(file).with_context(cannot_write)?;
-    let mut project = Project::find(Path::new(""), &shared.paths)?
+    let project = Project::of(shared)?
         .context("no PATH was given; try `wasmbench bundle FOLDER -o suite.zip`")?;
-    let name = name.map_or_else(|| project.name(), str::to_owned);
+    let name = name.unwrap_or_else(|| project.name());
     let is_plain =
         |part: &str| !part.is_empty() && !part.contains('\\') && !files::is_ignored(part.as_ref());
     ensure!(
         name.split('/').all(is_plain),
         "`{name}` cannot be a suite's folder; choose another with --name"
     );
-    project.build(None, Path::new(""), |_| {})?;
-    project.compile(shared, &Settings::default(), Path::new(""), false, scratch)?;
-    let suite =
-        project.open(shared, &Settings::default(), scratch.join("suite"), Loading::Never)?;
-    let names = shared
-        .cases
-        .selection()?
-        .matching(&suite.names().collect())?
-        .into_iter()
-        .map(str::to_owned)
-        .collect();
+    let (suite, selection) =
+        (project.built(shared)?.open(shared, Loading::Never, false)?, shared.cases.selection()?);
+    let names =
+        selection.own_share(&selection.matching(&suite.names().collect(), &suite.hiding_cases())?);
     let mut cases = suite.take(&names)?;
     cases.retain(|case| match &case.drive {
         Err(Problem::Unbuilt(Failure::Unsupported(reason))) => {
@@ -103,7 +96,7 @@ pub fn bundle(shared: &Shared, file: &Path, name: Option<&str>, scratch: &Path) 
         _ => true,
     });
     cases.iter().try_for_each(require_whole)?;
-    let contents = Contents::of(&cases, &file.canonicalize().unwrap_or_default())?;
+    let contents = Contents::of(&cases, file.canonicalize().unwrap_or_default())?;
     contents.write(&name, &mut replacement).with_context(cannot_write)?;
     replacement.persist(file).with_context(cannot_write)?;
     let (count, file) =
@@ -118,7 +111,7 @@ fn require_whole(case: &Case) -> Result<()> {
         Problem::Unbuilt(failure) => Some(failure),
         _ => None,
     });
-    if let Some(cause) = unbuilt.or(case.twin_failure.as_ref()) {
+    if let Some(cause) = unbuilt.or(case.twin_failure()) {
         bail!("cannot bundle {}: {cause}", case.name);
     }
     ensure!(

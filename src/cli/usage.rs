@@ -8,122 +8,111 @@ use super::commands::{Cli, SuiteCommand};
 use super::history::is_run_set;
 use crate::analysis::warning::Warning;
 use crate::files::has_extension;
+use crate::suite::Need::{self, *};
+use crate::suite::Settings;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, CommandFactory};
 
-/// Flags by their long names.
-type Group = &'static [&'static str];
-
-// Only some commands use these groups. All of them use the other shared flags.
-const DURATION: Group = &["seconds", "warmup-iterations"];
-const PRECISION: Group = &["precision"];
-const CALLS: Group = &["iterations", "timeout"];
-const METRIC: Group = &["metric"];
-const THRESHOLD: Group = &["threshold"];
-const MEMORY_BUDGET: Group = &["max-memory"];
-const SIZE_BUDGET: Group = &["max-size"];
-const TWIN: Group = &["native", "native-flags"];
-const SAVING: Group = &["save", "run-set", "db"];
-const OPTIONAL: &[Group] =
-    &[DURATION, PRECISION, CALLS, METRIC, THRESHOLD, MEMORY_BUDGET, SIZE_BUDGET, TWIN, SAVING];
-
-/// What only matters where code is built and run.
-const RUNNING: Group = &[
-    "ARGS",
-    "all-features",
-    "allocator",
-    "always-measure",
-    "build",
-    "build-dir",
-    "cargo-profile",
-    "compiler",
-    "define-engine",
-    "dir",
-    "env",
-    "features",
-    "flags",
-    "ignore-stdout",
-    "invoke",
-    "native-flags",
-    "no-default-features",
-    "preload",
-    "returns",
-    "scope",
-    "source",
-    "span",
-    "stdin",
-    "stub-imports",
-    "target",
-    "trust",
-    "wasm-flags",
-];
-
 struct Usage {
     command: &'static str,
-    uses: &'static [Group],
+    /// Besides `Nothing` and `Running`.
+    meets: &'static [Need],
     /// These lead `--help`, and are all that `-h` shows.
-    common: Group,
+    common: &'static str,
 }
 
 const USAGES: [Usage; 8] = [
     Usage {
         command: "run",
-        uses: OPTIONAL,
-        common: &["filter", "engine", "invoke", "native", "seconds", "output", "save", "verbose"],
+        meets: &[Calls, Duration, Precision, Timing, Metric, Threshold, MemoryBudget, Twin, Saving],
+        common: "filter engine invoke native seconds output save verbose",
     },
     Usage {
         command: "check",
-        uses: &[CALLS, MEMORY_BUDGET, SIZE_BUDGET, TWIN, SAVING],
-        common: &["bless", "filter", "engine", "invoke", "timeout", "output"],
+        meets: &[Calls, Timing, MemoryBudget, Twin, Saving],
+        common: "bless filter engine invoke timeout output",
     },
     Usage {
         command: "memory",
-        uses: &[DURATION, CALLS, MEMORY_BUDGET, SIZE_BUDGET, TWIN, SAVING],
-        common: &["filter", "engine", "scope", "instances", "max-memory", "seconds", "output"],
+        meets: &[Calls, Duration, Sampling, MemoryBudget, Twin, Saving],
+        common: "filter engine scope instances max-memory seconds output",
     },
     Usage {
         command: "phases",
-        uses: &[DURATION, CALLS, MEMORY_BUDGET, SIZE_BUDGET, TWIN, SAVING],
-        common: &["filter", "engine", "seconds", "output", "verbose"],
+        meets: &[Calls, Duration, MemoryBudget, Twin, Saving],
+        common: "filter engine seconds output verbose",
     },
     Usage {
         command: "compare",
-        uses: OPTIONAL,
-        common: &["git", "metric", "threshold", "strict", "explain", "filter", "output"],
+        meets: &[
+            Calls,
+            Duration,
+            Precision,
+            Timing,
+            Metric,
+            Threshold,
+            Gate,
+            MemoryBudget,
+            Twin,
+            Saving,
+        ],
+        common: "git metric threshold strict explain filter output",
     },
     Usage {
         command: "profile",
-        uses: OPTIONAL,
-        common: &["filter", "function", "why", "static", "tool", "output", "verbose"],
+        meets: &[Calls, Duration, Precision, Timing, Metric, Threshold, MemoryBudget, Twin, Saving],
+        common: "filter function why static tool output verbose",
     },
     Usage {
         command: "tune",
-        uses: &[DURATION, CALLS, THRESHOLD],
-        common: &["variant", "only-variants", "budget", "ship", "filter", "output"],
+        meets: &[Calls, Duration, Timing, Threshold],
+        common: "variant only-variants budget ship filter output",
     },
-    Usage {
-        command: "list",
-        uses: &[SIZE_BUDGET, TWIN],
-        common: &["filter", "invoke", "builtin", "format"],
-    },
+    Usage { command: "list", meets: &[Twin], common: "filter invoke builtin format" },
 ];
+
+/// Its heading in the help and its need, if it is a setting.
+fn declaration(flag: &Arg) -> Option<(&'static str, Need)> {
+    Settings::FLAGS
+        .iter()
+        .find(|(name, ..)| flag.get_id() == name)
+        .map(|(_, heading, need)| (*heading, *need))
+}
+
+fn need(flag: &Arg) -> Need {
+    match (flag.get_id().as_str(), flag.get_help_heading()) {
+        _ if let Some((_, need)) = declaration(flag) => need,
+        ("native_flags", _) => Twin,
+        ("always_measure" | "build" | "define_engine" | "trust", _)
+        | (_, Some("Building sources")) => Running,
+        (_, Some("History")) => Saving,
+        _ => Nothing,
+    }
+}
 
 impl Usage {
     fn of(command: &str) -> Option<&'static Self> {
-        USAGES.iter().find(|own| own.command == command)
+        USAGES.iter().find(|usage| usage.command == command)
     }
 
-    fn unused(&self) -> Vec<&'static str> {
-        let groups = OPTIONAL.iter().filter(|group| !self.uses.contains(group));
-        groups.flat_map(|group| group.iter().copied()).collect()
+    fn uses(&self, flag: &Arg) -> bool {
+        self.meets.iter().chain(&[Nothing, Running]).any(|met| *met == need(flag))
     }
 
-    fn present(&self, flag: Arg) -> Arg {
+    fn present(&self, mut flag: Arg) -> Arg {
+        // `--scope` is about what the command measures.
+        match flag.get_id().as_str() {
+            _ if self.meets.contains(&Sampling) => {}
+            "scope" => flag = flag.long("memory-scope"),
+            "time_scope" => flag = flag.long("scope"),
+            _ => {}
+        }
         let Some(long) = flag.get_long() else { return flag };
-        match self.common.iter().position(|own| *own == long) {
-            Some(place) => flag.help_heading(None).display_order(place),
-            None if self.unused().contains(&long) => flag.hide(true),
-            None => flag.hide_short_help(true),
+        match (self.common.split(' ').position(|name| name == long), declaration(&flag)) {
+            (Some(place), _) => flag.help_heading(None).display_order(place),
+            _ if !self.uses(&flag) => flag.hide(true),
+            (_, Some((heading, _))) => flag.help_heading(heading).hide_short_help(true),
+            _ => flag.hide_short_help(true),
         }
     }
 }
@@ -143,43 +132,41 @@ pub fn unheeded(
     matches: &ArgMatches,
 ) -> Option<Warning> {
     let (name, matches) = matches.subcommand()?;
-    let (task, unused) = match narrower_task(command) {
-        Some((task, groups)) => (task.to_owned(), groups.concat()),
-        None => (format!("`{name}`"), Usage::of(name)?.unused()),
+    let (usage, task) = (Usage::of(name)?, format!("`{name}`"));
+    let (task, unmet) = narrower_task(command).unwrap_or((&task, &[]));
+    let is_given = |flag: &&Arg| {
+        matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
     };
-    let given = (definition.find_subcommand(name)?.get_arguments()).filter(|own| {
-        matches.value_source(own.get_id().as_str()) == Some(ValueSource::CommandLine)
-    });
-    let flags: Vec<String> = given
-        .filter_map(|own| match own.get_long() {
-            Some(long) => unused.contains(&long).then(|| format!("--{long}")),
-            None => (own.is_last_set() && unused.contains(&"ARGS")).then(|| "-- ARGS".into()),
-        })
-        .collect();
-    (!flags.is_empty()).then_some(Warning::UnheededFlags { flags, task })
+    let given = definition.find_subcommand(name)?.get_arguments().filter(is_given);
+    let unused = given.filter(|flag| !usage.uses(flag) || unmet.contains(&need(flag)));
+    let flags: Vec<String> =
+        unused.map(|flag| format!("--{}", flag.get_long().unwrap_or(" ARGS"))).collect();
+    (!flags.is_empty()).then(|| Warning::UnheededFlags { flags, task: task.into() })
 }
 
-/// A way of using a command that leaves it no use for some of its own flags, with those flags.
-fn narrower_task(command: &SuiteCommand) -> Option<(&'static str, &'static [Group])> {
+/// A way of using a command that leaves some needs unmet, with those.
+fn narrower_task(command: &SuiteCommand) -> Option<(&'static str, &'static [Need])> {
     let has_phase =
-        |shared: &Shared| shared.verdicts.metric.iter().flatten().any(|own| own.phase().is_some());
+        |shared: &Shared| shared.settings.metrics().iter().any(|metric| metric.phase().is_some());
     let is_stored = |shared: &Shared| {
         shared.paths.len() == 2
             && shared.paths.iter().all(|path| has_extension(path, &["json"]) || is_run_set(path))
     };
     Some(match command {
-        SuiteCommand::Run { shared, .. } if has_phase(shared) => {
-            ("`run`, which times no phase,", &[METRIC])
+        SuiteCommand::Run(shared) if has_phase(shared) => {
+            ("`run`, which times no phase,", &[Metric])
         }
-        SuiteCommand::Profile { profiling, .. } if profiling.is_static => {
-            ("`profile --static`", &[DURATION, PRECISION, CALLS, METRIC, THRESHOLD, MEMORY_BUDGET])
-        }
+        SuiteCommand::Profile { profiling, .. } if profiling.is_static => (
+            "`profile --static`",
+            &[Calls, Duration, Precision, Timing, Metric, Threshold, MemoryBudget],
+        ),
         SuiteCommand::Profile { shared, .. } if shared.paths.len() < 2 => {
-            ("`profile` of one suite", &[METRIC])
+            ("`profile` of one suite", &[Metric])
         }
-        SuiteCommand::Compare { git: None, baseline: None, shared, .. } if is_stored(shared) => {
-            ("a comparison of records", &[DURATION, PRECISION, CALLS, MEMORY_BUDGET, RUNNING])
-        }
+        SuiteCommand::Compare { git: None, baseline: None, shared, .. } if is_stored(shared) => (
+            "a comparison of records",
+            &[Running, Calls, Duration, Precision, Timing, MemoryBudget],
+        ),
         _ => return None,
     })
 }
@@ -193,11 +180,10 @@ mod tests {
         let definition = definition();
         for Usage { command, common, .. } in USAGES {
             let flags = definition.find_subcommand(command).unwrap().get_arguments();
-            let known: Vec<&str> = flags.filter_map(Arg::get_long).chain(["ARGS"]).collect();
-            let running = if command == "compare" { RUNNING } else { &[] };
-            for flag in [common, running, &OPTIONAL.concat()].concat() {
-                assert!(known.contains(&flag), "{command} has no --{flag}");
-            }
+            let known: Vec<&str> = flags.filter_map(Arg::get_long).collect();
+            common
+                .split(' ')
+                .for_each(|flag| assert!(known.contains(&flag), "{command} has no --{flag}"));
         }
     }
 }

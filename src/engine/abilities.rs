@@ -29,8 +29,8 @@ pub struct Abilities {
     pub runs_in_worker: bool,
     /// The code can end its worker by calling `exit`.
     pub can_exit_worker: bool,
-    /// A module that this engine cannot run counts as broken, and not as skipped.
-    pub is_reference: bool,
+    /// The code is JavaScript, which compiles its modules once in each worker.
+    pub loads_modules_itself: bool,
 
     pub counts_fuel: bool,
     pub can_speed_up_clock: bool,
@@ -54,6 +54,8 @@ pub struct Abilities {
 
     /// What to do when the guest runs out of stack, if the engine has a setting for that.
     pub stack_advice: Option<&'static str>,
+    /// What to try for a module that it cannot run.
+    pub unsupported_advice: Option<&'static str>,
     /// What has to be installed, where a failing worker suggests that it is not.
     pub needs: Option<&'static str>,
 }

@@ -5,7 +5,7 @@ use super::interface::Engine;
 use super::javascript::{self, DEFAULT_FOR_SCRIPTS};
 use super::native::Twin;
 use super::wasmtime::{self, Wasmtime};
-use crate::suite::{Case, EngineDefinition};
+use crate::suite::{Case, Code, EngineDefinition};
 use crate::{record, text};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeMap;
@@ -88,8 +88,8 @@ impl Engines {
     /// The engines of a case, each once, the twin first. Where the user named none, `with_twin`
     /// decides whether the twin is one of them.
     pub fn for_case(&self, case: &Case, with_twin: bool) -> Vec<Arc<dyn Engine>> {
-        let has_twin = case.twin().is_some() || case.twin_failure.is_some();
-        let default = if case.is_script() { DEFAULT_FOR_SCRIPTS } else { DEFAULT };
+        let has_twin = case.twin().is_some() || case.twin_failure().is_some();
+        let default = if let Code::Script(_) = case.code { DEFAULT_FOR_SCRIPTS } else { DEFAULT };
         let names: Vec<&str> = match &case.settings.engine {
             Some(names) => names.iter().map(String::as_str).collect(),
             None if with_twin && has_twin => vec![record::TWIN_ENGINE, default],

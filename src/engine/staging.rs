@@ -5,7 +5,7 @@ use super::input::{Input, Module};
 use crate::inspect::driver::{self, Recipe};
 use crate::inspect::host_calls::HostCall;
 use crate::inspect::{Drive, Shape, Stub, imports};
-use crate::suite::Case;
+use crate::suite::{Case, Workload};
 use crate::value::Rule;
 use crate::worker::protocol::{Driven, Setup, Wasm, WasmKind, WirePath};
 use crate::{files, text};
@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 pub struct Staging<'a> {
     pub case: &'a Case,
-    pub drive: &'a Drive,
+    pub workload: &'a Workload,
     /// The module, twin or script that is to run.
     pub input: &'a Input,
     /// By the name of the imports that each supplies.
@@ -24,8 +24,7 @@ pub struct Staging<'a> {
     /// What every call's results are held to.
     pub rules: &'a [Rule],
     pub payloads: &'a [Vec<u8>],
-    pub checks_returned: bool,
-    pub times_instances: bool,
+
     /// The variant's private folder, where no build can change a file.
     pub folder: &'a Path,
     /// For what outlives the variant.
@@ -94,15 +93,15 @@ impl Staging<'_> {
         &self,
         is_linked_statically: bool,
     ) -> Result<(Wasm, Contents), Refusal> {
-        if self.drive.is_script() {
+        if !self.workload.code.is_sandboxed() {
             return Err(Refusal::Lacks("a script needs node, bun, chromium or firefox"));
         }
         let module = self.input.module()?;
         let stub = self
-            .case
-            .settings
-            .stub_imports
-            .or(matches!(self.drive, Drive::Load).then_some(Stub::Zero));
+            .workload
+            .inputs
+            .stub
+            .or(matches!(self.workload.drive, Drive::Load).then_some(Stub::Zero));
         let kind = match module.shape.is_component {
             true => WasmKind::Component { stub },
             false => WasmKind::Core(self.driven(module, stub, is_linked_statically).map_err(
@@ -116,8 +115,8 @@ impl Staging<'_> {
             module: Some(wasm.module.path()),
             size_bytes: Some(module.size_bytes),
             built_by: module.built_by.clone(),
-            harness: module.harness.filter(|_| self.drive.is_command()),
-            wraps_exports: module.shape.wraps_exports && self.drive.export().is_some(),
+            harness: module.harness.filter(|_| self.workload.drive.is_command()),
+            wraps_exports: module.shape.wraps_exports && self.workload.drive.export().is_some(),
             ..Contents::default()
         };
         Ok((wasm, contents))
@@ -138,7 +137,7 @@ impl Staging<'_> {
             read_guest: &|| fs::read(&module.copy),
             guest: &module.shape,
             memory: module.memories.first().map(String::as_str),
-            drive: self.drive,
+            drive: &self.workload.drive,
             rules: self.rules,
             payloads: self.payloads,
             preloads: &preloads
@@ -146,7 +145,7 @@ impl Staging<'_> {
                 .map(|(name, module)| (*name, &module.shape))
                 .collect::<Vec<_>>(),
             stub,
-            shows_call: self.times_instances,
+            shows_call: self.workload.times_instances,
             is_linked_statically,
         })?;
         let link = |(index, (_, module)): (usize, &(&str, &Module))| {
@@ -174,7 +173,7 @@ impl Staging<'_> {
             .filter(|name| !module.shape.functions.contains_key(name));
         let missing: Vec<String> = missing.collect();
         ensure!(
-            missing.is_empty() || self.case.settings.stub_imports.is_some(),
+            missing.is_empty() || self.workload.inputs.stub.is_some(),
             "{}, nothing defines {}. Add that, or pass --stub-imports trap or zero",
             in_preload(),
             text::some_of(&missing)
@@ -187,10 +186,14 @@ impl Staging<'_> {
         let shape = &self.input.module()?.shape;
         let has_parts = imports::from_the_user(shape).next().is_some()
             || !self.preloads.is_empty()
-            || self.drive.passes_bytes()
-            || self.times_instances;
-        Ok(imports::reports(shape)
-            .into_iter()
+            || self.workload.drive.passes_bytes()
+            || self.workload.times_instances;
+        Ok(self
+            .case
+            .uses
+            .reports
+            .iter()
+            .copied()
             .chain(has_parts.then_some(HostCall::EnterPart))
             .collect())
     }
@@ -213,7 +216,7 @@ impl Staging<'_> {
     }
 
     pub(super) fn require_a_call(&self) -> Result<(), Refusal> {
-        match self.drive {
+        match self.workload.drive {
             Drive::Load => Err(Refusal::Lacks("a program cannot be loaded without running it")),
             _ => Ok(()),
         }

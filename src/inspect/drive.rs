@@ -101,11 +101,9 @@ impl Drive {
     /// Whether a call's result can be bytes.
     pub fn returns_bytes(&self) -> bool {
         let exchange = self.export().and_then(|export| export.exchange.as_ref());
-        exchange.map_or(self.passes_bytes() || self.is_script(), |own| own.output != Output::None)
-    }
-
-    pub fn is_script(&self) -> bool {
-        matches!(self, Self::Script(_))
+        exchange.map_or(self.passes_bytes() || matches!(self, Self::Script(_)), |own| {
+            own.output != Output::None
+        })
     }
 
     pub fn loops_itself(&self) -> bool {

@@ -17,10 +17,38 @@ pub enum Stub {
 
 pub const WASI_MODULES: [&str; 2] = ["wasi_snapshot_preview1", "wasi_unstable"];
 
-/// Those of its imports that report to a counting pass.
-pub fn reports(shape: &Shape) -> Vec<HostCall> {
-    let calls = shape.imported_functions().filter_map(|(import, _)| import.host_call());
-    calls.filter(|call| call.pass().is_some()).collect()
+/// What code needs of its surroundings.
+#[derive(Debug, Clone, Default)]
+pub struct Uses {
+    pub host: bool,
+    pub files: bool,
+    pub clock: bool,
+    pub random_numbers: bool,
+    /// Go finds a folder only by an absolute name, and takes the first for its working folder.
+    pub absolute_folders: bool,
+    /// Its imports that report to a counting pass.
+    pub reports: Vec<HostCall>,
+}
+
+impl Uses {
+    pub fn of(shape: &Shape) -> Self {
+        let imports = |names: &[&str], interface: &str| {
+            let is_named = |import: &Import| names.iter().any(|name| import.name.starts_with(name));
+            shape
+                .imports
+                .iter()
+                .any(|import| is_named(import) || import.module.starts_with(interface))
+        };
+        let calls = shape.imported_functions().filter_map(|(import, _)| import.host_call());
+        Self {
+            host: !shape.imports.is_empty(),
+            files: imports(&["path_", "fd_readdir"], "wasi:filesystem"),
+            clock: imports(&["clock_time_get", "Date.now", "performance.now"], "wasi:clocks"),
+            random_numbers: imports(&["random_get", "seed"], "wasi:random"),
+            absolute_folders: shape.is_go,
+            reports: calls.filter(|call| call.pass().is_some()).collect(),
+        }
+    }
 }
 
 impl Import {

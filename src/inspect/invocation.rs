@@ -1,6 +1,6 @@
 //! The text of an `--invoke`, such as `transform(@in.json, 3) -> packed`.
 
-use serde::Deserialize;
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -20,8 +20,7 @@ pub enum Word {
 }
 
 /// How a function gives bytes back.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub enum Returns {
     Packed,
     PackedLow,
@@ -61,14 +60,6 @@ impl FromStr for Returns {
                 RETURNS.map(|(name, _)| name).join(", ")
             )
         })
-    }
-}
-
-impl TryFrom<String> for Returns {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
     }
 }
 

@@ -21,7 +21,7 @@ pub mod toolchain;
 mod wrappers;
 
 pub use drive::{COMPONENT_RUN_PREFIX, Drive, Export};
-pub use imports::Stub;
+pub use imports::{Stub, Uses};
 pub use shape::{CASES_SECTION, Function, Import, Shape, to_binary};
 
 /// Says why a module is not valid under any proposal, if it is not.

@@ -231,30 +231,6 @@ impl Shape {
     pub fn imports_from(&self, module: &str) -> bool {
         self.imports.iter().any(|import| import.module == module)
     }
-
-    pub fn draws_random_numbers(&self) -> bool {
-        let draws = |import: &Import| {
-            import.name == "random_get" || import.module.starts_with("wasi:random")
-        };
-        self.imports.iter().any(draws)
-    }
-
-    pub fn reads_clock(&self) -> bool {
-        let reads = |import: &Import| {
-            ["clock_time_get", "Date.now", "performance.now"].contains(&import.name.as_str())
-                || import.module.starts_with("wasi:clocks")
-        };
-        self.imports.iter().any(reads)
-    }
-
-    pub fn opens_files(&self) -> bool {
-        let opens = |Import { module, name, .. }: &Import| {
-            name.starts_with("path_")
-                || name == "fd_readdir"
-                || module.starts_with("wasi:filesystem")
-        };
-        self.imports.iter().any(opens)
-    }
 }
 
 fn constant_of(body: &FunctionBody) -> Option<i32> {

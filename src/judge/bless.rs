@@ -37,6 +37,7 @@ pub fn write_files(
     let mut blessed = Blessed { case: case.clone(), files: Vec::new() };
     let mut write = |path: &Path, mut content: &mut dyn Read| {
         let mut replace = || -> Result<()> {
+            std::fs::create_dir_all(path.with_file_name(""))?;
             let mut file = files::replacement_for(path)?;
             std::io::copy(&mut content, &mut file)?;
             file.flush()?;
@@ -50,7 +51,7 @@ pub fn write_files(
     let stem = case.home.file_stem().unwrap_or_default();
     let is_command = prepared.job.drive.is_command() && !prepared.abilities.times_itself;
     let returns_output = prepared.job.drive.returns_bytes()
-        && (!prepared.job.drive.is_script() || captured.returned()?.metadata()?.len() > 0);
+        && (!prepared.abilities.loads_modules_itself || captured.returned()?.metadata()?.len() > 0);
     let result = || if returns_output { captured.returned() } else { captured.stdout() };
     let old_result =
         old.result.as_ref().and_then(|path| Expectation::parse(&files::read_file(path).ok()?).ok());
@@ -79,9 +80,9 @@ pub fn write_files(
     {
         if let Some(path) = path {
             // A `default.*` file speaks for other modules too, so this one gets its own.
-            *path = case
-                .folder()
-                .join(stem)
+            *path = old
+                .own_result
+                .with_file_name(stem)
                 .with_added_extension(name)
                 .with_added_extension("expected");
             write(path, &mut { output })?;
@@ -91,7 +92,8 @@ pub fn write_files(
         && new.stdout.is_none()
         && (is_command
             || returns_output
-            || !case.is_script() && (stdout.is_some() || number_tolerance.is_some()));
+            || !prepared.abilities.loads_modules_itself
+                && (stdout.is_some() || number_tolerance.is_some()));
     let mut content = number_tolerance.map(|own| format!("numbers ± {own}\n")).unwrap_or_default();
     if hashes_stderr {
         content += &format!("stderr-sha256 {}\n", text::sha256(captured.stderr()?)?);

@@ -7,7 +7,7 @@ use super::output::output_difference;
 use super::remedy;
 use crate::limits::Limit;
 use crate::prepare::Prepared;
-use crate::record::Status;
+use crate::record::{Reason, Status};
 use crate::stop::{Stop, WrongOutput};
 use crate::suite::expectation::{Expectation, Expected, Output};
 use crate::suite::fault_kinds::{TRAP_KINDS, same_kind};
@@ -29,15 +29,18 @@ impl Call<'_> {
     /// `Ok` if the call was right and more calls can follow.
     pub fn judge(&self) -> Result<(), Stop> {
         let prepared = self.prepared;
-        let expected =
-            prepared.expectation.as_ref().map_or(&Expected::Any, |expectation| &expectation.ending);
+        let expected = prepared
+            .workload
+            .expectation
+            .as_ref()
+            .map_or(&Expected::Any, |expectation| &expectation.ending);
         let is_harness = prepared.abilities.times_itself;
         let is_command = prepared.job.drive.is_command() && !is_harness;
         let as_expected = |what: &str| {
             Err(Stop::new(Status::Ok, format!("{what} as expected, so it is not measured")))
         };
         if let Some(reason) = self.reason_to_skip() {
-            return Err(Stop::skipped(reason));
+            return Err(Stop::skipped(reason).because(Reason::NotForWasm));
         }
         match (self.ending, expected) {
             (Ending::Trapped(cause), Expected::Trap(wanted))
@@ -92,7 +95,7 @@ impl Call<'_> {
     }
 
     fn judge_output(&self) -> Result<(), Stop> {
-        let Some(expectation) = &self.prepared.expectation else { return Ok(()) };
+        let Some(expectation) = &self.prepared.workload.expectation else { return Ok(()) };
         let wrong = self.wrong_output(expectation).map_err(|error| self.prepared.error(error))?;
         wrong.map_or(Ok(()), Err)
     }
@@ -132,7 +135,7 @@ impl Call<'_> {
     }
 
     pub fn wrong(&self, difference: &str) -> Stop {
-        let expected = self.prepared.expectation.as_ref().map(|own| &own.ending);
+        let expected = self.prepared.workload.expectation.as_ref().map(|own| &own.ending);
         let new_failure = match (self.ending, expected) {
             (_, Some(Expected::Exit(1..))) => None,
             (Ending::Exited(code @ 1..), _) => Some(*code),

@@ -23,9 +23,10 @@ impl Evidence {
             .filter(|ending| !is_harness || *ending != Ending::Returned(Vec::new()))?;
         let is_number = matches!(&ending, Ending::Returned(values) if !values.is_empty());
         let drive = &prepared.job.drive;
-        let has_output = drive.returns_bytes() && !(is_number && drive.is_script())
+        let has_output = drive.returns_bytes()
+            && !(is_number && prepared.abilities.loads_modules_itself)
             || !is_number && drive.is_command() && !is_harness;
-        let hashes_output = has_output && prepared.expectation.is_none();
+        let hashes_output = has_output && prepared.workload.expectation.is_none();
         Some(Self {
             ending,
             output: hashes_output

@@ -45,7 +45,7 @@ pub fn for_wrong_result(prepared: &Prepared, exit_code: Option<i32>) -> String {
                 "Check its arguments and input, or if it should fail, put `exit {code}` in {file}"
             )
         }
-        (Some(file), None) if case.settings.is_blessing => format!(
+        (Some(file), None) if prepared.site.is_blessing => format!(
             "--bless follows the twin, or else the first engine. Fix the difference, or give \
              {file} a tolerance, as in `double 1.5 ± 1e-9` or, for output, `numbers ± 1e-9`"
         ),
@@ -79,5 +79,6 @@ pub fn for_refused_file(prepared: &Prepared, stderr: &[String]) -> Option<&'stat
              path, or the path as an argument."
         }
     };
-    (prepared.case.opens_files && !prepared.case.is_script() && is_refusal).then_some(advice)
+    (prepared.case.uses.files && !prepared.abilities.loads_modules_itself && is_refusal)
+        .then_some(advice)
 }

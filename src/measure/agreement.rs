@@ -57,6 +57,14 @@ fn note_missing_result(variant: &mut Variant) {
     }
 }
 
+/// Notes the result of a variant that has no expectation, if `repeats` more workers give it too.
+pub fn note_if_steady(variant: &mut Variant, first: &Evidence, repeats: usize) {
+    let is_unchecked = variant.prepared.is_some() && !variant.record.checked;
+    if is_unchecked && !(0..repeats).any(|_| varies(variant, first)) {
+        variant.record.steady_result = Some(first.describe());
+    }
+}
+
 fn varies(variant: &Variant, first: &Evidence) -> bool {
     let again = variant.prepared.as_ref().and_then(|prepared| {
         let mut session =

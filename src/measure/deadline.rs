@@ -13,9 +13,7 @@ const LEAST_SPEED_UP: u64 = 4;
 pub fn look_for(variant: &mut Variant, first: &[Timing], build: Build) {
     let Some(prepared) = &variant.prepared else { return };
     let usual_ns = first.iter().map(|call| call.ns).min().unwrap_or(0);
-    if !prepared.case.reads_clock
-        || !prepared.abilities.can_speed_up_clock
-        || usual_ns < SHORTEST_NS
+    if !prepared.case.uses.clock || !prepared.abilities.can_speed_up_clock || usual_ns < SHORTEST_NS
     {
         return;
     }

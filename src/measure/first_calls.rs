@@ -72,6 +72,19 @@ pub fn make(variants: &mut [Variant], build: Build, memory_budget_ns: Option<f64
     }
     agreement::require(variants, &evidence);
     if let Some(budget_ns) = memory_budget_ns {
+        // A record may be compared with one from another day.
+        for (variant, evidence) in variants.iter_mut().zip(&evidence) {
+            if let (Some(prepared), Some(evidence)) = (variant.prepared.clone(), evidence)
+                && !prepared.case.uses.clock
+                && prepared.workload.code.is_sandboxed()
+            {
+                agreement::note_if_steady(
+                    variant,
+                    evidence,
+                    2 * usize::from(prepared.case.uses.random_numbers),
+                );
+            }
+        }
         // One count for all, or a case that grows would seem to take more on its quicker engine.
         let latest = calls.iter().filter_map(|calls| calls.last());
         let slowest_ns = latest.map(|call| call.total_ns as f64).fold(1.0, f64::max);

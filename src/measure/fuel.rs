@@ -100,7 +100,7 @@ pub fn count_long_run(
         true => Some(Vec::new()),
         false => by_ops(prepared, least_ops)?,
     };
-    let by_instances = match prepared.case.draws_random_numbers {
+    let by_instances = match prepared.case.uses.random_numbers {
         true => by_instances(prepared, counts.fuel_per_op.unwrap_or(0.0))?,
         false => Some(Vec::new()),
     };

@@ -3,11 +3,11 @@
 use super::variant::Variant;
 use crate::inspect::{self, sizes};
 use crate::prepare::Prepared;
-use crate::record::{Metric, Side, Size, SizeChange, Status};
+use crate::record::{Metric, Reason, Side, Size, SizeChange, Status};
 use crate::suite::Settings;
 use crate::{files, text, units};
 use anyhow::Result;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -20,8 +20,9 @@ pub fn measure(variants: &mut [Variant], metrics: &[Metric]) {
     for variant in variants.iter_mut().filter(|own| !own.record.is_twin()) {
         variant.attempt(|prepared, record| {
             if let Some(size) = record.size.as_mut().filter(|size| size.gzip_bytes.is_none()) {
-                let packed = of_files(&modules(prepared), prepared.case.source.is_some())
-                    .map_err(|error| prepared.error(error))?;
+                let packed =
+                    of_files(&prepared.case.code.modules(), prepared.case.product.is_some())
+                        .map_err(|error| prepared.error(error))?;
                 (size.gzip_bytes, size.brotli_bytes) = (packed.gzip_bytes, packed.brotli_bytes);
             }
             Ok(())
@@ -31,7 +32,7 @@ pub fn measure(variants: &mut [Variant], metrics: &[Metric]) {
 
 /// Measures what the metrics and the budget ask for, and fails the variants that are over it.
 pub fn hold_to_budget(variants: &mut [Variant], settings: &Settings) {
-    let budgets = || settings.max_size.iter().flat_map(|budget| budget.0.iter().copied());
+    let budgets = || settings.max_size.iter().flat_map(|budget| budget.limits.iter().copied());
     let mut metrics = settings.metrics();
     metrics.extend(budgets().map(|(metric, _)| metric));
     measure(variants, &metrics);
@@ -49,18 +50,8 @@ pub fn hold_to_budget(variants: &mut [Variant], settings: &Settings) {
         };
         let is_judged = record.status == Status::Ok && record.side != Some(Side::Base);
         if let Some(message) = budgets().filter(|_| is_judged).find_map(excess) {
-            (record.status, record.message) = (Status::Error, Some(message));
+            record.fail(Reason::OverBudget, message);
         }
-    }
-}
-
-fn modules(prepared: &Prepared) -> Vec<PathBuf> {
-    let loaded =
-        prepared.in_place.iter().map(|(file, _)| file).filter(|file| files::is_module(file));
-    if prepared.case.is_script() {
-        loaded.cloned().collect()
-    } else {
-        vec![prepared.case.module.clone()]
     }
 }
 
@@ -69,7 +60,7 @@ fn binary(file: &Path) -> Result<Vec<u8>> {
 }
 
 /// Each file is compressed by itself, as a server would send it.
-pub fn of_files(files: &[PathBuf], strips: bool) -> Result<Size> {
+pub fn of_files(files: &BTreeSet<PathBuf>, strips: bool) -> Result<Size> {
     let (mut bytes, mut gzip, mut brotli) = (0, 0, 0);
     for file in files {
         let binary = binary(file)?;
@@ -100,7 +91,7 @@ fn compressed(bytes: &[u8]) -> Result<(u64, u64)> {
 pub fn changes(base: &Prepared, head: &Prepared) -> Result<Vec<SizeChange>> {
     let mut sizes: BTreeMap<String, [u64; 2]> = BTreeMap::new();
     for (side, prepared) in [base, head].into_iter().enumerate() {
-        for file in modules(prepared) {
+        for file in prepared.case.code.modules() {
             for (name, bytes) in sizes::parts(&binary(&file)?)? {
                 sizes.entry(name).or_default()[side] += bytes;
             }

@@ -25,10 +25,11 @@ impl Variant {
         result.map_err(|stop| self.stop(stop)).ok()
     }
 
-    pub fn stop(&mut self, Stop { status, message, wrong_output }: Stop) {
+    pub fn stop(&mut self, Stop { status, reason, message, wrong_output }: Stop) {
         (self.prepared, self.wrong_output) = (None, wrong_output);
         let record = &mut self.record;
-        (record.status, record.message) = (status, Some(text::clipped(&message)));
+        (record.status, record.reason, record.message) =
+            (status, reason, Some(text::clipped(&message)));
         record.checked &= matches!(status, Status::Ok | Status::Wrong);
         // A wrong result yields no figures.
         (record.time, record.memory, record.counts, record.phases) = (None, None, None, None);

@@ -30,6 +30,14 @@ pub fn signal() -> Option<u8> {
     u8::try_from(SIGNAL.load(Ordering::Relaxed)).ok().filter(|&signal| signal != 0)
 }
 
+/// Lets `work` run although a signal has come. Another one still stops it.
+pub fn postponed<T>(work: impl FnOnce() -> T) -> T {
+    let signal = SIGNAL.swap(0, Ordering::Relaxed);
+    let done = work();
+    SIGNAL.fetch_max(signal, Ordering::Relaxed);
+    done
+}
+
 pub fn requested() -> bool {
     signal().is_some()
 }

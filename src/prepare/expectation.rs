@@ -3,9 +3,9 @@
 use crate::inspect::Drive;
 use crate::record::Status;
 use crate::stop::Stop;
-use crate::suite::Case;
 use crate::suite::expectation::{Expectation, Expected};
 use crate::suite::fault_kinds::{REFUSAL_KINDS, same_kind};
+use crate::suite::{Case, Code, Workload};
 use crate::value::{Number, Rule, Type};
 
 /// Where a call returns bytes, `stdout` and `sha256` speak of those, and nothing of what it prints.
@@ -18,18 +18,15 @@ pub fn as_it_applies(mut expectation: Expectation, case: &Case) -> Expectation {
 }
 
 /// The rules that workers apply to every call; `None` if each must end exactly like the first.
-pub fn rules(
-    expectation: Option<&Expectation>,
-    drive: &Drive,
-    is_script: bool,
-) -> Option<Vec<Rule>> {
-    let ending = expectation.map_or(&Expected::Any, |expectation| &expectation.ending);
+pub fn rules(Workload { code, drive, expectation, .. }: &Workload) -> Option<Vec<Rule>> {
+    let ending = expectation.as_ref().map_or(&Expected::Any, |expectation| &expectation.ending);
     let types = match (drive, ending) {
         (Drive::Export(export), _) => &export.results[..],
         // Its output must repeat, which a worker knows without a rule.
         (Drive::Script(_), Expected::Success) => return None,
         (Drive::Script(script), _) => &script.results[..],
-        _ if is_script => &[Type::I32],
+        // It has a harness of its own.
+        _ if matches!(code, Code::Script(_)) => &[Type::I32],
         (Drive::ComponentExport { .. }, Expected::Any) => &[],
         (Drive::ComponentExport { .. }, Expected::Values(literals)) => {
             let loose = literals.first().filter(|literal| literal.tolerance.is_some())?;

@@ -7,11 +7,10 @@ mod plugin;
 mod prepared;
 mod workspace;
 
-pub use cache::{Cache, Compiled};
+pub use cache::Compiled;
 pub use expectation::invalid;
-pub use prepared::{Placement, Prepared};
+pub use prepared::{Placement, Prepared, Site};
 
-use crate::analysis::sides::LEFT_OUT;
 use crate::analysis::warning::Warning;
 use crate::build::{BUILT_BY_EXTENSION, Failure};
 use crate::engine::{Engine, Input, Refusal, Staged, Staging};
@@ -19,56 +18,33 @@ use crate::files::{self, Stamp};
 use crate::inspect::Drive;
 use crate::inspect::drive::Script;
 use crate::inspect::ownership::Ownership;
-use crate::record::{self, Size};
+use crate::record::{self, Reason, Size};
 use crate::stop::Stop;
 use crate::suite::expectation::{Expectation, Expected};
-use crate::suite::{Case, Problem, script};
+use crate::suite::{Case, Code, Problem, Workload, script};
+use crate::value::Number;
 use crate::worker::protocol::{Job, Purpose, WirePath};
 use anyhow::{Context, anyhow};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-
-/// What all variants of one command share.
-pub struct Site {
-    pub machine_name: String,
-    /// A private folder that outlives them.
-    pub scratch: PathBuf,
-    pub cache: Arc<Cache>,
-}
 
 /// Also writes what it learns of the variant into `record`.
 pub fn prepare(
-    site: &Site,
+    site: &Arc<Site>,
     case: &Case,
     engine: Arc<dyn Engine>,
     record: &mut record::Variant,
 ) -> Result<Prepared, Stop> {
-    if let (true, None, Some(failure)) = (engine.runs_twins(), case.twin(), &case.twin_failure) {
-        return Err(unbuilt(case, failure));
-    }
-    if let Some(reason) = reason_to_skip(site, case, &*engine) {
-        return Err(Stop::skipped(reason));
-    }
-    let expectation = match case.drive {
-        Ok(Drive::Load) => case.companions.expectation().ok().flatten().filter(expects_refusal),
-        _ => case
-            .companions
-            .expectation()
-            .map_err(|(path, cause)| Stop::error(&case.shown(path), anyhow!(cause)))?,
-    };
-    let expectation = expectation.map(|expectation| expectation::as_it_applies(expectation, case));
+    let workload = workload(site, case, &*engine)?;
+    let Workload { code, drive, expectation, .. } = &workload;
     record.checked = expectation.is_some();
-    let script = engine.script(case);
-    let drive = drive(case, &*engine, expectation.as_ref(), script.is_some())?;
-    let times_instances = case.settings.times_instances() && !engine.runs_twins();
-    let drive = if times_instances { plugin::for_fresh_instances(drive) } else { drive };
-    let file = if engine.runs_twins() { case.twin() } else { script }.unwrap_or(&case.module);
-    let shown = case.shown(file);
+    let (file, shown) = (code.file(), case.shown(code.file()));
     // A bundle's variables, such as LD_PRELOAD, could make even the user's own twin run its code.
-    let is_users_own = case.settings.twin.as_ref() == Some(file) && !case.has_own_settings;
-    if (*file != case.module || case.is_script()) && !case.origin.is_trusted && !is_users_own {
-        let reason = format!("{shown} would run with no sandbox; pass --trust to allow that");
-        return Err(Stop::skipped(reason));
+    let is_users_own = case.settings.twin.as_deref() == Some(file) && !case.brings_settings;
+    if !code.is_sandboxed() && !case.origin.is_trusted && !is_users_own {
+        return Err(Stop::skipped(format!(
+            "{shown} would run with no sandbox; pass --trust to allow that"
+        )));
     }
     let failed = |cause: anyhow::Error| Stop::error(&shown, cause);
     let input = match case.name == case.module_name {
@@ -81,20 +57,15 @@ pub fn prepare(
     let folder = tempfile::tempdir_in(&site.scratch)
         .context("cannot write to the temporary folder")
         .map_err(failed)?;
-    let rules = expectation::rules(expectation.as_ref(), &drive, script.is_some());
-    let payloads = plugin::payloads(case, &drive).map_err(failed)?;
-    let preloads = plugin::preloads(case, &site.cache, &site.scratch).map_err(failed)?;
-    let checks_returned =
-        expectation.as_ref().is_some_and(|expectation| expectation.returned.is_some());
+    let rules = expectation::rules(&workload);
+    let payloads = plugin::payloads(case, &workload.inputs).map_err(failed)?;
     let staging = Staging {
         case,
-        drive: &drive,
+        workload: &workload,
         input: &input,
-        preloads: &preloads,
+        preloads: &plugin::preloads(case, &workload.inputs, site).map_err(failed)?,
         rules: rules.as_deref().unwrap_or_default(),
         payloads: &payloads,
-        checks_returned,
-        times_instances,
         folder: folder.path(),
         scratch: &site.scratch,
     };
@@ -125,23 +96,13 @@ pub fn prepare(
 
     let stamped = |file: PathBuf| Some((file.clone(), Stamp::of(&file).ok()?));
     let mut in_place: Vec<_> = contents.loaded_in_place.into_iter().filter_map(stamped).collect();
-    in_place.extend((!is_copied).then(|| (file.clone(), input.stamp)));
+    in_place.extend((!is_copied).then(|| (file.to_owned(), input.stamp)));
 
-    let (mut guest, workspace) = guest::guest(
-        case,
-        expectation.as_ref(),
-        abilities.is_sandboxed,
-        folder.path(),
-        &site.scratch,
-    )
-    .map_err(failed)?;
-    if times_instances && !case.opens_files {
-        // Opening them would be part of each operation.
-        guest.dirs.clear();
-    }
-    let watched = match &expectation {
+    let (guest, workspace) =
+        guest::guest(case, &workload, folder.path(), &site.scratch).map_err(failed)?;
+    let watched = match expectation {
         Some(expectation) if !abilities.times_itself => {
-            [expectation.stdout.is_some(), expectation.stderr.is_some(), checks_returned]
+            [expectation.stdout.is_some(), expectation.stderr.is_some(), workload.checks_returned()]
         }
         _ => [false; 3],
     };
@@ -153,7 +114,6 @@ pub fn prepare(
         case: case.clone(),
         engine,
         abilities,
-        expectation,
         shown,
         module: contents.module,
         twin: contents.twin,
@@ -166,31 +126,58 @@ pub fn prepare(
             .reduce(|sum, more| sum + more),
         job: Job {
             setup,
-            drive,
+            drive: drive.clone(),
             rules,
             watched,
             guest,
             payloads: payload_files,
             returned: WirePath::new("".as_ref()),
             ownership: Ownership::default(),
-            times_instances,
+            times_instances: workload.times_instances,
             purpose: Purpose::Time,
             folder: WirePath::new(folder.path()),
         },
         workspace,
         folder,
         compiled: OnceLock::new(),
-        cache: Arc::clone(&site.cache),
+        site: Arc::clone(site),
+        workload,
     })
 }
 
+/// What this engine runs of the case.
+fn workload(site: &Site, case: &Case, engine: &dyn Engine) -> Result<Workload, Stop> {
+    require_wanted(site, case, engine)?;
+    let code = match engine.script(case) {
+        _ if engine.runs_twins() => Code::Native(twin(case)?),
+        Some(script) => Code::Script(script.clone()),
+        None => case.code.clone(),
+    };
+    let expectation = match case.drive {
+        Ok(Drive::Load) => case.companions.expectation().ok().flatten().filter(expects_refusal),
+        _ => case
+            .companions
+            .expectation()
+            .map_err(|(path, cause)| Stop::error(&case.shown(path), anyhow!(cause)))?,
+    };
+    let expectation = expectation.map(|expectation| expectation::as_it_applies(expectation, case));
+    let mut workload =
+        Workload::new(case, code, drive(case, engine, expectation.as_ref())?, expectation);
+    // With an instance for each call, a `bench_*(n)` makes one operation a call.
+    if let (true, Drive::Export(export)) = (workload.times_instances, &mut workload.drive) {
+        export.args.extend(export.count_type.take().map(|ty| Number::new(ty, 1)));
+    }
+    Ok(workload)
+}
+
 fn unbuilt(case: &Case, failure: &Failure) -> Stop {
-    let source = case.source.as_ref().and_then(|source| source.file_name()).unwrap_or_default();
-    let shown = case.shown(&case.home.with_file_name(source));
+    let shown = case.shown(
+        &case.home.with_file_name(case.source().and_then(Path::file_name).unwrap_or_default()),
+    );
     match failure {
         Failure::MissingTool(advice) => Stop::skipped(format!("{shown}: {advice}")),
-        Failure::Unsupported(reason) => Stop::skipped(reason),
-        Failure::Failed(cause) => Stop::error(&shown, anyhow!("{cause}")),
+        Failure::Unsupported(reason) => Stop::skipped(reason).because(Reason::NotForWasm),
+        Failure::Failed(cause) => Stop::error(&shown, anyhow!("{cause}")).because(Reason::NotBuilt),
     }
 }
 
@@ -198,26 +185,30 @@ fn expects_refusal(expectation: &Expectation) -> bool {
     matches!(expectation.ending, Expected::Refusal(_))
 }
 
-fn reason_to_skip(site: &Site, case: &Case, engine: &dyn Engine) -> Option<String> {
-    let lists = |list: &Option<Vec<String>>, name: &str| {
-        list.as_ref().is_some_and(|list| list.iter().any(|own| own == name))
-    };
-    if lists(&case.settings.skip_machines, &site.machine_name) {
-        Some(format!("{LEFT_OUT} on the machine {}", site.machine_name))
+fn require_wanted(site: &Site, case: &Case, engine: &dyn Engine) -> Result<(), Stop> {
+    let lists =
+        |list: &Option<Vec<String>>, name: &str| list.iter().flatten().any(|listed| listed == name);
+    let place = if lists(&case.settings.skip_machines, &site.machine_name) {
+        &format!("the machine {}", site.machine_name)
     } else if lists(&case.settings.skip_engines, engine.twin_of().unwrap_or(engine.name())) {
-        Some(format!("{LEFT_OUT} on this engine"))
-    } else if engine.runs_twins() && case.twin().is_none() {
-        let stem = case.home.file_stem().unwrap_or_default().display();
-        Some(format!(
-            "it has no twin; put one at native/{stem}.so beside the module, or pass --native PATH"
-        ))
-    } else if engine.runs_twins() && case.settings.twin.is_none() {
-        let platform = case.origin.foreign_platform.as_ref()?;
-        Some(format!(
-            "the bundle's twins were built for {platform}; make it again on this platform"
-        ))
+        "this engine"
     } else {
-        None
+        return Ok(());
+    };
+    Err(Stop::skipped(format!("wasmbench.toml leaves it out on {place}")).because(Reason::LeftOut))
+}
+
+fn twin(case: &Case) -> Result<PathBuf, Stop> {
+    let stem = case.home.file_stem().unwrap_or_default().display();
+    match (case.twin(), case.twin_failure(), &case.origin.foreign_platform) {
+        (None, Some(failure), _) => Err(unbuilt(case, failure)),
+        (None, ..) => Err(Stop::skipped(format!(
+            "it has no twin; put one at native/{stem}.so beside the module, or pass --native PATH"
+        ))),
+        (_, _, Some(platform)) if case.settings.twin.is_none() => Err(Stop::skipped(format!(
+            "the bundle's twins were built for {platform}; make it again on this platform"
+        ))),
+        (Some(twin), ..) => Ok(twin.clone()),
     }
 }
 
@@ -225,9 +216,8 @@ fn drive(
     case: &Case,
     engine: &dyn Engine,
     expectation: Option<&Expectation>,
-    has_script: bool,
 ) -> Result<Drive, Stop> {
-    let shown = case.shown(&case.module);
+    let shown = case.shown(case.code.file());
     let is_refused = expectation.is_some_and(expects_refusal);
     match &case.drive {
         drive if engine.runs_twins() && (is_refused || drive.is_err()) => {
@@ -237,8 +227,12 @@ fn drive(
         Err(Problem::Malformed(cause)) => Err(invalid(&shown, expectation, cause)),
         _ if is_refused => Ok(Drive::Load),
         // The script brings the imports and knows what to call.
-        Err(Problem::Other(_)) if has_script => Ok(Drive::Command { span: false }),
-        Err(Problem::Other(cause)) => Err(Stop::error(&shown, anyhow!("{cause}"))),
+        Err(Problem::Other(_)) if engine.script(case).is_some() => {
+            Ok(Drive::Command { span: false })
+        }
+        Err(Problem::Other(cause) | Problem::Unreadable(cause)) => {
+            Err(Stop::error(&shown, anyhow!("{cause}")))
+        }
         Ok(Drive::Script(script)) => {
             let script = Script {
                 results: script::result_type(expectation).into_iter().collect(),

@@ -8,18 +8,27 @@ use crate::inspect::Drive;
 use crate::inspect::ownership::Ownership;
 use crate::record::Scope;
 use crate::stop::Stop;
-use crate::suite::Case;
-use crate::suite::expectation::Expectation;
+use crate::suite::{Case, Workload};
 use crate::worker::protocol::Job;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use tempfile::TempDir;
 
+/// What all variants of one command share.
+pub struct Site {
+    pub machine_name: String,
+    /// A private folder that outlives them.
+    pub scratch: PathBuf,
+    pub cache: Cache,
+    /// So that no advice is to do just that.
+    pub is_blessing: bool,
+}
+
 pub struct Prepared {
     pub case: Case,
     pub engine: Arc<dyn Engine>,
     pub abilities: Abilities,
-    pub expectation: Option<Expectation>,
+    pub workload: Workload,
     /// The file that runs, as the user knows it.
     pub shown: String,
     /// The private copy of the module. A twin or a script has none.
@@ -37,7 +46,7 @@ pub struct Prepared {
     pub folder: TempDir,
     /// Set once the folder holds the code that users would get.
     pub compiled: OnceLock<Compiled>,
-    pub cache: Arc<Cache>,
+    pub site: Arc<Site>,
 }
 
 /// Where a module's compiled functions start within a 64-byte cache line. Cranelift starts each

@@ -4,7 +4,7 @@
 //! the same relative paths.
 
 use crate::limits::Limit;
-use crate::suite::Grant;
+use crate::suite::workload::Folder;
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
@@ -61,7 +61,12 @@ fn within_limits(bytes: u64, entries: usize) -> std::io::Result<()> {
 
 impl Workspace {
     /// Whatever of `own_folder` no grant hides is linked into the root, for the twin.
-    pub fn new(root: PathBuf, grants: &[Grant], own_folder: &Path, scratch: &Path) -> Result<Self> {
+    pub fn new(
+        root: PathBuf,
+        grants: &[&Folder],
+        own_folder: &Path,
+        scratch: &Path,
+    ) -> Result<Self> {
         let mut workspace = Self { root, entries: BTreeMap::new() };
         for grant in grants {
             workspace
@@ -81,7 +86,7 @@ impl Workspace {
         Ok(workspace)
     }
 
-    fn add(&mut self, grant: &Grant, scratch: &Path) -> Result<()> {
+    fn add(&mut self, grant: &Folder, scratch: &Path) -> Result<()> {
         ensure!(grant.host.metadata()?.is_dir(), "it is not a folder");
         let target = self.host_path(&grant.guest);
         for folder in target.ancestors().take_while(|folder| folder.starts_with(&self.root)) {

@@ -22,7 +22,7 @@ pub use profile::{
     UNNAMED, WhatIf,
 };
 pub use tuning::{Build, Tuning};
-pub use variant::{Batch, Counts, Size, SizeChange, Span, SpreadOf, Status, Time, Variant};
+pub use variant::{Batch, Counts, Reason, Size, SizeChange, Span, SpreadOf, Status, Time, Variant};
 pub use warning::WarningDetail;
 
 use serde::{Deserialize, Serialize};
@@ -40,6 +40,8 @@ pub const SCRIPT_TWIN_SUFFIX: &str = "-twin";
 pub const RUN_METHOD: &str = "run-2";
 /// The [`Comparison::message`] of a `same` that took no measuring.
 pub const IDENTICAL_SIDES: &str = "both sides have the same module, inputs and engine";
+/// How a [`Case::drive`] ends whose time covers an instance's life.
+pub const ON_FRESH_INSTANCE: &str = ", on a fresh instance";
 /// The [`Case::drive`] of a case that can have no expectation.
 pub const NO_RESULT_DRIVE: &str = "benchmark, with no result to check";
 

@@ -19,10 +19,14 @@ pub struct Variant {
     pub build: Option<String>,
     pub sha256: Option<String>,
     pub status: Status,
+    /// Why it has that status, where that decides more than the status does.
+    pub reason: Option<Reason>,
     /// Whether the results were held against an expectation.
     pub checked: bool,
     /// What the first call returned, if that is one integer.
     pub result: Option<i64>,
+    /// Without an expectation, its result in words, if every fresh instance gives that.
+    pub steady_result: Option<String>,
     pub message: Option<String>,
     #[serde(default)]
     pub warnings: Vec<String>,
@@ -43,13 +47,14 @@ pub struct Variant {
 }
 
 impl Variant {
-    /// How the message starts with which `check` fails a case that has none.
-    pub const NO_EXPECTATION: &str = "no expectation";
-
     /// Such a failure says nothing against figures that were measured earlier.
     pub fn lacks_only_an_expectation(&self) -> bool {
-        self.status == Status::Error
-            && self.message.as_ref().is_some_and(|text| text.starts_with(Self::NO_EXPECTATION))
+        self.reason == Some(Reason::NoExpectation)
+    }
+
+    /// Its figures stay.
+    pub fn fail(&mut self, reason: Reason, message: String) {
+        (self.status, self.reason, self.message) = (Status::Error, Some(reason), Some(message));
     }
 
     /// A failure on the base side does not count.
@@ -90,6 +95,28 @@ pub enum Status {
     TimedOut,
     Error,
     Skipped,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    /// The manifest skips it.
+    LeftOut,
+    /// It is a project's benchmark that wasm cannot run.
+    NotForWasm,
+    /// `list` runs nothing.
+    Listed,
+    NotBuilt,
+    NoExpectation,
+    OverBudget,
+    /// Every engine skipped it.
+    NoEngine,
+    /// Base and head disagree, and no expectation says which is right.
+    ResultChanged,
+    /// From a later wasmbench.
+    #[serde(other)]
+    Other,
 }
 
 impl Status {

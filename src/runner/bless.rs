@@ -27,7 +27,13 @@ pub fn bless(
     };
     let record = &checked[index].record;
     let is_stale = match record.status {
-        Status::Ok => !record.checked,
+        // One that git ignores is written anew, where git will keep it.
+        Status::Ok => {
+            case.companions
+                .expectation_file()
+                .is_none_or(|file| file.parent() != case.companions.own_result.parent())
+                || !record.checked
+        }
         Status::Wrong => true,
         _ => case.companions.expectation().is_err(),
     };
@@ -37,7 +43,7 @@ pub fn bless(
     let old_files =
         case.companions.expectation().ok().flatten().map(|old| old.files).unwrap_or_default();
     if !old_files.is_empty() && case.settings.dirs.is_none() {
-        Arc::make_mut(&mut blank.settings).dirs = Some(vec![case.own_folder_grant()]);
+        Arc::make_mut(&mut blank.settings).dirs = Some(vec![case.folder_grant()]);
     }
     let source =
         is_stale.then(|| runner.variants(&blank, None, true).swap_remove(index).prepared).flatten();

@@ -7,7 +7,7 @@ use crate::inspect::Drive;
 use crate::judge::Evidence;
 use crate::limits::Limit;
 use crate::measure::{Variant, agreement};
-use crate::record::{self, Status};
+use crate::record::{self, Reason, Status};
 use crate::session::{Build, Session, compile};
 use crate::stop::Stop;
 use crate::suite::Case;
@@ -42,13 +42,12 @@ pub fn check(runner: &Runner, case: &Case, may_bless: bool) -> record::Case {
     }
     for (variant, evidence) in variants.iter_mut().zip(evidence) {
         if let (Some(prepared), Some(evidence)) = (&variant.prepared, evidence)
-            && prepared.expectation.is_none()
+            && prepared.workload.expectation.is_none()
         {
             let (result, path) = (evidence.describe(), case.shown(&case.companions.own_result));
             let or_bless = if may_bless { "" } else { ", or run `wasmbench check --bless`" };
-            let headline = record::Variant::NO_EXPECTATION;
-            let message = format!("{headline}; it gave {result}\nWrite {path}{or_bless}.");
-            variant.stop(Stop::new(Status::Error, message));
+            let message = format!("no expectation; it gave {result}\nWrite {path}{or_bless}.");
+            variant.stop(Stop::new(Status::Error, message).because(Reason::NoExpectation));
         }
     }
     hold_to_budgets(&mut variants, &case.settings);
@@ -60,7 +59,8 @@ pub(super) fn check_variants(variants: &mut [Variant]) -> Vec<Option<Evidence>> 
     let check = |variant: &mut Variant| {
         variant.attempt(|prepared, record| {
             // Only its phases are wanted. An expected refusal is driven this way too, but checked.
-            if matches!(prepared.job.drive, Drive::Load) && prepared.expectation.is_none() {
+            if matches!(prepared.job.drive, Drive::Load) && prepared.workload.expectation.is_none()
+            {
                 return Ok(None);
             }
             // Otherwise the worker compiles as it loads, which is quicker, but has one deadline.

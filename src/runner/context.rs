@@ -1,29 +1,54 @@
 //! What the cases of one command share, and the commands that need little else.
 
+use crate::analysis::outcome;
 use crate::engine::{Engine, Engines};
 use crate::measure::phases::{self, Modules};
+use crate::measure::profile::Profiling;
 use crate::measure::time::{Live, Schedule};
 use crate::measure::{Variant, memory, size};
 use crate::prepare::{self, Site};
-use crate::record::{self, Side, Status};
+use crate::record::{self, Reason, Side, Status};
 use crate::stop::Stop;
 use crate::suite::{Case, Settings};
 use crate::units;
 use std::path::Path;
 use std::sync::Arc;
 
+/// What only flags can ask for, of all cases.
+#[derive(Clone, Default)]
+pub struct Asked {
+    pub profiling: Option<Profiling>,
+    /// Sides with the same workload are measured like any others.
+    pub always_measure: bool,
+    /// In `compare`, the base runs on this engine, and not on the head's.
+    pub base_engine: Option<String>,
+    pub bless: bool,
+}
+
 pub struct Runner {
     pub(super) engines: Engines,
-    pub(super) site: Site,
+    pub(super) site: Arc<Site>,
+    pub(super) asked: Asked,
     /// Tells the user of something that will take a while.
     announce: fn(&str),
     modules: Modules,
 }
 
 impl Runner {
-    pub fn new(engines: Engines, machine_name: String, scratch: &Path, announce: fn(&str)) -> Self {
-        let site = Site { machine_name, scratch: scratch.to_owned(), cache: Arc::default() };
-        Self { engines, site, announce, modules: Modules::default() }
+    pub fn new(
+        engines: Engines,
+        asked: Asked,
+        machine_name: String,
+        scratch: &Path,
+        announce: fn(&str),
+    ) -> Self {
+        let site = Site {
+            machine_name,
+            scratch: scratch.to_owned(),
+            cache: Default::default(),
+            is_blessing: asked.bless,
+        };
+        Self { engines, site: Arc::new(site), asked, announce, modules: Modules::default() }
     }
 
     /// One variant per engine, the twin first. Where no engines are named, `with_twin` decides
@@ -67,8 +92,9 @@ impl Runner {
     /// What would run, without running it.
     pub fn list(&self, case: &Case) -> record::Case {
         let mut variants = self.variants(case, None, true);
+        size::hold_to_budget(&mut variants, &case.settings);
         for variant in variants.iter_mut().filter(|variant| variant.record.status == Status::Ok) {
-            variant.stop(Stop::skipped("listed only"));
+            variant.stop(Stop::skipped("listed only").because(Reason::Listed));
         }
         case_record(case, variants)
     }
@@ -88,18 +114,21 @@ impl Runner {
     }
 }
 
+pub(super) fn call_in_words(case: &Case) -> Option<String> {
+    let drive = case.drive.as_ref().ok()?;
+    let is_fresh = case.settings.times_instances() && !drive.is_listed();
+    Some(format!("{drive}{}", if is_fresh { record::ON_FRESH_INSTANCE } else { "" }))
+}
+
 pub(super) fn case_record(case: &Case, variants: Vec<Variant>) -> record::Case {
+    let mut variants: Vec<_> = variants.into_iter().map(|variant| variant.record).collect();
+    outcome::require_an_engine(&mut variants);
     record::Case {
         name: case.name.clone(),
-        drive: case.drive.as_ref().ok().map(|drive| {
-            match case.settings.times_instances() && !drive.is_listed() {
-                true => format!("{drive}, on a fresh instance"),
-                false => drive.to_string(),
-            }
-        }),
+        drive: call_in_words(case),
         twin: case.twin().or(case.companions.script_twin.as_ref()).map(|path| case.shown(path)),
         expectation: case.companions.expectation_file().map(|path| case.shown(path)),
-        variants: variants.into_iter().map(|variant| variant.record).collect(),
+        variants,
         ..record::Case::default()
     }
 }

@@ -9,4 +9,4 @@ pub mod run;
 pub mod tune;
 mod what_if;
 
-pub use context::Runner;
+pub use context::{Asked, Runner};

@@ -9,7 +9,7 @@ use crate::record;
 use crate::suite::Case;
 
 pub fn profile(runner: &Runner, case: &Case) -> record::Case {
-    let asked = case.settings.profiling.clone().unwrap_or_default();
+    let asked = runner.asked.profiling.clone().unwrap_or_default();
     if let Some(tool) = asked.tool {
         let engines = runner.engines.for_case(case, true).into_iter();
         let engines = engines.map(|engine| engine.for_valgrind().unwrap_or(engine));
@@ -24,7 +24,7 @@ pub fn profile(runner: &Runner, case: &Case) -> record::Case {
         return case_record(case, variants);
     }
     let Timed { mut variants, comparisons, .. } = run::time(runner, case);
-    let (differences, notes) = profile::explain(&mut variants, &comparisons, case);
+    let (differences, notes) = profile::explain(&mut variants, &comparisons, case, &asked);
     let what_if = if asked.why { what_if::measure(runner, case, &variants) } else { Vec::new() };
     hold_to_budgets(&mut variants, &case.settings);
     record::Case { comparisons, differences, notes, what_if, ..case_record(case, variants) }

@@ -30,12 +30,17 @@ pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
         let ns_per_op = variant.record.time.as_ref().map_or(f64::INFINITY, |time| time.ns_per_op);
         let is_cheap = has_time_to_spare
             && fuel::USUAL_OPS as f64 * ns_per_op < settings.budget_ns().max(1e9) / 5.0;
-        if needs_fuel || is_fuel_judged {
-            add_fuel(variant, is_fuel_judged);
+        if is_fuel_judged {
+            variant.attempt(|prepared, record| {
+                fuel::count(prepared, record, None)?;
+                fuel::count_long_run(prepared, record, 0)
+            });
+        } else if needs_fuel {
+            add_fuel(variant);
         } else if is_cheap {
             // Nobody asked for this count, so its troubles are worth no warning.
             let warnings = variant.record.warnings.len();
-            add_fuel(variant, false);
+            add_fuel(variant);
             variant.record.warnings.truncate(warnings);
             variant.record.warning_details.truncate(warnings);
         }
@@ -110,13 +115,8 @@ fn warn_if_imprecise(record: &mut record::Variant, estimate: Estimate, settings:
 }
 
 /// Fuel is an extra here, so a pass that fails leaves the times standing.
-fn add_fuel(Variant { record, prepared, .. }: &mut Variant, with_long_run: bool) {
-    let Some(prepared) = prepared else { return };
-    let counted = fuel::count(prepared, record, None).and_then(|()| match with_long_run {
-        true => fuel::count_long_run(prepared, record, 0),
-        false => Ok(()),
-    });
-    if let Err(stop) = counted {
+fn add_fuel(Variant { record, prepared, .. }: &mut Variant) {
+    if let Some(Err(stop)) = prepared.as_ref().map(|prepared| fuel::count(prepared, record, None)) {
         record.warn(&Warning::FuelFailed { cause: stop.headline().into() });
     }
 }

@@ -128,7 +128,7 @@ impl Recipe<'_> {
         // Each of a variant's files follows from its module, in the way that its name says.
         let (flags, name) = (prepared.engine.flags(), module.file_name());
         let recipe = format!("{} {name:?} {flags:?} {self:?}", prepared.sha256);
-        let slot = prepared.cache.slot(&prepared.case.module_name, recipe);
+        let slot = prepared.site.cache.slot(&prepared.case.module_name, recipe);
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
         let own_code = compiled_path(&module, self.purpose);
         if let Some((compiled, folder)) = &*slot {

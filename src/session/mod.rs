@@ -14,7 +14,7 @@ use crate::judge::{Call, Evidence, describe};
 use crate::limits::Limit;
 use crate::os::{self, Silence};
 use crate::prepare::{self, Placement, Prepared};
-use crate::record::{Status, TWIN_ENGINE};
+use crate::record::Status;
 use crate::stop::Stop;
 use crate::suite::expectation::Expected;
 use crate::worker::protocol::{
@@ -22,6 +22,7 @@ use crate::worker::protocol::{
     Request, Start, Timing, WirePath,
 };
 use crate::worker::tally::Log;
+use crate::{files, inspect};
 use process::Worker;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -186,7 +187,7 @@ impl Session {
         (self.calls, self.op_cost) = (0, Duration::ZERO);
         let held = self.ask(Load { recompile }, self.timeout(allowance), 0)?;
         if let Some(Expected::Refusal(_)) =
-            self.prepared.expectation.as_ref().map(|expectation| &expectation.ending)
+            self.prepared.workload.expectation.as_ref().map(|expectation| &expectation.ending)
         {
             let message = format!(
                 "expected it to be refused, but it loads\nCorrect {} or its .result file.",
@@ -287,7 +288,7 @@ impl Session {
     }
 
     pub fn batch(&mut self, ops: u64, singly: bool) -> Result<Timing, Stop> {
-        let (drive, expectation) = (&self.prepared.job.drive, &self.prepared.expectation);
+        let (drive, expectation) = (&self.prepared.job.drive, &self.prepared.workload.expectation);
         let is_one_call = drive.loops_itself() && !singly;
         let checks_files =
             expectation.as_ref().is_some_and(|expectation| !expectation.files.is_empty());
@@ -396,7 +397,7 @@ impl Session {
                 ),
             ),
             Ok(Err(Fault::Invalid(cause))) => {
-                prepare::invalid(&prepared.shown, prepared.expectation.as_ref(), &cause)
+                prepare::invalid(&prepared.shown, prepared.workload.expectation.as_ref(), &cause)
             }
             Ok(Err(Fault::Unsupported(cause))) => unsupported(&prepared, &cause),
             Ok(Err(Fault::Error(cause))) => prepared.error(anyhow::anyhow!(cause)),
@@ -449,21 +450,14 @@ impl Session {
 }
 
 fn unsupported(prepared: &Prepared, cause: &str) -> Stop {
-    if !prepared.abilities.is_reference {
-        return Stop::skipped(format!("this engine cannot run it: {cause}"));
-    }
-    let advice = match prepared.case.is_script() {
-        true => "If it is meant for a browser, pass --engine chromium",
-        false => {
-            "Try `--define-engine 'all=-W all-proposals=y' --engine all`, or rebuild it without that feature"
+    // A runtime may have one error for a module that is invalid and for one that it merely lacks.
+    for (file, _) in
+        prepared.in_place.iter().filter(|(file, _)| files::has_extension(file, &["wasm"]))
+    {
+        if let Ok(Err(flaw)) = files::read_file(file).map(|bytes| inspect::validate(&bytes)) {
+            return prepare::invalid(&prepared.case.shown(file), None, &flaw);
         }
-    };
-    let message = format!("{} cannot run it: {cause}. {advice}", prepared.engine.name());
-    // With no other engine to run it, a skipped module would pass unchecked.
-    match &prepared.case.settings.engine {
-        Some(named) if named.iter().filter(|name| *name != TWIN_ENGINE).count() > 1 => {
-            Stop::skipped(message)
-        }
-        _ => prepared.error(anyhow::anyhow!(message)),
     }
+    let advice = prepared.abilities.unsupported_advice.map(|advice| format!(". {advice}"));
+    Stop::skipped(format!("this engine cannot run it: {cause}{}", advice.unwrap_or_default()))
 }

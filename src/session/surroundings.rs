@@ -25,16 +25,16 @@ impl UserFiles {
     }
 
     fn of(prepared: &Prepared) -> Self {
-        let (case, scratch) = (&prepared.case, prepared.folder.path().parent());
-        let grants = case.settings.dirs.iter().flatten().map(|grant| grant.host.as_path());
-        let entries = grants.chain([case.folder()]).flat_map(|folder| {
-            let walk = WalkDir::new(folder).sort_by_file_name().into_iter();
-            let walk = walk.filter_entry(|entry| {
-                entry.depth() == 0
-                    || !files::is_ignored(entry.file_name()) && Some(entry.path()) != scratch
+        let scratch = prepared.folder.path().parent();
+        let entries =
+            prepared.workload.inputs.folders.iter().map(|folder| &folder.host).flat_map(|folder| {
+                let walk = WalkDir::new(folder).sort_by_file_name().into_iter();
+                let walk = walk.filter_entry(|entry| {
+                    entry.depth() == 0
+                        || !files::is_ignored(entry.file_name()) && Some(entry.path()) != scratch
+                });
+                walk.flatten().filter(|entry| !entry.file_type().is_dir()).take(MOST_WATCHED_FILES)
             });
-            walk.flatten().filter(|entry| !entry.file_type().is_dir()).take(MOST_WATCHED_FILES)
-        });
         // `--bless` writes these meanwhile.
         let paths = entries.map(walkdir::DirEntry::into_path);
         let paths = paths.filter(|path| !files::has_extension(path, &["result", "expected"]));

@@ -1,7 +1,8 @@
 //! A `wasmbench.toml` inside a bundle. It speaks for the modules in and below its folder.
 
 use super::bundle::within;
-use super::{Manifest, Own, Settings, module_name};
+use super::layers::Brought;
+use super::{Invoke, Manifest, Settings, module_name};
 use crate::record::TWIN_ENGINE;
 use anyhow::Result;
 use std::collections::BTreeSet;
@@ -56,7 +57,7 @@ impl BundledManifest {
         }
         let mut inputs = Vec::new();
         for settings in manifest.layers() {
-            for path in settings.paths() {
+            for (_, path) in settings.paths() {
                 let below = inside(path);
                 *path = reading.extracted_to.join(below.clone().unwrap_or(folder.join(&*path)));
                 inputs.extend(below);
@@ -65,14 +66,19 @@ impl BundledManifest {
         Ok(Self { folder, manifest, inputs, ignored })
     }
 
-    pub fn settings(&self, module: &Path, export: Option<&String>, config: Option<&str>) -> Own {
+    pub fn settings(
+        &self,
+        module: &Path,
+        export: Option<&String>,
+        config: Option<&str>,
+    ) -> Brought {
         let module = module_name(&self.name_of(module).unwrap_or_default());
         let names = export.map(|export| format!("{module}:{export}")).into_iter().chain([module]);
         let tables = names.filter_map(|name| self.manifest.case_settings(&name).cloned()).collect();
         // The user's configuration need not be one that the bundle knows.
         let base =
             [config, None].into_iter().find_map(|name| self.manifest.base_settings(name).ok());
-        Own { tables, defaults: base.into_iter().collect() }
+        Brought { tables, defaults: base.into_iter().collect() }
     }
 
     /// The module's name as the manifest's tables have it. `None` if `paths` or `exclude` leaves it out.
@@ -89,26 +95,26 @@ impl BundledManifest {
 
 /// Drops the keys that run a program or reach outside, and returns their names.
 fn contain(settings: &mut Settings, is_inside: impl Fn(&Path) -> bool) -> Vec<&'static str> {
-    let starts_program = |names: &mut Vec<String>| {
-        names.iter().any(|name| !CONTAINED_ENGINES.contains(&name.as_str()))
-    };
-    let preloads = settings.preload.len();
-    // A C source would run the compiler.
-    settings.preload.retain(|_, file| is_inside(file) && crate::files::is_module(file));
+    let starts_program = |name: &String| !CONTAINED_ENGINES.contains(&name.as_str());
     // A pattern that starts with a dot could match `..`.
-    let stays_inside = |pattern: &PathBuf| {
-        is_inside(pattern)
-            && pattern.iter().all(|part| {
-                part == super::pack::INPUTS || !part.as_encoded_bytes().starts_with(b".")
-            })
+    let stays_inside = |pattern: PathBuf| {
+        let is_plain = |part: &std::ffi::OsStr| {
+            part == super::pack::INPUTS || !part.as_encoded_bytes().starts_with(b".")
+        };
+        is_inside(&pattern) && pattern.iter().all(is_plain)
     };
-    let dropped = [
-        (settings.preload.len() < preloads).then_some("preload"),
-        settings.invoke.take_if(|own| !own.patterns().iter().all(stays_inside)).map(|_| "invoke"),
-        settings.twin.take().map(|_| "twin"),
-        settings.engine.take_if(starts_program).map(|_| "engine"),
-        settings.stdin.take_if(|path| !is_inside(path)).map(|_| "stdin"),
-        settings.dirs.take_if(|all| all.iter().any(|own| !is_inside(&own.host))).map(|_| "dirs"),
+    let others = [
+        ("twin", settings.twin.is_some()),
+        ("engine", settings.engine.iter().flatten().any(starts_program)),
+        // A C source would run the compiler.
+        ("preload", settings.preload.iter().any(|(_, file)| !crate::files::is_module(file))),
+        ("invoke", !settings.invoke.iter().flatten().flat_map(Invoke::patterns).all(stays_inside)),
     ];
-    dropped.into_iter().flatten().collect()
+    let with_paths = settings.paths().map(|(name, path)| (name, !is_inside(path)));
+    let dropped: Vec<_> = with_paths
+        .chain(others)
+        .filter_map(|(name, is_unsafe)| is_unsafe.then_some(name))
+        .collect();
+    dropped.iter().for_each(|name| settings.remove(name));
+    dropped
 }

@@ -1,44 +1,36 @@
 //! A case, with its files on disk.
 
 use super::companions::Companions;
-use super::{Grant, Settings};
-use crate::build::{Failure, FolderAlias};
-use crate::inspect::Drive;
-use crate::inspect::host_calls::HostCall;
+use super::{Code, Grant, Settings};
+use crate::build::{Failure, Product};
 use crate::inspect::invocation::Invocation;
+use crate::inspect::{Drive, Uses};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// One entry point of one module.
+/// One entry point of one module or script.
 #[derive(Debug, Clone)]
 pub struct Case {
     pub name: String,
     /// The name without an export.
     pub module_name: String,
-    /// Or the script.
-    pub module: PathBuf,
+    /// Its guest's first argument.
+    pub program_name: String,
+    pub code: Code,
+    pub uses: Uses,
     /// Where the module lies among its inputs and expectations, or would if it were not built by us.
     pub home: PathBuf,
-    /// What we built it from.
-    pub source: Option<PathBuf>,
-    /// The C and C++ files that we built it from.
-    pub linked: Vec<PathBuf>,
-    pub folder_alias: Option<FolderAlias>,
-    pub twin_failure: Option<Failure>,
-    pub opens_files: bool,
-    pub is_go: bool,
-    pub calls_host: bool,
-    pub draws_random_numbers: bool,
-    pub reads_clock: bool,
-    /// Its imports that call for a counting pass.
-    pub reports: Vec<HostCall>,
+    /// If we built it.
+    pub product: Option<Arc<Product>>,
     pub drive: Result<Drive, Problem>,
     /// The `--invoke` that it comes from, with its own files.
     pub invocation: Option<Invocation>,
     pub companions: Companions,
     pub settings: Arc<Settings>,
+    /// Without its own table.
+    pub module_settings: Arc<Settings>,
     /// Some of them came with it, from an `.opts` file or from a manifest in its bundle.
-    pub has_own_settings: bool,
+    pub brings_settings: bool,
     pub origin: Arc<Origin>,
 }
 
@@ -48,6 +40,7 @@ pub enum Problem {
     /// It is not WebAssembly, which a `validation` expectation asks for.
     Malformed(String),
     Unbuilt(Failure),
+    Unreadable(String),
     Other(String),
 }
 
@@ -70,10 +63,10 @@ pub fn module_names(case: &str) -> impl Iterator<Item = &str> {
 impl Case {
     /// A path as the user knows it: as typed, or inside its bundle.
     pub fn shown(&self, path: &Path) -> String {
-        if let Some(source) = &self.source
-            && (path == self.module || Some(path) == self.companions.twin.as_deref())
+        if let Some(source) = self.source()
+            && (path == self.code.file() || Some(path) == self.companions.twin.as_deref())
         {
-            let side = if path == self.module { "module" } else { "twin" };
+            let side = if path == self.code.file() { "module" } else { "twin" };
             let source = self.home.with_file_name(source.file_name().unwrap_or_default());
             return format!("the {side} built from {}", self.shown(&source));
         }
@@ -84,8 +77,29 @@ impl Case {
             .to_string()
     }
 
-    pub fn is_script(&self) -> bool {
-        crate::files::is_script(&self.module)
+    /// What we built it from.
+    pub fn source(&self) -> Option<&Path> {
+        Some(&self.product.as_ref()?.source)
+    }
+
+    /// Why a module that we built has no twin.
+    pub fn twin_failure(&self) -> Option<&Failure> {
+        self.product.as_ref().filter(|product| product.module.is_ok())?.twin.as_ref().err()
+    }
+
+    /// Whether it stands for a module that could not be read or built, whose cases are unknown.
+    pub fn hides_cases(&self) -> bool {
+        matches!(
+            self.drive,
+            Err(Problem::Unreadable(_)
+                | Problem::Unbuilt(Failure::Failed(_) | Failure::MissingTool(_)))
+        )
+    }
+
+    pub fn with_settings(&self, change: impl FnOnce(&mut Settings)) -> Self {
+        let mut changed = self.clone();
+        change(Arc::make_mut(&mut changed.settings));
+        changed
     }
 
     pub fn suite_folder(&self) -> &Path {
@@ -96,8 +110,8 @@ impl Case {
         self.home.parent().unwrap_or(Path::new("/"))
     }
 
-    /// Lets the guest write to a private copy of its own folder.
-    pub fn own_folder_grant(&self) -> Grant {
+    /// Its own folder, as the guest's working folder.
+    pub fn folder_grant(&self) -> Grant {
         Grant { host: self.folder().to_owned(), guest: ".".into() }
     }
 

@@ -11,7 +11,7 @@ pub struct Companions {
     pub result: Option<PathBuf>,
     pub stdout: Option<PathBuf>,
     pub stderr: Option<PathBuf>,
-    /// Where `--bless` writes a `.result` for this case alone.
+    /// Where `--bless` writes a `.result` for this case alone. Its other files go beside that.
     pub own_result: PathBuf,
     pub twin: Option<PathBuf>,
     /// It times itself, in place of the module.
@@ -80,7 +80,6 @@ pub struct Wanted<'a> {
     pub is_command: bool,
     /// It is a command that marks what to time, as those of Sightglass do.
     pub has_span: bool,
-    pub is_script: bool,
 }
 
 impl Finder {
@@ -91,21 +90,27 @@ impl Finder {
             Some(export) => format!(".{}.result", export.replace(['/', '\\', ':', '\0'], "_")),
             None => ".result".to_owned(),
         };
-        let own = self.find(folder, stem, &own_suffix);
-        let shared = self.find(folder, stem, ".result").filter(|_| wanted.shares_expectation);
+        // What git keeps wins over what lies beside the module.
+        let mut places: Vec<PathBuf> = results_folders(folder).collect();
+        places.retain(|place| !self.listing(place).by_lowercase.is_empty());
+        places.push(folder.to_owned());
+        let mut find = |stem: &OsStr, suffix: &str| {
+            places.iter().find_map(|place| self.find(place, stem, suffix))
+        };
+        let own = find(stem, &own_suffix);
+        let shared = find(stem, ".result").filter(|_| wanted.shares_expectation);
         let [stdout, stderr] = [".stdout.expected", ".stderr.expected"].map(|suffix| {
-            let fallback =
-                self.find(folder, "default".as_ref(), suffix).filter(|_| wanted.is_command);
-            self.find(folder, stem, suffix).filter(|_| wanted.shares_expectation).or(fallback)
+            let fallback = find("default".as_ref(), suffix).filter(|_| wanted.is_command);
+            find(stem, suffix).filter(|_| wanted.shares_expectation).or(fallback)
         });
         Companions {
-            own_result: own.clone().unwrap_or_else(|| folder.join(joined(stem, &own_suffix))),
+            own_result: own.clone().unwrap_or_else(|| places[0].join(joined(stem, &own_suffix))),
             result: own.or(shared),
             stdout,
             stderr,
             twin: self.twin(folder, stem, wanted),
-            script: self.find(folder, stem, ".js").filter(|_| !wanted.is_script),
-            script_twin: self.find(folder, stem, ".twin.mjs").filter(|_| wanted.is_script),
+            script: self.find(folder, stem, ".js"),
+            script_twin: self.find(folder, stem, ".twin.mjs"),
         }
     }
 
@@ -148,6 +153,15 @@ impl Finder {
             listing
         })
     }
+}
+
+/// Where the expectations of a folder that git ignores can lie, the nearest first. For
+/// `target/release`, one is `target-release.results`.
+pub fn results_folders(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    folder.ancestors().skip(1).map(move |above| {
+        let below: Vec<&OsStr> = folder.iter().skip(above.iter().count()).collect();
+        above.join(joined(&below.join("-".as_ref()), ".results"))
+    })
 }
 
 fn joined(stem: &OsStr, suffix: &str) -> OsString {

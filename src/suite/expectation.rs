@@ -2,8 +2,9 @@
 
 use crate::text;
 use crate::value::{Number, Rule, Type};
+use serde::Serialize;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Expectation {
     pub ending: Expected,
     pub stdout: Option<Output>,
@@ -17,9 +18,10 @@ pub struct Expectation {
 }
 
 /// How a call should end.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub enum Expected {
     /// Any returned value; for a command, exit code 0.
+    #[default]
     Any,
     /// Zero, if a number is returned at all; for a command, exit code 0.
     Success,
@@ -30,7 +32,7 @@ pub enum Expected {
     Refusal(String),
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub enum Output {
     /// Printed text, whose line endings may differ.
     Text(Vec<u8>),
@@ -39,24 +41,11 @@ pub enum Output {
 }
 
 /// A number as it was written. A bare one takes its type from the export.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Literal {
     pub ty: Option<Type>,
     pub text: String,
     pub tolerance: Option<String>,
-}
-
-impl Default for Expectation {
-    fn default() -> Self {
-        Self {
-            ending: Expected::Any,
-            stdout: None,
-            stderr: None,
-            returned: None,
-            files: Vec::new(),
-            number_tolerance: None,
-        }
-    }
 }
 
 impl Literal {

@@ -20,7 +20,7 @@ pub fn settings(file: &[u8], input_file: &Path) -> Result<Option<Settings>> {
                 for word in words {
                     let unnamed = || format!("in `env`, `{word}` is not NAME=VALUE");
                     let (name, value) = word.split_once('=').with_context(unnamed)?;
-                    found.get_or_insert_default().env.insert(name.into(), value.into());
+                    found.get_or_insert_default().env.push((name.into(), value.into()));
                 }
             }
             "stdin" => {

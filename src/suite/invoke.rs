@@ -9,23 +9,16 @@ use std::path::{Component, Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 pub fn entries(shape: &Shape, settings: &Settings) -> Vec<Entry> {
-    let Some(invoke) = &settings.invoke else { return drive::entries(shape) };
-    let name_of = |text: &str| text.split(['(', ' ']).next().unwrap_or_default().to_owned();
+    let Some(all) = &settings.invoke else { return drive::entries(shape) };
     let mut entries = Vec::new();
-    for text in invoke.calls.iter().map(|text| text.trim()) {
-        let is_repeated =
-            invoke.calls.iter().filter(|own| name_of(own.trim()) == name_of(text)).count() > 1;
-        let calls = text.parse().and_then(|call: Invocation| {
-            expand(
-                &Invocation {
-                    returns: call.returns.or(settings.returns).filter(|own| *own != Returns::None),
-                    ..call
-                },
-                &invoke.folder,
-            )
+    for invoke in all {
+        let is_repeated = all.iter().filter(|other| other.export() == invoke.export()).count() > 1;
+        let calls = invoke.text.parse().and_then(|call: Invocation| {
+            let returns = call.returns.or(settings.returns).filter(|way| *way != Returns::None);
+            expand(&Invocation { returns, ..call }, &invoke.folder)
         });
         let calls = calls.unwrap_or_else(|cause| {
-            let export = Some(if is_repeated { text.to_owned() } else { name_of(text) });
+            let export = Some(if is_repeated { &invoke.text } else { invoke.export() }.to_owned());
             entries.push(Entry { export, ..Entry::whole_module(Err(cause)) });
             Vec::new()
         });
@@ -33,7 +26,7 @@ pub fn entries(shape: &Shape, settings: &Settings) -> Vec<Entry> {
             let has_files = call.files().next().is_some();
             entries.push(Entry {
                 export: Some(case_name(&call, is_repeated)),
-                shares_expectation: invoke.calls.len() == 1
+                shares_expectation: all.len() == 1
                     && !has_files
                     && drive::is_only_case(shape, &call.name),
                 drive: drive::invoked(shape, &call, settings.allocator.as_deref()),
@@ -57,20 +50,28 @@ fn case_name(call: &Invocation, is_repeated: bool) -> String {
 
 fn expand(call: &Invocation, folder: &Path) -> Result<Vec<Invocation>, String> {
     let mut calls = vec![call.with_files(|path| folder.join(path))];
-    for pattern in call.files().filter(|path| !folder.join(path).is_file()) {
+    for pattern in call.files() {
         let (files, written) = (matches(pattern, folder)?, folder.join(pattern));
         let with = |call: &Invocation, file: &PathBuf| {
-            call.with_files(|own| if *own == written { file } else { own }.clone())
+            call.with_files(|path| if *path == written { file } else { path }.clone())
         };
         calls = calls.iter().flat_map(|call| files.iter().map(|file| with(call, file))).collect();
     }
     Ok(calls)
 }
 
-/// Names are matched as lossy text, so one that is not UTF-8 is neither lost nor in the way.
-fn matches(pattern: &Path, folder: &Path) -> Result<Vec<PathBuf>, String> {
+/// The part of a pattern before its first wildcard.
+pub fn plain_start(pattern: &Path) -> PathBuf {
     let is_plain = |part: &Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
-    let start: PathBuf = pattern.components().take_while(is_plain).collect();
+    pattern.components().take_while(is_plain).collect()
+}
+
+/// Names are matched as lossy text, so one that is not UTF-8 is neither lost nor in the way.
+pub fn matches(pattern: &Path, folder: &Path) -> Result<Vec<PathBuf>, String> {
+    if folder.join(pattern).is_file() {
+        return Ok(vec![folder.join(pattern)]);
+    }
+    let start = plain_start(pattern);
     let rest = pattern.strip_prefix(&start).unwrap_or(pattern);
     let glob = glob::Pattern::new(&rest.to_string_lossy())
         .map_err(|error| format!("in @{}, {}", pattern.display(), error.msg))?;

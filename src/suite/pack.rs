@@ -1,18 +1,17 @@
 //! `bundle`: a suite as a zip file, whose bytes depend on nothing but the files in it.
 
 use super::bundle::{LABEL_PATH, Label};
-use super::script::loads::Loads;
-use super::script::resolve::Platform;
-use super::{Case, MANIFEST_NAME, Settings};
+use super::{Case, Code, Grant, Invoke, MANIFEST_NAME, Settings, invoke};
 use crate::build::BUILT_BY_EXTENSION;
-use crate::files;
 use crate::files::{has_extension, is_ignored, is_module, is_runnable};
+use crate::inspect::invocation::Invocation;
+use crate::{files, text};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeMap;
 use std::io::{Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use toml::{Table, Value};
+use toml::Table;
 use walkdir::{DirEntry, WalkDir};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, ZipWriter};
@@ -28,173 +27,182 @@ pub struct Contents {
     settings: BTreeMap<String, Table>,
     /// The files and folders that they name.
     inputs: Vec<PathBuf>,
+    /// The bundle itself, which may lie among the files.
+    left_out: PathBuf,
 }
 
 impl Contents {
-    /// `left_out` is the bundle itself, which may lie among the files.
-    pub fn of(cases: &[Case], left_out: &Path) -> Result<Self> {
-        let mut contents = Self::default();
+    pub fn of(cases: &[Case], left_out: PathBuf) -> Result<Self> {
+        let mut contents = Self { left_out, ..Self::default() };
         for case in cases {
             contents
-                .add_case(case, left_out)
+                .add_case(case, cases)
                 .with_context(|| format!("cannot bundle {}", case.name))?;
         }
         Ok(contents)
     }
 
-    fn add_case(&mut self, case: &Case, left_out: &Path) -> Result<()> {
+    fn add_case(&mut self, case: &Case, all: &[Case]) -> Result<()> {
         let extension = case.home.extension().unwrap_or_default();
         let module = Path::new(&case.module_name).with_added_extension(extension);
-        let beside = |file: &Path| module.with_file_name(file.file_name().unwrap_or_default());
-        if case.is_script() {
-            self.add_script(case, &module)?;
-        } else {
-            self.add_built(module.clone(), &case.module)?;
+        let folder = case.folder().canonicalize()?;
+        let top = folder.ancestors().nth(module.iter().count() - 1).unwrap_or(&folder);
+        self.add_code(case, &module, top)?;
+        let companions = &case.companions;
+        for file in [&companions.result, &companions.stdout, &companions.stderr, &companions.script]
+            .into_iter()
+            .flatten()
+        {
+            self.add(module.with_file_name(file.file_name().unwrap_or_default()), file)?;
         }
-        if let Some(twin) = case.twin() {
-            let mut entry =
-                module.with_file_name("native").join(module.file_stem().unwrap_or_default());
-            let is_library = has_extension(twin, &["so", "dylib"]);
-            entry.add_extension(twin.extension().filter(|_| is_library).unwrap_or_default());
-            self.add_built(entry, twin)?;
-        }
-        let own = &case.companions;
-        for file in [&own.result, &own.stdout, &own.stderr, &own.script].into_iter().flatten() {
-            self.add(beside(file), file)?;
-        }
-        self.add_settings(case, left_out)?;
-        if !case.opens_files {
-            return Ok(());
-        }
-        // Nothing tells which of the files around it a guest reads.
-        let walk = WalkDir::new(case.folder()).min_depth(1).follow_links(true).into_iter();
-        let is_wanted = |name: &std::ffi::OsStr| {
-            !is_ignored(name) && name != "native" && name != "wasmbench-guest"
+        // A project's path is no business of the bundle's, unless the module knows it.
+        let is_known = |project: &Grant| {
+            files::read_file(case.code.file())
+                .is_ok_and(|bytes| text::holds(&bytes, &project.guest))
         };
-        for entry in walk.filter_entry(|entry| is_wanted(entry.file_name())).flatten() {
-            let file = entry.path();
-            let is_ours = is_runnable(file)
-                || has_extension(file, &["opts"])
-                || ["wasm_test_index", MANIFEST_NAME].iter().any(|own| file.ends_with(own));
-            if entry.file_type().is_file()
-                && !is_ours
-                && file.canonicalize().is_ok_and(|real| real != left_out)
-            {
-                let below = file.strip_prefix(case.folder())?;
-                self.files.entry(module.with_file_name(below)).or_insert(file.to_owned());
+        let project = case
+            .settings
+            .project
+            .clone()
+            .filter(|project| case.uses.files && is_known(project))
+            .and_then(|project| {
+                Some(Grant {
+                    host: Path::new(".")
+                        .join(project.host.canonicalize().ok()?.strip_prefix(top).ok()?),
+                    ..project
+                })
+            });
+        if case.uses.files {
+            self.add_surroundings(
+                &project.as_ref().map_or(folder.clone(), |project| top.join(&project.host)),
+                top,
+            )?;
+        }
+        let siblings: Vec<&Case> =
+            all.iter().filter(|other| other.module_name == case.module_name).collect();
+        let of_module =
+            self.table(Settings { project, ..(*case.module_settings).clone() }, &siblings)?;
+        let mut of_case =
+            self.table(Settings { project: None, ..(*case.settings).clone() }, &siblings)?;
+        of_case.retain(|key, value| of_module.get(key) != Some(value));
+        for (name, table) in [(&case.module_name, of_module), (&case.name, of_case)] {
+            if !table.is_empty() {
+                self.settings.entry(name.clone()).or_default().extend(table);
             }
         }
         Ok(())
     }
 
-    /// With all that it and its twin load, which must lie in the suite.
-    fn add_script(&mut self, case: &Case, home: &Path) -> Result<()> {
-        let own_folder = case.folder().canonicalize()?;
-        let top = own_folder.ancestors().nth(home.iter().count() - 1).unwrap_or(&own_folder);
-        for script in case.companions.script_twin.iter().chain([&case.module]) {
-            for loads in [Platform::Node, Platform::Browser].map(|own| Loads::of(script, own)) {
-                let manifests = loads.manifests().filter(|own| own.starts_with(top));
-                for file in loads.files.iter().cloned().chain(manifests) {
-                    let outside = || {
-                        format!("it loads {}; bundle a folder that holds that too", file.display())
-                    };
-                    self.add(file.strip_prefix(top).with_context(outside)?.to_owned(), &file)?;
-                }
+    /// With its twin, and all that the two load, which must lie below `top`.
+    fn add_code(&mut self, case: &Case, module: &Path, top: &Path) -> Result<()> {
+        if let Code::Module(file) = &case.code {
+            self.add_built(module.to_owned(), file)?;
+        }
+        let script_twin = case.companions.script_twin.clone().map(Code::Script);
+        for loads in script_twin.iter().chain([&case.code]).flat_map(Code::loads) {
+            let manifests = loads.manifests().filter(|manifest| manifest.starts_with(top));
+            for file in loads.files.iter().cloned().chain(manifests) {
+                let outside =
+                    || format!("it loads {}; bundle a folder that holds that too", file.display());
+                self.add(file.strip_prefix(top).with_context(outside)?.to_owned(), &file)?;
+            }
+        }
+        let Some(twin) = case.twin() else { return Ok(()) };
+        let mut entry =
+            module.with_file_name("native").join(module.file_stem().unwrap_or_default());
+        let is_library = has_extension(twin, &["so", "dylib"]);
+        entry.add_extension(twin.extension().filter(|_| is_library).unwrap_or_default());
+        self.add_built(entry, twin)
+    }
+
+    /// Nothing tells which of the files around it a guest reads.
+    fn add_surroundings(&mut self, folder: &Path, top: &Path) -> Result<()> {
+        for file in self.files_below(folder).flatten().collect::<Vec<_>>() {
+            let below = file.strip_prefix(top)?;
+            let is_ours = is_runnable(&file)
+                || has_extension(&file, &["opts"])
+                || below.iter().any(|part| {
+                    ["wasm_test_index", MANIFEST_NAME, "native", "wasmbench-guest"]
+                        .iter()
+                        .any(|name| part == *name)
+                });
+            if !is_ours {
+                self.files.entry(below.to_owned()).or_insert(file.clone());
             }
         }
         Ok(())
     }
 
-    /// Without them, the bundle would measure something else.
-    fn add_settings(&mut self, case: &Case, left_out: &Path) -> Result<()> {
-        let Settings {
-            args,
-            env,
-            stdin,
-            dirs,
-            allocator,
-            preload,
-            stub_imports,
-            ignore_stdout,
-            timeout,
-            ..
-        } = &*case.settings;
-        let stdin = stdin.as_ref().map(|file| self.add_input(file, left_out)).transpose()?;
-        let grant = |own: &super::Grant| {
-            Ok(format!("{}::{}", self.add_input(&own.host, left_out)?, own.guest))
+    fn files_below(&self, root: &Path) -> impl Iterator<Item = walkdir::Result<PathBuf>> {
+        let walk = WalkDir::new(root).follow_links(true).into_iter();
+        let walk = walk.filter_entry(|entry| entry.depth() == 0 || !is_ignored(entry.file_name()));
+        let is_wanted = |file: &PathBuf| {
+            file.is_file() && file.canonicalize().is_ok_and(|real| real != self.left_out)
         };
-        let dirs = dirs
-            .as_ref()
-            .map(|all| all.iter().map(grant).collect::<Result<Vec<_>>>())
-            .transpose()?;
-        let mut preloads = Table::new();
-        for (name, file) in preload {
-            preloads.insert(
-                name.clone(),
-                self.add_named_input(file)?.to_string_lossy().as_ref().into(),
+        walk.map(|entry| entry.map(DirEntry::into_path))
+            .filter(move |file| file.as_ref().map_or(true, is_wanted))
+    }
+
+    /// Every setting, with the files that it names. The engines are the choice of whoever runs the
+    /// bundle, and the twin has its own place.
+    fn table(&mut self, mut settings: Settings, cases: &[&Case]) -> Result<Table> {
+        (settings.engine, settings.twin) = (None, None);
+        let (calls, project) = (settings.invoke.take(), settings.project.take());
+        for (_, path) in settings.paths() {
+            let files = self.files_below(path).collect::<Result<Vec<_>, _>>()?;
+            *path = self.add_input(path, &files)?;
+        }
+        let calls = calls.map(|calls| {
+            calls.iter().filter_map(|call| self.add_call(call, cases).transpose()).collect()
+        });
+        settings.invoke = calls.transpose()?.filter(|calls: &Vec<_>| !calls.is_empty());
+        Ok(Table::try_from(Settings { project, ..settings })?)
+    }
+
+    /// With the payloads of these cases. Its patterns stay, since they decide the cases' names.
+    fn add_call(&mut self, invoke: &Invoke, cases: &[&Case]) -> Result<Option<Invoke>> {
+        let chosen: Vec<&Invocation> = cases
+            .iter()
+            .filter_map(|case| case.invocation.as_ref())
+            .filter(|call| call.name == invoke.export())
+            .collect();
+        let Some(call) = invoke.text.parse::<Invocation>().ok().filter(|_| !chosen.is_empty())
+        else {
+            return Ok(None);
+        };
+        let mut moved = BTreeMap::new();
+        for pattern in call.files() {
+            let mut files = invoke::matches(pattern, &invoke.folder).map_err(anyhow::Error::msg)?;
+            let is_chosen =
+                |file: &PathBuf| chosen.iter().any(|call| call.files().any(|used| used == file));
+            if files.iter().any(is_chosen) {
+                files.retain(is_chosen);
+            }
+            let start = invoke::plain_start(pattern);
+            let entry = self.add_input(&invoke.folder.join(&start), &files)?;
+            moved.insert(
+                pattern,
+                entry.iter().chain(pattern.strip_prefix(&start)?).collect::<PathBuf>(),
             );
         }
-        if let Some(call) = &case.invocation {
-            let files = call.files().map(|file| Ok((file, self.add_named_input(file)?)));
-            let files = files.collect::<Result<BTreeMap<_, _>>>()?;
-            let table = self.settings.entry(case.module_name.clone()).or_default();
-            let calls = table.entry("invoke").or_insert(Value::Array(Vec::new()));
-            calls
-                .as_array_mut()
-                .context("a list")?
-                .push(call.with_files(|file| files[file].clone()).to_string().into());
-        }
-        let entries = [
-            (&case.name, "args", args.clone().map(Value::from)),
-            (&case.name, "env", Some(env.clone().into()).filter(|_| !env.is_empty())),
-            (&case.name, "stdin", stdin.map(Value::from)),
-            (&case.name, "dirs", dirs.map(Value::from)),
-            (&case.name, "ignore-stdout", ignore_stdout.map(Value::from)),
-            (&case.name, "time-scope", case.settings.times_instances().then(|| "instance".into())),
-            (&case.name, "timeout", timeout.map(Value::from)),
-            (&case.name, "stub-imports", stub_imports.map(Value::try_from).transpose()?),
-            (&case.module_name, "allocator", allocator.clone().map(Value::from)),
-            (
-                &case.module_name,
-                "preload",
-                Some(preloads.clone().into()).filter(|_| !preloads.is_empty()),
-            ),
-        ];
-        for (name, key, value) in entries {
-            if let Some(value) = value {
-                self.settings.entry(name.clone()).or_default().insert(key.into(), value);
-            }
-        }
-        Ok(())
+        let text = if moved.is_empty() {
+            invoke.text.clone()
+        } else {
+            call.with_files(|pattern| moved[pattern].clone()).to_string()
+        };
+        Ok(Some(text.into()))
     }
 
-    /// For a file whose name matters.
-    fn add_named_input(&mut self, file: &Path) -> Result<PathBuf> {
-        let index = self.inputs.iter().position(|known| known == file).unwrap_or_else(|| {
-            self.inputs.push(file.to_owned());
+    /// Returns where a file or folder will lie, under its own name. `files` are in it.
+    fn add_input(&mut self, path: &Path, files: &[PathBuf]) -> Result<PathBuf> {
+        let index = self.inputs.iter().position(|known| known == path).unwrap_or_else(|| {
+            self.inputs.push(path.to_owned());
             self.inputs.len() - 1
         });
-        let entry = Path::new(INPUTS)
-            .join(format!("named-{index}"))
-            .join(file.file_name().unwrap_or_default());
-        self.add(entry.clone(), file).map(|()| entry)
-    }
-
-    /// Returns where the file or folder will lie.
-    fn add_input(&mut self, path: &Path, left_out: &Path) -> Result<String> {
-        if let Some(index) = self.inputs.iter().position(|known| known == path) {
-            return Ok(format!("{INPUTS}/{index}"));
-        }
-        let entry = format!("{INPUTS}/{}", self.inputs.len());
-        self.inputs.push(path.to_owned());
-        let walk = WalkDir::new(path).follow_links(true).into_iter();
-        let is_wanted = |own: &DirEntry| own.depth() == 0 || !is_ignored(own.file_name());
-        for found in walk.filter_entry(is_wanted) {
-            let file = found?.into_path();
-            if file.is_file() && file.canonicalize().is_ok_and(|real| real != left_out) {
-                let below = file.strip_prefix(path)?;
-                self.files.insert(Path::new(&entry).iter().chain(below).collect(), file);
-            }
+        let mut entry = Path::new(INPUTS).join(index.to_string());
+        entry.extend(path.file_name().filter(|_| path.is_file()));
+        for file in files {
+            self.files.insert(entry.iter().chain(file.strip_prefix(path)?).collect(), file.clone());
         }
         Ok(entry)
     }

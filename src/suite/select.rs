@@ -1,5 +1,6 @@
 //! Which cases to run: `--filter`, `--case` and `--shard`.
 
+use super::case::module_names;
 use crate::record::Shard;
 use crate::text;
 use anyhow::{Result, bail};
@@ -17,14 +18,20 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// The names that match, over all shards.
-    pub fn matching<'a>(&self, all: &BTreeSet<&'a str>) -> Result<Vec<&'a str>> {
-        if let Some(unknown) = self.names.iter().find(|name| !all.contains(name.as_str())) {
+    /// The names that match, over all shards. A `broken` module may hold any case, so it matches too.
+    pub fn matching<'a>(&self, all: &BTreeSet<&'a str>, broken: &[&str]) -> Result<Vec<&'a str>> {
+        let is_in =
+            |name: &str, module: &str| module_names(name).any(|candidate| candidate == module);
+        let is_known =
+            |name: &str| all.contains(name) || broken.iter().any(|module| is_in(name, module));
+        if let Some(unknown) = self.names.iter().find(|name| !is_known(name)) {
             bail!("no case is named `{unknown}`{}", text::nearest(unknown, all.iter().copied()));
         }
         let matches = |name: &&str| {
-            self.filter.as_ref().is_none_or(|filter| filter.is_match(name))
-                && (self.names.is_empty() || self.names.iter().any(|wanted| wanted == name))
+            let is_broken = broken.contains(name);
+            let is_named = |wanted: &String| wanted == name || is_broken && is_in(wanted, name);
+            self.filter.as_ref().is_none_or(|filter| is_broken || filter.is_match(name))
+                && (self.names.is_empty() || self.names.iter().any(is_named))
         };
         let matching: Vec<&str> = all.iter().copied().filter(matches).collect();
         if matching.is_empty() {

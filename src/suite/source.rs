@@ -2,10 +2,10 @@
 
 use super::bundle::{self, Bundle};
 use super::bundled_manifest::{BundledManifest, Reading};
-use super::{Layers, MANIFEST_NAME, Own, Settings, graal_options};
+use super::{MANIFEST_NAME, Settings, graal_options};
 use crate::build::{Product, tool};
-use crate::files::{has_extension, is_ignored, is_module, is_runnable, is_script, script_stem};
-use crate::inspect::{Shape, drive, imports};
+use crate::files::{has_extension, is_ignored, is_module, is_runnable, script_stem};
+
 use crate::limits::Limit;
 use crate::{files, text, units};
 use anyhow::{Context, Result, bail, ensure};
@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
 use std::io::{BufReader, Cursor};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 use walkdir::WalkDir;
 
 const INDEX_NAME: &str = "wasm_test_index";
@@ -67,9 +68,11 @@ pub struct Source {
     pub is_lone_module: bool,
     pub warnings: Vec<String>,
     /// By the path that stands for each in `modules`.
-    pub products: BTreeMap<PathBuf, Product>,
+    pub products: BTreeMap<PathBuf, Arc<Product>>,
     pub foreign_platform: Option<String>,
     pub is_bundle: bool,
+    /// For the files that we write.
+    private_folder: PathBuf,
     /// The deepest first.
     pub manifests: Vec<BundledManifest>,
     /// As long as its files are not all on disk.
@@ -79,6 +82,13 @@ pub struct Source {
 impl Source {
     /// A bundle will be extracted to `private_folder`.
     pub fn open(location: &Location, private_folder: PathBuf, trust: bool) -> Result<Self> {
+        Ok(Self {
+            private_folder: private_folder.with_extension("inputs"),
+            ..Self::at(location, private_folder, trust)?
+        })
+    }
+
+    fn at(location: &Location, private_folder: PathBuf, trust: bool) -> Result<Self> {
         let path = match location {
             Location::Path(path) => path,
             Location::Built { path, products, passed_over } => {
@@ -142,6 +152,7 @@ impl Source {
             products: BTreeMap::new(),
             foreign_platform: None,
             is_bundle: false,
+            private_folder: PathBuf::new(),
             manifests: Vec::new(),
             bundle: None,
         })
@@ -157,7 +168,7 @@ impl Source {
         };
         for product in products {
             source.modules.push((module_name(&product.home), product.home.clone()));
-            source.products.insert(product.home.clone(), product.clone());
+            source.products.insert(product.home.clone(), Arc::new(product.clone()));
         }
         Ok(source)
     }
@@ -276,33 +287,20 @@ impl Source {
         Ok(true)
     }
 
-    /// Whether a module beside scripts is there for them to load, and is no case itself.
-    pub fn is_only_for_scripts(&mut self, path: &Path, name: &str, layers: &Layers) -> bool {
-        let settings = layers.settings(&[name], &Own::default());
-        let has_result = self.folder.join(path).with_extension("result").exists();
-        let shape = self.read(path).ok().and_then(|bytes| Shape::of(&bytes).ok());
-        let cannot_run = |shape: Shape| {
-            imports::unsupplied(&shape, |name| settings.preload.contains_key(name)).is_some()
-                && settings.stub_imports.is_none()
-                || drive::entries(&shape).iter().all(|entry| entry.drive.is_err())
-                    && settings.invoke.is_none()
-        };
-        !has_result && shape.is_some_and(cannot_run)
-    }
-
     pub fn manifest_for(&self, module: &Path) -> Option<&BundledManifest> {
         self.manifests.iter().find(|own| module.starts_with(&own.folder))
     }
 
-    /// What the `.opts` file beside a module says. Its input is written to `input_file`.
-    pub fn options_of(&mut self, module: &Path, input_file: &Path) -> Result<Option<Settings>> {
+    /// What the `.opts` file beside a module says.
+    pub fn options_of(&mut self, module: &Path) -> Result<Option<Settings>> {
         let holds = |path: &PathBuf| match &self.bundle {
             Some(bundle) => bundle.holds(path),
             None => self.folder.join(path).is_file(),
         };
         let spellings = ["opts", "OPTS", "Opts"].map(|extension| module.with_extension(extension));
         let Some(path) = spellings.into_iter().find(holds) else { return Ok(None) };
-        let settings = self.read(&path).and_then(|file| graal_options::settings(&file, input_file));
+        let input = self.private_folder.join(text::sha256(module.as_os_str().as_encoded_bytes())?);
+        let settings = self.read(&path).and_then(|file| graal_options::settings(&file, &input));
         settings.with_context(|| format!("cannot use {}; correct or remove it", self.shown(&path)))
     }
 
@@ -332,7 +330,7 @@ impl Source {
             }
         }
         let name = |path: &Path| module_name(path.strip_prefix(root).unwrap_or(path));
-        let scripts = files.iter().filter(|path| is_script(path)).cloned();
+        let scripts = files.iter().filter(|path| script_stem(path).is_some()).cloned();
         self.modules =
             by_stem.into_values().chain(scripts).map(|path| (name(&path), path)).collect();
         Ok(())
@@ -375,7 +373,7 @@ impl Source {
         let readers = chosen.iter().filter(|(_, opens_files)| **opens_files);
         let read_folders: HashSet<&Path> = readers.filter_map(|(path, _)| path.parent()).collect();
 
-        let has_script = chosen.keys().any(|path| is_script(path));
+        let has_script = chosen.keys().any(|path| !is_module(path));
         let is_needed = |path: &&Path| {
             // Nothing tells all that a script reads.
             if has_script {

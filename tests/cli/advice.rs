@@ -49,8 +49,8 @@ fn a_feature_that_costs_nothing_is_on_and_another_names_its_flag() {
         r#"(module (func (export "benchmarkRun") (result i32) try catch_all end i32.const 1))"#;
     let record = folder.case("b", legacy, "1").record("check b.wat", 1);
     record.assert_status("b", "wasmtime", "error", &["-W all-proposals=y"]);
-    let record = folder.record("check b.wat --engine wasmtime,winch", 0);
-    record.assert_status("b", "wasmtime", "skipped", &["cannot run it"]);
+    let record = folder.record("check b.wat --engine wasmtime,winch", 1);
+    record.assert_status("b", "winch", "error", &["cannot run it", "No engine ran it"]);
 }
 
 #[test]

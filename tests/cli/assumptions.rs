@@ -127,7 +127,7 @@ fn node_takes_a_long_job_a_folder_of_any_name_and_a_reopened_stream() {
     );
     record.assert_status("many", "node", "ok", &[]);
     record.assert_status("input", "node", "ok", &[]);
-    record.assert_status("output", "node", "skipped", &["redirects"]);
+    record.assert_status("output", "node", "error", &["redirects"]);
 }
 
 #[test]

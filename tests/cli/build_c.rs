@@ -169,8 +169,8 @@ fn a_missing_compiler_is_named_and_modules_need_none() {
         .case("s/b", returning(1), "1")
         .write("s/c.c", "#include <wasmbench.h>\nWASMBENCH_CASE(f)");
     let ran = without_tools("check s");
-    assert_eq!(ran.code, 0);
-    assert_mentions(&ran.stdout, &["1 ok, 0 failed, 1 skipped", "s/c.c", "apt install"]);
+    assert_eq!(ran.code, 1);
+    assert_mentions(&ran.stdout, &["1 ok, 1 failed", "s/c.c", "apt install"]);
 }
 
 #[test]

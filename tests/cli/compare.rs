@@ -111,9 +111,11 @@ fn a_head_without_an_expectation_is_held_to_that_of_the_base() {
 #[test]
 fn a_head_that_is_newly_skipped_gets_no_verdict() {
     let tail_call = r#"(module (func $one (result i32) i32.const 1) (func (export "benchmarkRun") (result i32) return_call $one))"#;
-    let record = sides(&returning(1), tail_call)
-        .record("compare base head --engine winch --metric fuel --strict", 3);
-    assert_eq!(record.verdicts("a"), ["none"]);
+    let record = sides(&returning(1), tail_call).record(
+        "compare base head --engine winch,wasmtime --metric size --threshold 900 --strict",
+        3,
+    );
+    assert_eq!(record.verdicts("a"), ["none", "same"]);
 }
 
 #[test]
@@ -203,7 +205,7 @@ fn records_from_elsewhere_get_no_verdict() {
     .record(both, 0);
     assert_eq!(record.verdicts("c/sha256"), ["none", "same"]);
     assert_mentions(&record.case("c/sha256").to_string(), &["different machines"]);
-    let record = records(|record| record["tool"]["wasmtime"] = json!("1.0.0")).record(both, 0);
+    let record = records(|record| record["tool"]["wasmtime"] = json!("1.0.0")).record(both, 2);
     assert_eq!(record.verdicts("c/sha256")[1], "none");
     assert_mentions(&record.case("c/sha256").to_string(), &["different wasmtime versions"]);
 }
@@ -214,7 +216,7 @@ fn records_that_count_different_calls_get_no_verdict() {
         record["cases"][0]["variants"][1]["counts"] = json!({"fuel_per_op": 1e9, "fuel_ops": 10})
     });
     assert_eq!(
-        folder.record("compare base.json head.json --metric fuel", 0).verdicts("c/sha256"),
+        folder.record("compare base.json head.json --metric fuel", 2).verdicts("c/sha256"),
         ["none"]
     );
 }
@@ -248,8 +250,13 @@ fn neither_a_filter_nor_shards_hide_a_broken_module() {
     folder.record("compare bad good --metric fuel --case m:bench_a --strict", 3);
 
     folder.shell("truncate -s 2G bad/m.wat");
-    let ran = folder.run("check bad --filter bench_a");
-    assert_eq!(ran.code, 0);
-    assert_mentions(&ran.stderr, &["cannot be chosen: m."]);
-    assert!(!folder.run("check bad").stderr.contains("cannot be chosen"));
+    for choice in ["--filter bench_a", "--case m:bench_a"] {
+        folder.record(&format!("check bad {choice}"), 1).assert_status(
+            "m",
+            "wasmtime",
+            "error",
+            &["cannot read"],
+        );
+    }
+    folder.record("check bad --case other:bench_a", 0);
 }

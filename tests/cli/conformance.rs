@@ -206,7 +206,12 @@ fn conforms(engine: &str) {
         for row in &rows {
             let name = format!("{prefix}{}", row.case);
             match row.refusal(engine) {
-                Some(why) => record.assert_status(&name, engine, "skipped", &[why]),
+                // No other engine is named, so the case fails.
+                Some(why) => {
+                    let role = if command.starts_with("compare") { "head" } else { engine };
+                    record.assert_status(&name, role, "error", &[why]);
+                    assert_eq!(record.variant(&name, role)["reason"], "no-engine");
+                }
                 None => assert_cell(&record, &name),
             }
         }

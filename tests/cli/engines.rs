@@ -161,7 +161,7 @@ fn node_reports_faults() {
     record.assert_status("trap", "node", "trapped", &["unreachable", "inner"]);
     record.assert_status("timer", "node", "error", &["timer was running"]);
     record.assert_status("invalid", "node", "error", &["type mismatch"]);
-    record.assert_status("component", "node", "skipped", &["components"]);
+    record.assert_status("component", "node", "error", &["components"]);
 }
 
 #[test]

@@ -11,13 +11,12 @@ const HUNGRY: &str = r#"(module (memory 512) (func (export "benchmarkRun") (resu
 #[test]
 fn strict_treats_a_gap_alike_in_suites_and_in_records() {
     let (fine, wrong) = (returning(1), returning(2));
-    for (base, head, strict_code) in [
-        (Some(&*fine), Some(TAIL_CALL), 3),
-        (Some(TAIL_CALL), Some(&*fine), 3),
-        (Some(TAIL_CALL), Some(TAIL_CALL), 3),
-        (Some(&*wrong), Some(&*fine), 3),
-        (Some(&*fine), None, 3),
-        (None, Some(&*fine), 0),
+    for (base, head, code, strict_code) in [
+        (Some(&*fine), Some(TAIL_CALL), 1, 1),
+        (Some(TAIL_CALL), Some(&*fine), 0, 3),
+        (Some(&*wrong), Some(&*fine), 0, 3),
+        (Some(&*fine), None, 0, 3),
+        (None, Some(&*fine), 0, 0),
     ] {
         let folder = Folder::new();
         for (side, module) in [("base", base), ("head", head)] {
@@ -27,7 +26,7 @@ fn strict_treats_a_gap_alike_in_suites_and_in_records() {
         }
         for sides in ["base head", "base.json head.json"] {
             let compare = format!("compare {sides} --engine winch --metric size --threshold 900");
-            folder.record(&compare, 0);
+            folder.record(&compare, code);
             folder.record(&format!("{compare} --strict"), strict_code);
         }
     }

@@ -128,7 +128,7 @@ fn no_files_or_folders_use_each_other_in_a_circle() {
 
 #[test]
 fn only_engines_and_workers_know_the_kinds_of_engine() {
-    let asks = Regex::new(r#"\bCode::|"(native|winch|pulley|node)""#).unwrap();
+    let asks = Regex::new(r#"\bSetup::|"(native|winch|pulley|node)""#).unwrap();
     for (module, code) in sources() {
         let measures =
             ["prepare", "judge", "session", "measure", "runner", "analysis"].contains(&&*module[0]);

@@ -143,8 +143,8 @@ fn a_runtimes_trouble_is_its_own_variants_alone() {
     record.assert_status("a", "crashes", "error", &["SIGSEGV", "oops"]);
     record.assert_status("a", "hangs", "timed-out", &[]);
     record.assert_status("a", "missing", "error", &["`./absent` was not found"]);
-    let lacking = folder.record(&format!("check . {flags} --engine banner -- word"), 0);
-    lacking.assert_status("a", "banner", "skipped", &["no {args}"]);
+    let lacking = folder.record(&format!("check . {flags} --engine banner -- word"), 1);
+    lacking.assert_status("a", "banner", "error", &["no {args}"]);
 }
 
 #[test]

@@ -146,10 +146,10 @@ fn each_engine_is_compared_with_its_own_twin() {
 
     folder.write("s.twin.mjs", script.replace('5', "6"));
     folder.record("check .", 1).assert_status("s:bench_x", "node-twin", "wrong", &["got int 6"]);
-    folder.record("check . --engine wasmtime", 0).assert_status(
+    folder.record("check . --engine wasmtime", 1).assert_status(
         "s:bench_x",
         "wasmtime",
-        "skipped",
+        "error",
         &["node"],
     );
     let defined = folder
@@ -250,7 +250,7 @@ fn the_output_of_wasm_bindgen_is_measured_through_its_glue() {
     folder.record("list web.zip", 0).assert_status(
         "web/lib:bench_frees",
         "node",
-        "skipped",
+        "error",
         &["--trust"],
     );
     let compared = folder.record("compare web.zip web --trust --filter frees --iterations 8", 0);

@@ -79,7 +79,7 @@ fn fuel_from_before_exports_were_unwrapped_gets_no_verdict() {
         folder.write("a.wat.built-by", format!("rustc 1.96.0 --target wasm32-wasip1 {flag}"));
         folder.run(&format!("run a.wat {BRIEF} --metric fuel --output {name}.json"));
     }
-    assert_eq!(folder.record("compare old.json new.json --metric fuel", 0).verdicts("a"), ["none"]);
+    assert_eq!(folder.record("compare old.json new.json --metric fuel", 2).verdicts("a"), ["none"]);
 }
 
 #[test]

@@ -120,10 +120,6 @@ pub enum Warning {
     #[error("its harness prints no result, so it is not checked")]
     NoResultPrinted,
     #[error(
-        "its result changed from {before} to {after}; write a .result file to say which is right"
-    )]
-    ResultChanged { before: String, after: String },
-    #[error(
         "this is a {framework} harness, so the harness is what is timed, not your code; export \
          bench_* functions instead"
     )]
@@ -145,6 +141,8 @@ pub enum Warning {
     StubsCalled { calls_per_op: BTreeMap<String, f64> },
 
     // Whether two sides differ only in their code.
+    #[error("the base makes the call `{base}` and the head `{head}`, so they get no verdict")]
+    OtherCall { base: String, head: String },
     #[error(
         "the base was built by `{base}` and the head by `{head}`, so the verdict is on that \
          difference too"
@@ -285,20 +283,12 @@ pub enum Warning {
     Stopped { finished: usize, cases: usize },
     #[error("this shard has no cases")]
     EmptyShard,
-    #[error("nothing ran, because every variant was skipped")]
-    NothingRan,
-    #[error("nothing was compared, because no case ran on the same engine on both sides")]
+    #[error("nothing was compared, because the base fails or lacks the cases")]
     NothingCompared,
     #[error("--strict fails, because these were not judged: {}", text::some_of(cases))]
     Unjudged { cases: Vec<String> },
     #[error("{task} has no use for {}, so that changes nothing", flags.join(", "))]
     UnheededFlags { flags: Vec<String>, task: String },
-    #[error(
-        "these cannot be read or built, so their cases cannot be chosen: {}. To see why, pass \
-         --case with such a name",
-        text::some_of(modules)
-    )]
-    UnreadableModules { modules: Vec<String> },
     #[error("on the base side, {cause}. The cases are only checked")]
     BaseFailed { cause: String },
     #[error(

@@ -3,8 +3,8 @@
 use super::object::Object;
 use super::{Build, Span, entries, is_cpp, values_of};
 use crate::build::compiler::{Compiler, Family};
+use crate::build::language::Compiled;
 use crate::build::mirror::write_if_changed;
-use crate::build::place::Compiled;
 use crate::build::{Failure, Side, short_hash, stamp};
 use crate::inspect::Shape;
 use crate::inspect::drive::{FIND, LISTED};

@@ -8,6 +8,7 @@ mod span;
 pub use span::Span;
 
 use super::compiler::Compiler;
+use super::language::{Built, Language, Role, Search, Unit};
 use super::mirror::write_if_changed;
 use super::{Failure, Product, Side, Site, short_hash, stamp};
 use crate::files::has_extension;
@@ -16,55 +17,80 @@ use link::Kind;
 use object::Object;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 pub const HEADER: &str = include_str!("../embedded/wasmbench.h");
 /// The folder of the headers that take the place of others.
 const STAND_INS: &str = "stand-ins";
 
-pub struct Build<'a> {
-    site: &'a Site<'a>,
-    /// The warnings that have been shown, since both sides usually give the same.
-    shown: Mutex<Vec<String>>,
+pub struct Source;
+
+impl Language for Source {
+    fn find(search: &mut Search) -> anyhow::Result<()> {
+        let cargo_packages = search.folders_with(|file| file.ends_with("Cargo.toml"));
+        let go_packages = search.folders_with(|file| has_extension(file, &["go"]));
+        let has_go_module = search.files.iter().any(|file| file.ends_with("go.mod"));
+        for file in search.files.iter().filter(|file| entries::is_c_or_cpp(file)) {
+            let (home, code) = (
+                file.with_extension("wasm"),
+                entries::code_of(&search.folder.join(file)).unwrap_or_default(),
+            );
+            // C files in a package are that package's business.
+            let is_in_package = file.ancestors().any(|above| cargo_packages.contains(above))
+                || has_go_module
+                    && file.parent().is_some_and(|folder| go_packages.contains(folder));
+            let role = match entries::uses_guest_header(&code) {
+                true => Role::Guest,
+                false if is_in_package && search.takes_all => continue,
+                false if entries::entry_points(&code).eq(["main"]) => Role::Program,
+                false => Role::Exports,
+            };
+            let modified = |file: &Path| {
+                search.folder.join(file).metadata().and_then(|metadata| metadata.modified()).ok()
+            };
+            if !search.takes_all
+                && role == Role::Guest
+                && search.has_module(file)
+                && modified(file) > modified(&home)
+            {
+                let [module, source] = [&home, file].map(|file| search.shown(file));
+                search.warnings.push(format!(
+                    "{module} is used, but {source} is newer; remove the module to have it built"
+                ));
+            } else if search.is_named || entries::has_entry(&code) {
+                search.consider(Unit { home, file: file.clone(), role, language: Box::new(Self) });
+            } else if search.takes_all || role == Role::Guest && !search.has_module(file) {
+                search.others.push(file.clone());
+            }
+        }
+        Ok(())
+    }
+
+    fn build(&self, site: &Site, unit: &Unit) -> Result<Built, Failure> {
+        Build { site }.both_sides(&site.sources.join(&unit.file), &unit.home)
+    }
 }
 
-impl<'a> Build<'a> {
-    pub fn new(site: &'a Site<'a>) -> Self {
-        Self { site, shown: Mutex::default() }
-    }
+struct Build<'a> {
+    site: &'a Site<'a>,
+}
 
-    pub fn product(&self, file: &Path) -> Product {
-        let (home, source) = (file.with_extension("wasm"), self.site.sources.join(file));
-        let mut linked = Vec::new();
-        let built = (self.compiler(is_cpp(&source)))
-            .and_then(|compiler| self.both_sides(&compiler, &source, &home, &mut linked));
-        Product {
-            linked,
-            ..built.unwrap_or_else(|failure| Product::failed(&home, &source, failure))
-        }
-    }
-
-    fn both_sides(
-        &self,
-        wasm: &Compiler,
-        source: &Path,
-        home: &Path,
-        linked: &mut Vec<PathBuf>,
-    ) -> Result<Product, Failure> {
+impl Build<'_> {
+    fn both_sides(&self, source: &Path, home: &Path) -> Result<Built, Failure> {
+        let wasm = &self.compiler(is_cpp(source))?;
         let native = || {
             let compiler = wasm.native()?;
             Ok((self.objects(&compiler, source)?, compiler))
         };
         let (wasm_objects, native) = side_by_side(|| self.objects(wasm, source), native);
-        let inputs = wasm_objects.iter().flatten().flat_map(|object| &object.inputs);
-        linked.extend(inputs.filter(|file| entries::is_c_or_cpp(file)).cloned());
         let objects = wasm_objects?;
+        let inputs = objects.iter().flat_map(|object| &object.inputs);
+        let linked = inputs.filter(|file| entries::is_c_or_cpp(file)).cloned().collect();
         let kind = Kind::of(&objects, self.site.builder.options.span.as_ref())?;
         let (module, twin) = side_by_side(
             || self.link(wasm, &objects, &kind, home),
             || native.and_then(|(objects, native)| self.link(&native, &objects, &kind, home)),
         );
-        Ok(self.site.product(home, source, kind.is_library(), module?, twin))
+        Ok(Built { module: module?, twin, is_library: kind.is_library(), readable: None, linked })
     }
 
     /// The choice is kept, so that an unchanged build starts no compiler.
@@ -133,13 +159,7 @@ impl<'a> Build<'a> {
             };
             return Err(Failure::Failed(format!("{what} does not build:\n{}{hint}", ran.stderr)));
         }
-        if let Ok(mut shown) = self.shown.lock()
-            && !ran.stderr.is_empty()
-            && !shown.contains(&ran.stderr)
-        {
-            (self.site.builder.announce)(&format!("the compiler says:\n{}", ran.stderr));
-            shown.push(ran.stderr);
-        }
+        self.site.show_warnings(ran.stderr);
         Ok(())
     }
 }

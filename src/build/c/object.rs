@@ -23,7 +23,7 @@ pub struct Object {
 }
 
 impl Build<'_> {
-    pub fn compile(
+    pub(super) fn compile(
         &self,
         compiler: &Compiler,
         source: &Path,

@@ -12,16 +12,18 @@ mod targets;
 mod toolchain;
 mod workspace;
 
-pub use targets::{Kind, Target, targets, workspace_root};
+pub use targets::{Target, workspace_root};
 
+use super::language::{Built, Compiled, Language, Search, Unit};
 use super::mirror::{self, Entry};
-use super::place::Compiled;
-use super::{Failure, FolderAlias, Product, Side, Site, short_hash};
+use super::{Failure, Side, Site, short_hash};
 use crate::inspect::drive;
 use crate::{files, text};
 use bench_code::BenchCode;
+use cargo_metadata::{Artifact, Message};
 use manifests::{Bench, Rewriter};
-use serde::Deserialize;
+use targets::Kind;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -37,26 +39,48 @@ const EXPORT_MAIN: &str =
 /// What a bench has that exports cases by itself.
 const EXPORT_MARKS: [&str; 3] = ["wasmbench_guest", "no_mangle", "export_name"];
 
-/// One of the messages that Cargo prints as JSON.
-#[derive(Deserialize)]
-struct Artifact {
-    filenames: Vec<PathBuf>,
-    profile: Profile,
-    fresh: bool,
-}
-
-#[derive(Deserialize)]
-struct Profile {
-    opt_level: String,
-}
-
-pub fn product(site: &Site, target: &Target) -> Product {
-    let manifest = site.sources.join(&target.manifest);
-    let failed = |failure| Product::failed(&target.home, &manifest, failure);
-    if let Some(reason) = &target.obstacle {
-        return failed(Failure::Unsupported(reason.clone()));
+impl Language for Target {
+    fn find(search: &mut Search) -> anyhow::Result<()> {
+        let (packages, mut all) =
+            (search.folders_with(|file| file.ends_with(CARGO_MANIFEST)), Vec::new());
+        for file in search.files.iter().filter(|file| file.ends_with(CARGO_MANIFEST)) {
+            let is_nested = file.ancestors().skip(2).any(|above| packages.contains(above));
+            match targets::targets(search.folder, file, &mut search.warnings) {
+                Ok(targets) => all.extend(targets),
+                // Somebody else's broken manifest must not keep the modules beside it from running.
+                Err(_) if !search.takes_all => {}
+                // It may be a template, or the input of a test.
+                Err(error) if is_nested => {
+                    search.warnings.push(format!("{error}, so it is left out"))
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        all.into_iter().for_each(|target| search.consider(target.into_unit()));
+        Ok(())
     }
-    Build::new(site, target, &manifest).and_then(Build::product).unwrap_or_else(failed)
+
+    fn build(&self, site: &Site, unit: &Unit) -> Result<Built, Failure> {
+        match &self.obstacle {
+            Some(reason) => Err(Failure::Unsupported(reason.clone())),
+            None => Build::new(site, self, &site.sources.join(&unit.file))?.both_sides(),
+        }
+    }
+
+    fn shipped(&self) -> Option<Unit> {
+        let (name, required_features) = (self.cdylib.clone()?, Vec::new());
+        Some(
+            Self { name, kind: Kind::Library, required_features, obstacle: None, ..self.clone() }
+                .into_unit(),
+        )
+    }
+}
+
+impl Target {
+    fn into_unit(self) -> Unit {
+        let home = self.manifest.with_file_name(format!("{}.wasm", self.name));
+        Unit { home, file: self.manifest.clone(), role: self.role, language: Box::new(self) }
+    }
 }
 
 struct Build<'a> {
@@ -108,7 +132,7 @@ impl<'a> Build<'a> {
         })
     }
 
-    fn product(self) -> Result<Product, Failure> {
+    fn both_sides(self) -> Result<Built, Failure> {
         let module = self.compile_module();
         let exports_cases = |own: &Compiled| {
             files::read_file(&own.file).is_ok_and(|bytes| drive::exports_cases(&bytes))
@@ -126,10 +150,16 @@ impl<'a> Build<'a> {
         }
         let (module, twin) = (module?, self.twin());
         let is_library = self.target.kind != Kind::Program;
-        let product = self.site.product(&self.target.home, self.manifest, is_library, module, twin);
+
         // `env!("CARGO_MANIFEST_DIR")` leads into the mirror.
-        let alias = FolderAlias { real: self.workspace.root, alias: self.mirror };
-        Ok(Product { folder_alias: self.offers_benchmarks.then_some(alias), ..product })
+        let readable = (self.workspace.root, self.mirror.to_string_lossy().into_owned());
+        Ok(Built {
+            module,
+            twin,
+            is_library,
+            readable: self.offers_benchmarks.then_some(readable),
+            linked: Vec::new(),
+        })
     }
 
     fn twin(&self) -> Result<Compiled, Failure> {
@@ -258,17 +288,20 @@ impl<'a> Build<'a> {
         let ran = self.site.run_announced(&mut self.command(side, &flags, &settings)?, &task)?;
         let [mirror, root] = [&self.mirror, &self.workspace.root].map(|own| own.to_string_lossy());
         let said = ran.stderr.replace(&*mirror, &root);
-        let last =
-            ran.stdout.lines().rev().find_map(|line| serde_json::from_str::<Artifact>(line).ok());
-        let Some(Artifact { filenames, profile, fresh }) = last.filter(|_| ran.succeeded) else {
+        let artifact = |message| {
+            if let Ok(Message::CompilerArtifact(made)) = message { Some(made) } else { None }
+        };
+        let last = Message::parse_stream(ran.stdout.as_bytes()).filter_map(artifact).last();
+        let Some(Artifact { filenames, profile, fresh, .. }) = last.filter(|_| ran.succeeded)
+        else {
             let has_async = self.bench.as_ref().is_some_and(|(_, own)| own.mentions(&["async"]));
             return Err(advice::failure(&said, &self.target.package, triple, has_async));
         };
-        if !fresh && side == Side::Wasm && !said.is_empty() {
-            (self.site.builder.announce)(&format!("the compiler says:\n{said}"));
+        if !fresh && side == Side::Wasm {
+            self.site.show_warnings(said);
         }
         let file = filenames.into_iter().next();
-        let file = file.ok_or(Failure::Failed("Cargo made no file".into()))?;
+        let file = file.ok_or(Failure::Failed("Cargo made no file".into()))?.into();
         let shown = [format!("--target {triple}"), format!("-Copt-level={}", profile.opt_level)];
         let settings = profile::settings(
             &self.workspace.root,

@@ -3,6 +3,7 @@
 use super::bench_code::BenchCode;
 use super::stand_ins::StandIn;
 use super::{CARGO_MANIFEST, libtest_obstacle};
+use crate::build::language::Role;
 use crate::files;
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -27,31 +28,11 @@ pub struct Target {
     pub name: String,
     pub kind: Kind,
     pub required_features: Vec<String>,
-    pub home: PathBuf,
-    pub uses_guest: bool,
-    /// It is a bench of a package that has criterion or divan.
-    pub has_usual_harness: bool,
-    /// False for a cdylib that shows no sign of one.
-    pub may_have_cases: bool,
+    pub(in crate::build) role: Role,
     /// Why it cannot be measured, if that is known without a build.
     pub obstacle: Option<String>,
     /// The name of the package's cdylib, which is what it ships.
     pub cdylib: Option<String>,
-}
-
-impl Target {
-    pub fn shipped(&self) -> Option<Self> {
-        let name = self.cdylib.clone()?;
-        let home = self.manifest.with_file_name(format!("{name}.wasm"));
-        Some(Self {
-            name,
-            home,
-            kind: Kind::Library,
-            required_features: Vec::new(),
-            obstacle: None,
-            ..self.clone()
-        })
-    }
 }
 
 #[derive(Default, Deserialize)]
@@ -140,14 +121,17 @@ pub fn targets(folder: &Path, file: &Path, warnings: &mut Vec<String>) -> Result
     let is_cdylib = library.crate_type.iter().any(|kind| kind == "cdylib");
     let target = |name: String, kind, required_features| Target {
         manifest: file.to_owned(),
-        home: file.with_file_name(format!("{name}.wasm")),
+
         package: package.clone(),
         name,
         kind,
         required_features,
-        uses_guest: library_uses_guest || has_guest(&needed_by_benches),
-        has_usual_harness: has_usual_harness && kind == Kind::Bench,
-        may_have_cases: true,
+        role: match kind {
+            Kind::Bench if has_usual_harness => Role::Benchmarks,
+            _ if library_uses_guest || has_guest(&needed_by_benches) => Role::Guest,
+            Kind::Bench => Role::Exports,
+            _ => Role::Program,
+        },
         obstacle: None,
         cdylib: is_cdylib.then(|| library_name.clone()),
     };
@@ -160,11 +144,12 @@ pub fn targets(folder: &Path, file: &Path, warnings: &mut Vec<String>) -> Result
     // A cdylib beside benches is the product that they measure.
     if has_library && (library_uses_guest || is_cdylib && targets.is_empty()) {
         let source = path.with_file_name("").join(library.path.unwrap_or("src/lib.rs".into()));
-        let may_have_cases =
-            library_uses_guest || BenchCode::read(&source).mentions(&["bench_", "benchmarkRun"]);
+        let library = target(library_name.clone(), Kind::Library, Vec::new());
+        let shows_cases = library.role == Role::Guest
+            || BenchCode::read(&source).mentions(&["bench_", "benchmarkRun"]);
         targets.push(Target {
-            may_have_cases,
-            ..target(library_name.clone(), Kind::Library, Vec::new())
+            role: if shows_cases { library.role } else { Role::Library },
+            ..library
         });
     } else if targets.is_empty() {
         let program = main_program(&about, manifest.bin, path.with_file_name(MAIN).is_file());
@@ -185,7 +170,7 @@ pub fn targets(folder: &Path, file: &Path, warnings: &mut Vec<String>) -> Result
             continue;
         } else if let Some(obstacle) = libtest_obstacle(&source) {
             let skipped = target(name, Kind::Bench, Vec::new());
-            targets.push(Target { obstacle: Some(obstacle), may_have_cases: false, ..skipped });
+            targets.push(Target { obstacle: Some(obstacle), ..skipped });
         } else if files::read_text(&source).is_ok_and(|code| code.contains("wasmbench_guest")) {
             warnings.push(format!(
                 "{} is left out, unless a [[bench]] with `harness = false` names it",

@@ -4,7 +4,7 @@ use super::CARGO_MANIFEST;
 use crate::build::{Failure, tool};
 use crate::files;
 use anyhow::Context;
-use serde::Deserialize;
+use cargo_metadata::{Metadata, MetadataCommand, Package};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -21,43 +21,19 @@ pub struct Workspace {
     packages: Vec<Package>,
 }
 
-#[derive(Deserialize)]
-struct Metadata {
-    workspace_root: PathBuf,
-    packages: Vec<Package>,
-}
-
-#[derive(Deserialize)]
-struct Package {
-    manifest_path: PathBuf,
-    dependencies: Vec<Dependency>,
-    targets: Vec<Target>,
-}
-
-#[derive(Deserialize)]
-struct Dependency {
-    path: Option<PathBuf>,
-}
-
-#[derive(Deserialize)]
-struct Target {
-    name: String,
-    kind: Vec<String>,
-    src_path: PathBuf,
-}
-
 impl Workspace {
     /// `cargo` must run in the package's folder.
     pub fn read(mut cargo: Command) -> Result<Self, Failure> {
         // Without dependencies, Cargo neither reads the registry nor writes a lock file.
         let ran = tool::run(cargo.args(["metadata", "--no-deps", "--format-version=1"]))?;
-        let Metadata { workspace_root: root, packages } = serde_json::from_str(&ran.stdout)
+        let Metadata { workspace_root, packages, .. } = MetadataCommand::parse(&ran.stdout)
             .map_err(|_| Failure::Failed(format!("Cargo cannot read it:\n{}", ran.stderr)))?;
+        let root = workspace_root.into_std_path_buf();
         let members = packages.iter().filter_map(|own| own.manifest_path.parent());
         let dependencies = packages.iter().flat_map(|own| &own.dependencies);
         let folders = members.chain(dependencies.filter_map(|own| own.path.as_deref()));
         let mut manifests = BTreeMap::new();
-        for folder in folders.chain([&*root]) {
+        for folder in folders.map(|folder| folder.as_std_path()).chain([&*root]) {
             let path = folder.join(CARGO_MANIFEST);
             if let Ok(below) = folder.strip_prefix(&root)
                 && path.is_file()
@@ -84,8 +60,8 @@ impl Workspace {
     pub fn bench_source(&self, manifest: &Path, name: &str) -> Result<&Path, Failure> {
         let is_package = |own: &&Package| own.manifest_path == manifest;
         let mut targets = self.packages.iter().filter(is_package).flat_map(|own| &own.targets);
-        let bench = targets.find(|own| own.name == name && own.kind == ["bench"]);
-        let source = bench.map(|own| own.src_path.as_path()).filter(|path| path.is_file());
+        let bench = targets.find(|own| own.name == name && own.is_bench());
+        let source = bench.map(|own| own.src_path.as_std_path()).filter(|path| path.is_file());
         source.ok_or_else(|| {
             Failure::Failed(format!("the bench `{name}` has no source file; correct its `path`"))
         })

@@ -4,12 +4,13 @@
 
 mod packages;
 
-pub use packages::{GO_MANIFEST, Package, packages};
+pub use packages::Package;
 
+use super::language::{Built, Compiled, Language, Role, Search, Unit};
 use super::mirror::write_if_changed;
-use super::place::Compiled;
-use super::{Failure, FolderAlias, Product, Side, Site, short_hash, tool};
+use super::{Failure, Side, Site, short_hash, tool};
 use crate::{files, os};
+use packages::GO_MANIFEST;
 use regex::Regex;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -46,18 +47,40 @@ struct Build<'a> {
     version: String,
 }
 
-pub fn product(site: &Site, package: &Package) -> Product {
-    let source = site.sources.join(&package.source);
-    let built = Build::new(site, package, &source).and_then(|build| {
+impl Language for Package {
+    /// Beside other sources, Go files without a module are taken for somebody's scripts.
+    fn find(search: &mut Search) -> anyhow::Result<()> {
+        let is_alone = search.units.is_empty() && !search.has_modules;
+        let real = search.folder.canonicalize().unwrap_or_default();
+        for package in packages::packages(search.folder, search.files) {
+            if is_alone || module_root(&real.join(&package.source)).is_some() {
+                let role = if package.has_benchmarks { Role::Benchmarks } else { Role::Program };
+                let (home, file) = (package.home.clone(), package.source.clone());
+                search.consider(Unit { home, file, role, language: Box::new(package) });
+            }
+        }
+        Ok(())
+    }
+
+    fn build(&self, site: &Site, unit: &Unit) -> Result<Built, Failure> {
+        let source = site.sources.join(&unit.file);
+        let build = Build::new(site, self, &source)?;
         build.write_overlay()?;
-        let (module, twin) = (build.compile(Side::Wasm)?, build.compile(Side::Native));
-        let product = site.product(&package.home, &source, package.has_benchmarks, module, twin);
-        // Benchmarks often read `../testdata`.
-        let root = source.ancestors().find(|folder| folder.join(GO_MANIFEST).is_file());
-        let alias = |root: &Path| FolderAlias { real: root.to_owned(), alias: "/".into() };
-        Ok(Product { folder_alias: root.filter(|_| package.has_benchmarks).map(alias), ..product })
-    });
-    built.unwrap_or_else(|failure| Product::failed(&package.home, &source, failure))
+        Ok(Built {
+            module: build.compile(Side::Wasm)?,
+            twin: build.compile(Side::Native),
+            is_library: self.has_benchmarks,
+            // Benchmarks often read `../testdata`.
+            readable: module_root(&source)
+                .filter(|_| self.has_benchmarks)
+                .map(|root| (root.to_owned(), "/".into())),
+            linked: Vec::new(),
+        })
+    }
+}
+
+fn module_root(source: &Path) -> Option<&Path> {
+    source.ancestors().find(|folder| folder.join(GO_MANIFEST).is_file())
 }
 
 impl<'a> Build<'a> {

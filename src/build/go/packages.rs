@@ -16,7 +16,7 @@ pub struct Package {
 }
 
 /// `files` are paths from `folder`.
-pub fn packages(folder: &Path, files: &[PathBuf]) -> Vec<Package> {
+pub(super) fn packages(folder: &Path, files: &[PathBuf]) -> Vec<Package> {
     static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [
             r"(?m)^func Benchmark(?:[^a-z(]\w*)?\(\w* ?\*(?:\w+\.)?B\)",

@@ -1,8 +1,8 @@
-//! Which cases run, and on which engines.
+//! Which cases run.
 
 use crate::cli::record_file;
 use crate::record::{self, Shard};
-use crate::suite::{EngineDefinition, Selection};
+use crate::suite::Selection;
 use anyhow::Result;
 use clap::Args;
 use regex::Regex;
@@ -16,16 +16,14 @@ pub struct Cases {
     pub(super) filter: Option<Regex>,
     /// Only this case (repeatable)
     #[arg(long = "case", value_name = "NAME")]
-    names: Vec<String>,
+    pub names: Vec<String>,
     /// Only part K of N
     #[arg(long, value_name = "K/N", value_parser = parse_shard)]
     pub shard: Option<Shard>,
     /// Balance the shards by how long each case took in this record
     #[arg(long, value_name = "RECORD", requires = "shard")]
     durations: Option<PathBuf>,
-    /// Call this export, as in 'fib(25)' or 'transform(@payloads/*.json)' (repeatable)
-    #[arg(long, value_name = "CALL")]
-    pub(super) invoke: Option<Vec<String>>,
+
     /// Use the built-in suite
     #[arg(long, conflicts_with = "paths")]
     pub builtin: bool,
@@ -35,25 +33,6 @@ pub struct Cases {
     /// Let native code and scripts from a bundle run; they have no sandbox
     #[arg(long)]
     pub trust: bool,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Engines")]
-pub struct Engines {
-    /// Any that `wasmbench engines` lists [default: wasmtime, or node for a script; and any twin]
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    pub(super) engine: Option<Vec<String>>,
-    /// Name a wasmtime configuration, as in 'noopt=-O opt-level=0', or a runtime's command, as in
-    /// 'next=/opt/wasmtime run {dirs} {env} {module} {args}' (repeatable)
-    #[arg(
-        long,
-        value_name = "NAME=DEFINITION",
-        value_parser = parse_engine
-    )]
-    pub define_engine: Vec<(String, EngineDefinition)>,
-    /// The module's twin: a shared library or an executable
-    #[arg(long, value_name = "PATH")]
-    pub native: Option<PathBuf>,
 }
 
 impl Cases {
@@ -85,10 +64,4 @@ fn parse_shard(text: &str) -> Result<Shard, &'static str> {
     shard
         .filter(|shard| (1..=shard.count).contains(&shard.index))
         .ok_or("write K/N with K from 1 to N, as in 2/4")
-}
-
-pub fn parse_engine(text: &str) -> Result<(String, EngineDefinition), &'static str> {
-    let (name, value) =
-        text.split_once('=').ok_or("write NAME=FLAGS, as in 'noopt=-O opt-level=0'")?;
-    Ok((name.trim().to_owned(), value.into()))
 }

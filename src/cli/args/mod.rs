@@ -1,22 +1,18 @@
 //! The flags of the commands that work on a suite, in groups. `usage.rs` says which command uses which.
 
 mod choice;
-mod guest;
-mod measuring;
 mod reporting;
 
-pub use choice::parse_engine;
-#[cfg(feature = "history")]
-pub use measuring::parse_percent;
 pub use reporting::Reporting;
 
 use super::labels::{Labels, Saving};
 use crate::build::Options;
-use crate::suite::{Invoke, Settings};
-use anyhow::{Result, anyhow};
+use crate::runner::Asked;
+use crate::suite::{EngineDefinition, Settings};
+use anyhow::{Context, Result, anyhow};
 use clap::{Args, FromArgMatches};
 use regex::Regex;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Args, Default)]
 pub struct Compiling {
@@ -32,19 +28,15 @@ pub struct Shared {
     /// Folders, projects, sources, modules, scripts or bundles [default: ./wasmbench.toml]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// Arguments for the guest
-    #[arg(last = true, value_name = "ARGS")]
-    args: Option<Vec<String>>,
     #[command(flatten)]
     pub cases: choice::Cases,
+
     #[command(flatten)]
-    pub engines: choice::Engines,
-    #[command(flatten)]
-    guest: guest::Guest,
-    #[command(flatten)]
-    effort: measuring::Effort,
-    #[command(flatten)]
-    pub verdicts: measuring::Verdicts,
+    pub settings: Settings,
+    /// Name a wasmtime configuration, as in 'noopt=-O opt-level=0', or a runtime's command, as in
+    /// 'next=/opt/wasmtime run {dirs} {env} {module} {args}' (repeatable)
+    #[arg(long, value_name = "NAME=DEFINITION", value_parser = parse_engine, help_heading = "Engines")]
+    pub define_engine: Vec<(String, EngineDefinition)>,
     #[command(flatten)]
     pub reporting: Reporting,
     #[command(flatten)]
@@ -53,6 +45,11 @@ pub struct Shared {
     pub saving: Saving,
     #[command(flatten)]
     pub compiling: Compiling,
+    #[arg(skip)]
+    pub asked: Asked,
+    /// The command's private folder.
+    #[arg(skip)]
+    pub scratch: PathBuf,
 }
 
 impl Shared {
@@ -64,28 +61,31 @@ impl Shared {
         Ok(shared)
     }
 
-    /// The flags as the strongest layer of settings, over those that only one command has.
-    pub fn settings(&self, of_command: Settings) -> Result<Settings> {
-        let settings = Settings {
-            engine: self.engines.engine.clone().or(of_command.engine.clone()),
-            twin: self.engines.native.clone(),
-            invoke: self.cases.invoke.clone().map(Invoke::from),
-            args: self.args.clone(),
-            ..of_command
-        };
-        let mut settings = self.guest.over(self.effort.over(self.verdicts.over(settings)));
-        settings.validate().map_err(|cause| anyhow!("--{cause}"))?;
-        settings.anchor(&std::env::current_dir()?);
-        Ok(settings)
+    pub fn start(mut self, scratch: &Path) -> Result<Self> {
+        self.settings.validate().map_err(|cause| anyhow!("--{cause}"))?;
+        self.settings.anchor(&std::env::current_dir()?);
+        Ok(Self { scratch: scratch.to_owned(), ..self })
     }
 
     /// To be called after the build, which may make them.
     pub fn require_files(&self) -> Result<()> {
-        let twin = self.engines.native.iter().map(|file| ("--native", file.as_path()));
-        for (flag, path) in self.guest.files().chain(twin) {
+        let (flags, here) =
+            (Settings::augment_args(clap::Command::new("")), std::env::current_dir()?);
+        for (name, path) in self.settings.clone().paths() {
+            let flag = flags
+                .get_arguments()
+                .find(|flag| flag.get_id() == name)
+                .and_then(clap::Arg::get_long);
+            let shown = path.strip_prefix(&here).unwrap_or(path).display();
             path.metadata()
-                .map_err(|error| anyhow!("cannot read {} for {flag}: {error}", path.display()))?;
+                .with_context(|| format!("cannot read {shown} for --{}", flag.unwrap_or(name)))?;
         }
         Ok(())
     }
+}
+
+pub fn parse_engine(text: &str) -> Result<(String, EngineDefinition), &'static str> {
+    let (name, value) =
+        text.split_once('=').ok_or("write NAME=FLAGS, as in 'noopt=-O opt-level=0'")?;
+    Ok((name.trim().to_owned(), value.into()))
 }

@@ -8,115 +8,84 @@ pub use records::with_baseline;
 
 use super::args::Shared;
 use super::history::is_run_set;
-use super::project::{self, Project};
+use super::project::Project;
 use super::recorder::Recorder;
 use super::{Outcome, console};
-use crate::analysis::sides;
 use crate::analysis::warning::Warning;
+use crate::analysis::{outcome, sides};
 use crate::cli::record_file;
 use crate::files::has_extension;
 use crate::record::{Command, Commit, Side, Verdict, module_of};
-use crate::suite::Settings;
+
 use crate::{suite, text};
 use anyhow::{Context, Result, bail, ensure};
 use records::records;
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use suites::{build_base, suites};
 use worktree::Worktree;
 
-const HERE: &str = "";
-
-pub fn compare(
-    command: Command,
-    revision: Option<&str>,
-    shared: &Shared,
-    own_flags: Settings,
-    scratch: &Path,
-) -> Result<Outcome> {
-    let flags = shared.settings(own_flags)?;
+pub fn compare(command: Command, revision: Option<&str>, shared: &Shared) -> Result<Outcome> {
     ensure!(
-        shared.engines.native.is_none(),
-        "--native gives one twin, but there are two sides; put each twin in native/ beside its \
-         module"
+        shared.settings.twin.is_none(),
+        "--native gives one twin, but there are two sides; put each twin in native/ beside its module"
     );
     let mut recorder = Recorder::new(command, shared)?;
     recorder.record.commits.iter_mut().for_each(|commit| commit.side = Some(Side::Head));
     let is_record = |path: &PathBuf| has_extension(path, &["json"]);
-    let find = |path: &PathBuf| {
-        Project::find(HERE.as_ref(), std::slice::from_ref(path))?.context("a path is missing")
-    };
+    let is_stored = |path: &PathBuf| is_record(path) || is_run_set(path);
+    let has_two_engines = shared.asked.base_engine.is_some();
     match (revision, shared.paths.as_slice()) {
-        (None, []) if shared.cases.builtin => {
-            suites(Some(Project::builtin()), Project::builtin(), shared, &flags, recorder, scratch)
-        }
-        (None, paths @ ([] | [_])) if flags.base_engine.is_some() => {
-            let mut both = Project::find(HERE.as_ref(), paths)?
-                .ok_or_else(|| project::missing_suite("compare"))?;
-            both.build(shared.cases.build.as_deref(), HERE.as_ref(), |_| {})?;
-            both.compile(shared, &flags, HERE.as_ref(), false, scratch)?;
-            suites(Some(both.clone()), both, shared, &flags, recorder, scratch)
-        }
-        (None, paths)
-            if flags.base_engine.is_some()
-                && paths.iter().any(|own| is_record(own) || is_run_set(own)) =>
-        {
+        (None, paths) if has_two_engines && paths.iter().any(is_stored) => {
             bail!("--base-engine and --head-engine measure a suite; give that, and no records")
         }
-        (None, [base, head]) if is_record(base) && is_record(head) => {
-            let sides = [base, head].map(|path| {
-                record_file::read(path).map(|record| (path.display().to_string(), record))
-            });
-            let [base, head] = sides;
-            records([base?, head?], shared, &flags, recorder)
+        (None, [] | [_]) if has_two_engines || shared.cases.builtin => {
+            let both = Project::required(shared, "compare")?.built(shared)?;
+            suites(Some(both.clone()), both, shared, recorder)
         }
-        (None, [base, head]) if is_run_set(base) && is_run_set(head) => {
-            let stored = |id: &Path| {
-                let id = id.to_string_lossy();
-                let record = shared.saving.database.record(&id);
-                record.map(|record| (format!("the run set {id}"), record))
+        (None, [base, head]) if is_stored(base) && is_stored(head) => {
+            let read = |path: &PathBuf| -> Result<_> {
+                let name = path.display().to_string();
+                Ok(match is_record(path) {
+                    true => (name, record_file::read(path)?),
+                    false => (format!("the run set {name}"), shared.saving.database.record(&name)?),
+                })
             };
-            records([stored(base)?, stored(head)?], shared, &flags, recorder)
+            records([read(base)?, read(head)?], shared, recorder)
         }
-        (_, paths) if paths.iter().any(is_record) => {
-            bail!(
-                "a record can only be compared with another record; make one with `wasmbench run \
-                 PATH --output head.json`"
-            )
-        }
+        (_, paths) if paths.iter().any(is_record) => bail!(
+            "a record can only be compared with another record; make one with `wasmbench run PATH \
+             --output head.json`"
+        ),
         (None, [base, head]) => {
-            let (mut base, mut head) = (find(base)?, find(head)?);
+            let find = |path| {
+                Project::find(None, std::slice::from_ref(path))?.context("a path is missing")
+            };
+            let (mut base, head) = (find(base)?, find(head)?);
+            // The flag's command is for both, and runs once.
             if shared.cases.build.is_none() {
-                base.build(None, HERE.as_ref(), |_| {})?;
+                base.run_build_command(shared)?;
             }
-            head.build(shared.cases.build.as_deref(), HERE.as_ref(), |_| {})?;
-            base.compile(shared, &flags, HERE.as_ref(), false, scratch)?;
-            head.compile(shared, &flags, HERE.as_ref(), false, scratch)?;
-            suites(Some(base), head, shared, &flags, recorder, scratch)
+            let head = head.built(shared)?;
+            base.compile(shared, false)?;
+            suites(Some(base), head, shared, recorder)
         }
         (None, _) => bail!("compare needs BASE and HEAD, or --git REV and the suite's path"),
-        (Some(revision), paths) => {
-            let mut head = Project::find(HERE.as_ref(), paths)?
-                .ok_or_else(|| project::missing_suite("compare --git REV"))?;
-            let worktree = Worktree::of_merge_base(revision, &scratch.join("worktree"))?;
-            console::note(&format!(
-                "the base is {:.12}, the merge-base with {revision}",
-                worktree.commit
-            ));
-            let commit = Commit {
-                hash: worktree.commit.clone(),
+        (Some(revision), _) => {
+            let head = Project::required(shared, "compare --git REV")?;
+            let worktree = Worktree::of_merge_base(revision, &shared.scratch.join("worktree"))?;
+            let hash = worktree.commit.clone();
+            console::note(&format!("the base is {hash:.12}, the merge-base with {revision}"));
+            recorder.record.commits.push(Commit {
+                hash,
                 side: Some(Side::Base),
                 ..Commit::default()
-            };
-            recorder.record.commits.push(commit);
-            head.build(shared.cases.build.as_deref(), HERE.as_ref(), |_| {})?;
-            head.compile(shared, &flags, HERE.as_ref(), false, scratch)?;
-            let base = build_base(&worktree, shared, &flags, scratch)?
-                .inspect_err(|error| {
-                    recorder.warn(&Warning::BaseFailed { cause: format!("{error:#}") })
-                })
-                .ok();
-            suites(base, head, shared, &flags, recorder, scratch)
+            });
+            let head = head.built(shared)?;
+            let base = build_base(&worktree, shared)?.inspect_err(|error| {
+                recorder.warn(&Warning::BaseFailed { cause: format!("{error:#}") })
+            });
+            suites(base.ok(), head, shared, recorder)
         }
     }
 }
@@ -127,6 +96,7 @@ fn select(
     base: &BTreeSet<&str>,
     head: &BTreeSet<&str>,
     may_share_none: bool,
+    broken: &[&str],
 ) -> Result<(BTreeSet<String>, BTreeSet<String>)> {
     if !may_share_none && base.is_disjoint(head) {
         let [base, head] = [base, head]
@@ -139,14 +109,15 @@ fn select(
     let (selection, all) = (shared.cases.selection()?, base | head);
     let is_known =
         |wanted: &str| all.iter().any(|name| *name == wanted || module_of(name) == wanted);
-    if let Some((unknown, _)) = shared.verdicts.case_thresholds().find(|(name, _)| !is_known(name))
-    {
+    let mut named =
+        shared.settings.threshold.iter().filter_map(|threshold| threshold.case.as_deref());
+    if let Some(unknown) = named.find(|name| !is_known(name)) {
         bail!(
             "--threshold names no case: `{unknown}`{}",
             text::nearest(unknown, all.iter().copied())
         );
     }
-    let mut matching = selection.matching(&all)?;
+    let mut matching = selection.matching(&all, broken)?;
     // Where a module is broken it is one case, which no filter for its exports would pick.
     let on_one_side = matching.iter().filter(|name| base.contains(*name) != head.contains(*name));
     let modules: Vec<&str> = on_one_side.flat_map(|name| suite::module_names(name)).collect();
@@ -161,12 +132,10 @@ fn select(
 
 fn conclude(mut recorder: Recorder, is_strict: impl Fn(&str) -> bool) -> Result<Outcome> {
     let record = &recorder.record;
-    let in_head = || record.cases.iter().filter(|case| case.only_in != Some(Side::Base));
-    let has_failures =
-        in_head().flat_map(|case| &case.variants).any(|variant| variant.status.is_failure());
+    let has_failures = outcome::has_failed(record);
     let compared_nothing =
-        record.comparisons().next().is_none() && !has_failures && record.shard.is_none();
-    if compared_nothing {
+        outcome::has_no_verdict(record) && !has_failures && record.shard.is_none();
+    if compared_nothing && outcome::lack(record).is_none() {
         recorder.warn(&Warning::NothingCompared);
     }
     let record = &recorder.record;
@@ -184,8 +153,5 @@ fn conclude(mut recorder: Recorder, is_strict: impl Fn(&str) -> bool) -> Result<
         let is_in_doubt = is_unjudged || has(Some(Verdict::Inconclusive)) || has(None);
         has(Some(Verdict::Worse)) || is_in_doubt && is_strict(&case.name)
     });
-    Ok(match Outcome::of(&record) {
-        Outcome::Fine if regressed => Outcome::Regression,
-        outcome => outcome,
-    })
+    Outcome::of(&record, regressed)
 }

@@ -1,34 +1,22 @@
 //! Two sides that were measured apart.
 
-use super::{HERE, conclude, select};
+use super::{conclude, select};
 use crate::analysis::warning::Warning;
 use crate::analysis::{ratio, stored};
 use crate::cli::args::Shared;
 use crate::cli::cases::{self, Task};
-use crate::cli::project::{self, Project};
+use crate::cli::project::Project;
 use crate::cli::recorder::Recorder;
 use crate::cli::{Outcome, history};
 use crate::record::{Command, Record, module_of};
-use crate::suite::{Layers, MANIFEST_NAME, Manifest, Own, Settings};
 use anyhow::{Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 /// Measures the head, and judges it against history.
-pub fn with_baseline(
-    branch: &str,
-    shared: &Shared,
-    own_flags: Settings,
-    scratch: &Path,
-) -> Result<Outcome> {
-    let flags = shared.settings(own_flags)?;
+pub fn with_baseline(branch: &str, shared: &Shared) -> Result<Outcome> {
     let recorder = Recorder::new(Command::Compare, shared)?;
-    let project = Project::find(HERE.as_ref(), &shared.paths)?
-        .or(shared.cases.builtin.then(Project::builtin));
-    let manifest =
-        project.ok_or_else(|| project::missing_suite("compare --baseline BRANCH"))?.manifest;
-    let metrics =
-        flags.clone().over(&manifest.base_settings(shared.labels.config.as_deref())?).metrics();
+    let project = Project::required(shared, "compare --baseline BRANCH")?;
+    let metrics = project.layers(shared)?.settings(&[]).metrics();
     let mut base = history::baseline(branch, &recorder.record, &metrics, &shared.saving.database)?;
     let task = if metrics.iter().all(|metric| metric.phase().is_some()) {
         Task::Phases
@@ -36,7 +24,7 @@ pub fn with_baseline(
         Task::Run
     };
     let mut head = recorder.inner(task.command());
-    cases::perform_each(task, shared, &flags, &mut head, scratch)?;
+    cases::perform_each(task, shared, true, &mut head)?;
     let head = head.into_record();
     // The baseline's warnings were shown when it was measured.
     for variant in base.cases.iter_mut().flat_map(|case| &mut case.variants) {
@@ -45,8 +33,7 @@ pub fn with_baseline(
     judge_records(
         [("the baseline".into(), base), ("the head".into(), head)],
         shared,
-        &flags,
-        &manifest,
+        &project,
         recorder,
     )
 }
@@ -55,51 +42,45 @@ pub fn with_baseline(
 pub fn records(
     sides: [(String, Record); 2],
     shared: &Shared,
-    flags: &Settings,
     recorder: Recorder,
 ) -> Result<Outcome> {
     ensure!(
-        flags.profiling.is_none(),
+        shared.asked.profiling.is_none(),
         "a profile has to run the code; give the two suites, not their records"
     );
     ensure!(
         !shared.saving.is_wanted(),
         "this measures nothing; store a record with `wasmbench history add`"
     );
-    let manifest = Path::new(MANIFEST_NAME)
-        .is_file()
-        .then(|| Manifest::read(MANIFEST_NAME.as_ref()))
-        .transpose()?;
-    judge_records(sides, shared, flags, &manifest.unwrap_or_default(), recorder)
+    judge_records(sides, shared, &Project::find(None, &[])?.unwrap_or_default(), recorder)
 }
 
 fn judge_records(
     sides: [(String, Record); 2],
     shared: &Shared,
-    flags: &Settings,
-    manifest: &Manifest,
+    project: &Project,
     mut recorder: Recorder,
 ) -> Result<Outcome> {
     let records = [&sides[0].1, &sides[1].1];
-    let layers = Layers::new(
-        manifest,
-        shared.labels.config.as_deref(),
-        flags,
-        shared.verdicts.case_thresholds().collect(),
-    )?;
-    let settings = |name: &str| layers.settings(&[name, module_of(name)], &Own::default());
+    let layers = project.layers(shared)?;
+    let settings = |name: &str| layers.settings(&[name, module_of(name)]);
     let [base, head] = records.map(|record| {
         record.cases.iter().map(|case| (case.name.as_str(), case)).collect::<BTreeMap<_, _>>()
     });
     // A head that is one shard must not be split again, nor be said to lack the others' cases.
-    let is_own_shard = records[1].shard.is_some() && records[1].id == recorder.record.id;
+    let is_measured_now = records[1].id == recorder.record.id;
+    let is_own_shard = records[1].shard.is_some() && is_measured_now;
     let (matching, names) = match is_own_shard {
         true => {
             [(); 2].map(|()| head.keys().map(ToString::to_string).collect::<BTreeSet<_>>()).into()
         }
-        false => {
-            select(shared, &base.keys().copied().collect(), &head.keys().copied().collect(), false)?
-        }
+        false => select(
+            shared,
+            &base.keys().copied().collect(),
+            &head.keys().copied().collect(),
+            is_measured_now,
+            &[],
+        )?,
     };
     let policy = |name: &str| {
         let settings = settings(name);
@@ -136,5 +117,11 @@ fn judge_records(
         let cases = [&base, &head].map(|cases| cases.get(name.as_str()).copied());
         recorder.add(stored::compare(records, cases, &policy(name), confidence));
     }
-    conclude(recorder, |name| settings(name).strict == Some(true))
+    let outcome = conclude(recorder, |name| settings(name).strict == Some(true))?;
+    ensure!(
+        outcome != Outcome::Fine || !records[1].incomplete,
+        "{} lacks cases, which were not judged; run the rest",
+        sides[1].0
+    );
+    Ok(outcome)
 }

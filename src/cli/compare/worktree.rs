@@ -1,6 +1,6 @@
 //! A temporary checkout of the base, which is built just like the user's own.
 
-use crate::cli::git::{git_bytes, merge_base};
+use crate::cli::git::{self, git_bytes, git_in, merge_base};
 use anyhow::{Context, Result};
 use std::ffi::OsStr;
 use std::fs;
@@ -48,8 +48,7 @@ impl Worktree {
         let files = here.ancestors().flat_map(|above| SETTINGS.map(|name| above.join(name)));
         // Cargo reads the file in its home wherever it runs.
         for file in files.filter(|file| file.is_file() && file.parent() != cargo_home.as_deref()) {
-            let is_local = !file.starts_with(&self.own_root)
-                || git_in(&self.own_root, &["check-ignore", "--quiet", "--"], &[&file]).is_ok();
+            let is_local = !file.starts_with(&self.own_root) || git::ignores(&file);
             let link = folder.join(file.strip_prefix("/")?);
             if is_local && !link.exists() {
                 fs::create_dir_all(link.parent().unwrap_or(folder))?;
@@ -111,11 +110,6 @@ impl Drop for Worktree {
                 .chain([self.root.as_os_str()]),
         );
     }
-}
-
-fn git_in(folder: &Path, args: &[&str], paths: &[&Path]) -> Result<Vec<u8>> {
-    let args = args.iter().map(OsStr::new).chain(paths.iter().map(|path| path.as_os_str()));
-    git_bytes(["-C".as_ref(), folder.as_os_str()].into_iter().chain(args))
 }
 
 /// Takes each from the user's own copy, which needs no network. `git submodule init` would write

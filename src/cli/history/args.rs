@@ -1,8 +1,8 @@
 //! The command line of history.
 
-use crate::cli::args::parse_percent;
 use crate::cli::labels::{Database, Labels};
 use crate::history::{Scope, Trend};
+use crate::suite::parse_percent;
 use crate::text::web_address;
 use clap::{Args, Subcommand, ValueEnum};
 use std::net::SocketAddr;

@@ -4,8 +4,8 @@ use crate::build::{BUILT_BY_EXTENSION, Options, Product, tool, wasm_opt};
 use crate::cli::args::Shared;
 use crate::cli::project::{Project, Retuned};
 use crate::files;
-use crate::suite::snapshot::Snapshot;
-use crate::suite::{Case, Loading, Location, Problem, Settings, Suite};
+use crate::suite::copies::Copies;
+use crate::suite::{Case, Loading, Location, Problem, Suite};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -31,9 +31,9 @@ pub struct Made {
 pub struct Maker<'a> {
     pub project: Project,
     pub shared: &'a Shared,
-    pub flags: &'a Settings,
+
     pub ship: Option<&'a Path>,
-    pub scratch: &'a Path,
+
     /// The user's own suite with all its cases, whose names the others take.
     pub model: Option<Suite>,
     /// The compiler and flags of the user's own build.
@@ -60,15 +60,11 @@ impl Maker<'_> {
         }
     }
 
-    fn private_folder(&self) -> Result<PathBuf> {
-        Ok(tempfile::tempdir_in(self.scratch)?.keep())
-    }
-
     fn built(&self, mut project: Project, recipe: &Recipe, only_shipped: bool) -> Result<Project> {
         let is_repeated = only_shipped || !self.compiled.is_empty();
         project.retuned =
             Some(Retuned { options: recipe.options.clone(), only_shipped, is_repeated });
-        project.compile(self.shared, self.flags, Path::new(""), false, self.scratch)?;
+        project.compile(self.shared, false)?;
         Ok(project)
     }
 
@@ -81,38 +77,26 @@ impl Maker<'_> {
             project.locations = vec![Location::Path(path.clone())];
         }
         let built = self.built(project.clone(), recipe, false)?;
-        let mut suite =
-            built.open(self.shared, self.flags, self.private_folder()?, Loading::Never)?;
+        let mut suite = built.open(self.shared, Loading::Never, false)?;
         match &self.model {
             Some(model) if model.is_lone_module() && suite.is_lone_module() => {
                 suite.rename_after(model)
             }
             Some(_) => {}
-            None => {
-                self.model = Some(built.open(
-                    self.shared,
-                    self.flags,
-                    self.private_folder()?,
-                    Loading::Never,
-                )?)
-            }
+            None => self.model = Some(built.open(self.shared, Loading::Never, false)?),
         }
-        let broken: Vec<String> = suite.unseen().map(str::to_owned).collect();
         let selection = self.shared.cases.selection()?;
-        let mut names =
-            selection.matching(&suite.names().collect()).map(|all| selection.own_share(&all));
-        if !broken.is_empty() && !self.compiled.is_empty() {
-            names = Ok(broken.iter().cloned().collect());
-        }
-        let cases = suite.take(&names?)?;
+        let names = selection
+            .own_share(&selection.matching(&suite.names().collect(), &suite.hiding_cases())?);
+        let cases = suite.take(&names)?;
         if let Some(Err(Problem::Unbuilt(failure))) =
-            cases.iter().find(|case| broken.contains(&case.name)).map(|case| &case.drive)
+            cases.iter().find(|case| case.hides_cases()).map(|case| &case.drive)
         {
             anyhow::bail!("{failure}");
         }
         if self.compiled.is_empty() {
             let note = |case: &Case| {
-                files::read_text(&case.module.with_added_extension(BUILT_BY_EXTENSION)).ok()
+                files::read_text(&case.code.file().with_added_extension(BUILT_BY_EXTENSION)).ok()
             };
             self.built_by = cases.iter().find_map(note).unwrap_or_default().trim().to_owned();
         }
@@ -141,18 +125,19 @@ impl Maker<'_> {
     }
 
     fn copy(&self, made: Made, convert: &dyn Fn(&Path, &Path) -> Result<()>) -> Result<Made> {
-        let snapshot = Snapshot { folder: self.private_folder()?, convert };
-        let (mut cases, mut shipped) = (BTreeMap::new(), BTreeSet::new());
-        for (name, case) in made.cases {
-            let (case, modules) =
-                if case.drive.is_ok() { snapshot.of_case(&case)? } else { (case, Vec::new()) };
-            cases.insert(name, case);
-            shipped.extend(modules);
+        let copies = Copies { folder: tempfile::tempdir_in(&self.shared.scratch)?.keep(), convert };
+        let mut cases = made.cases;
+        for case in cases.values_mut().filter(|case| case.drive.is_ok()) {
+            *case = copies.of_case(case)?;
         }
-        if !made.ships_cases {
-            shipped =
-                made.shipped.iter().map(|file| snapshot.of_file(file)).collect::<Result<_>>()?;
-        }
-        Ok(Made { cases, shipped, ships_cases: made.ships_cases })
+        let shipped = match made.ships_cases {
+            true => cases
+                .values()
+                .filter(|case| case.drive.is_ok())
+                .flat_map(|case| case.code.modules())
+                .collect(),
+            false => made.shipped.iter().map(|file| copies.of_file(file)).collect::<Result<_>>()?,
+        };
+        Ok(Made { cases, shipped, ..made })
     }
 }

@@ -14,7 +14,7 @@ use crate::build::{self, Options, wasm_opt};
 use crate::os::interrupt;
 use crate::record::{Build, Command, Tuning};
 use crate::runner::Runner;
-use crate::suite::{Settings, UserBuild};
+use crate::suite::UserBuild;
 use anyhow::{Context, Result, ensure};
 use maker::{Made, Maker, Recipe};
 use search::Search;
@@ -30,7 +30,7 @@ const MOST_NS_PER_VARIANT: f64 = 1e9;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Tune")]
-pub struct Asked {
+pub struct Wanted {
     /// Also try this build: flags, features:A,B, cargo-profile:KEY=VALUE, build:COMMAND, path:SUITE or
     /// wasm-opt:FLAGS (repeatable)
     #[arg(long, value_name = "NAME=HOW", value_parser = parse_variant)]
@@ -55,14 +55,10 @@ fn parse_variant(text: &str) -> Result<(String, UserBuild), &'static str> {
     Ok((name.to_owned(), how.parse()?))
 }
 
-pub fn tune(asked: &Asked, shared: &Shared, scratch: &Path) -> Result<Outcome> {
-    let (started, flags) = (Instant::now(), shared.settings(Settings::default())?);
-    let mut recorder = Recorder::new(Command::Tune, shared)?;
-    let project = match shared.cases.builtin {
-        true => Project::builtin(),
-        false => Project::find(Path::new(""), &shared.paths)?
-            .ok_or_else(|| project::missing_suite("tune"))?,
-    };
+pub fn tune(asked: &Wanted, shared: &Shared) -> Result<Outcome> {
+    let (started, mut recorder) = (Instant::now(), Recorder::new(Command::Tune, shared)?);
+    let project = Project::required(shared, "tune")?;
+    let threshold = project.layers(shared)?.settings(&[]).threshold_fraction();
     let user_builds: BTreeMap<String, UserBuild> =
         project.manifest.variant.clone().into_iter().chain(asked.variant.clone()).collect();
     ensure!(
@@ -73,19 +69,11 @@ pub fn tune(asked: &Asked, shared: &Shared, scratch: &Path) -> Result<Outcome> {
         user_builds.keys().all(|name| !name.contains("yours")),
         "`yours` stands for the usual build; give the variant another name"
     );
-    project.build(shared.cases.build.as_deref(), Path::new(""), |_| {})?;
+    project.run_build_command(shared)?;
 
     let ship = asked.ship.as_deref();
-    let mut maker = Maker {
-        project,
-        shared,
-        flags: &flags,
-        ship,
-        scratch,
-        model: None,
-        compiled: Vec::new(),
-        built_by: String::new(),
-    };
+    let mut maker =
+        Maker { project, shared, ship, model: None, compiled: Vec::new(), built_by: String::new() };
     let plain = Recipe {
         options: Options::for_module(None, Vec::new(), Vec::new()),
         command: None,
@@ -94,8 +82,8 @@ pub fn tune(asked: &Asked, shared: &Shared, scratch: &Path) -> Result<Outcome> {
     let own = maker.make(&plain, None)?;
     let engines =
         maker.project.engines(shared, maker.model.as_ref().context("nothing was built")?)?;
-    project::validate(shared, &engines, &own.cases.values().collect::<Vec<_>>())?;
-    let runner = Runner::new(engines, recorder.machine_name(), scratch, console::note);
+    let runner =
+        project::runner(shared, engines, &Vec::from_iter(own.cases.values().cloned()), &recorder)?;
     let (language, mut notes) = (language(&own), size_note(&own));
     let knobs = Knobs::new(language, &maker.built_by);
     let mut tried = Tried::default();
@@ -132,20 +120,22 @@ pub fn tune(asked: &Asked, shared: &Shared, scratch: &Path) -> Result<Outcome> {
     }
     // They come last, since a command may overwrite what the others are built from.
     add_user_builds(&mut search, &user_builds, &runner)?;
-    ensure!(!interrupt::requested(), "interrupted");
-
     let Search { mut tried, .. } = search;
     let (places, cases) = (finalists(&tried.builds), tried.case_names());
     let confidence = confidence_among(places.len());
     let ns = (FINAL_SHARE * budget.as_nanos() as f64)
         .min(MOST_NS_PER_VARIANT * (places.len() * cases.len()) as f64);
     let (records, ratios) = tried.time(&runner, &cases, &places, ns, confidence);
-    ensure!(!interrupt::requested(), "interrupted");
     let own_name = tried.builds[0].name.clone();
     let mut tuning = Tuning { builds: tried.builds, confidence, notes, ..Tuning::default() };
-    conclude(&mut tuning, &places, &ratios, flags.threshold_fraction());
+    match interrupt::requested() {
+        true => tuning
+            .notes
+            .push("it was stopped, so its times are rough and it advises no build".into()),
+        false => conclude(&mut tuning, &places, &ratios, threshold),
+    }
     recorder.record.tuning = Some(tuning);
-    recorder.begin(records.len());
+    recorder.begin(cases.len());
     records.into_iter().for_each(|case| recorder.add(case));
     let has_failed = recorder
         .finish()?
@@ -161,7 +151,7 @@ fn add_user_builds(
 ) -> Result<()> {
     let mut ordered: Vec<_> = all.iter().collect();
     ordered.sort_by_key(|(_, own)| own.build.is_some());
-    for (name, own) in ordered {
+    for (name, own) in ordered.into_iter().take_while(|_| !interrupt::requested()) {
         let recipe = Recipe {
             options: Options::for_module(
                 own.flags.clone(),
@@ -181,11 +171,10 @@ fn add_user_builds(
     }
     if all.values().any(|own| own.build.is_some()) {
         // That puts back what the commands have overwritten.
-        search.maker.project.build(
-            search.maker.shared.cases.build.as_deref(),
-            Path::new(""),
-            |_| {},
-        )?;
+        interrupt::postponed(|| search.maker.project.run_build_command(search.maker.shared))
+            .inspect_err(|_| {
+                console::warning("a variant's build may still be in place; build again")
+            })?;
     }
     if !all.is_empty() {
         search.screen(runner);
@@ -194,9 +183,8 @@ fn add_user_builds(
 }
 
 fn language(made: &Made) -> Language {
-    let all_are = |is_it: fn(&Path) -> bool| {
-        made.cases.values().all(|case| case.source.as_deref().is_some_and(is_it))
-    };
+    let all_are =
+        |is_it: fn(&Path) -> bool| made.cases.values().all(|case| case.source().is_some_and(is_it));
     match (all_are(|source| source.ends_with("Cargo.toml")), all_are(build::is_c_or_cpp)) {
         (true, _) => Language::Rust,
         (_, true) => Language::C,
@@ -206,6 +194,6 @@ fn language(made: &Made) -> Language {
 
 fn size_note(made: &Made) -> Vec<String> {
     let note = "the sizes are of the modules that hold the cases; --ship FILE names what you ship";
-    let is_ours = made.ships_cases && made.cases.values().any(|case| case.source.is_some());
+    let is_ours = made.ships_cases && made.cases.values().any(|case| case.product.is_some());
     is_ours.then(|| note.to_owned()).into_iter().collect()
 }

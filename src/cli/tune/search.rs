@@ -42,7 +42,10 @@ impl Search<'_> {
     pub fn add(&mut self, build: Build, recipe: &Recipe, wasm_opt_flags: Option<&str>) {
         console::building(&build.name);
         let started = Instant::now();
-        self.tried.add(build, self.maker.make(recipe, wasm_opt_flags));
+        let made = self.maker.make(recipe, wasm_opt_flags);
+        if !interrupt::requested() {
+            self.tried.add(build, made);
+        }
         self.compile_time = self.compile_time.max(started.elapsed());
     }
 
@@ -119,7 +122,7 @@ impl Search<'_> {
         let ns = SCREENING_SHARE * self.budget.as_nanos() as f64;
         let (_, ratios) = self.tried.time(runner, &cases, &places, ns, 0.95);
         self.screening_time = started.elapsed() / places.len().max(1) as u32;
-        for (timed, place) in places.into_iter().enumerate() {
+        for (timed, place) in places.into_iter().enumerate().filter(|_| !interrupt::requested()) {
             self.tried.builds[place].time_ratio =
                 mean_ratio(&ratios, timed, 0).map(|own| own.value);
         }

@@ -20,9 +20,7 @@ pub struct Tried {
 
 impl Tried {
     pub fn add(&mut self, build: Build, made: Result<Made>) {
-        let sized = made.and_then(|made| {
-            Ok((size::of_files(&Vec::from_iter(made.shipped.clone()), true)?, made))
-        });
+        let sized = made.and_then(|made| Ok((size::of_files(&made.shipped, true)?, made)));
         let (failure, (size, made)) =
             (sized.as_ref().err().map(|error| format!("{error:#}")), sized.ok().unzip());
         self.builds.push(Build { failure, size, ..build });
@@ -56,6 +54,9 @@ impl Tried {
                 .filter(|place| *place == 0 || *place >= self.checked)
                 .collect();
             let record = runner::tune::check(runner, &self.of_case(&name, &places));
+            if interrupt::requested() {
+                return;
+            }
             self.note_failures(&record, &places);
         }
         self.checked = self.builds.len();
@@ -71,7 +72,7 @@ impl Tried {
         confidence: f64,
     ) -> (Vec<record::Case>, Vec<Ratios>) {
         let (mut records, mut ratios) = (Vec::new(), Vec::new());
-        for name in cases.iter().take_while(|_| !interrupt::requested()) {
+        for name in cases {
             console::working_on(&format!("timing {} builds of {name}", places.len()));
             let (record, more) = runner::tune::time(
                 runner,
@@ -79,6 +80,9 @@ impl Tried {
                 ns / cases.len() as f64,
                 confidence,
             );
+            if interrupt::requested() {
+                break;
+            }
             self.note_failures(&record, places);
             records.push(record);
             ratios.extend(more);

@@ -82,11 +82,11 @@ fn self_timed(
     if let Some(obstacle) = self_timing::obstacle(guest, &preloads.collect::<Result<Vec<_>>>()?) {
         return Err(Refusal::Lacks(obstacle));
     }
-    let input = staging.case.settings.stdin.as_ref().and_then(|file| file.metadata().ok());
+    let input = staging.workload.inputs.stdin.as_ref().and_then(|file| file.0.metadata().ok());
     let harness = Harness {
         guest,
-        returns_bytes: staging.drive.returns_bytes(),
-        checks_returned: staging.checks_returned,
+        returns_bytes: staging.workload.drive.returns_bytes(),
+        checks_returned: staging.workload.checks_returned(),
         input_bytes: input.map_or(0, |input| input.len()),
         mark,
     };
@@ -120,7 +120,7 @@ impl Engine for Runtime {
             .definition
             .find_program()
             .ok_or_else(|| anyhow!(self.lack().unwrap_or_default()))?;
-        if staging.times_instances {
+        if staging.workload.times_instances {
             return Err(Refusal::Lacks(
                 "a command line cannot make a fresh instance without a new process",
             ));
@@ -129,7 +129,7 @@ impl Engine for Runtime {
         let (wasm, contents) = staging.module_for(true)?;
         staging.input.module()?.validate().map_err(Refusal::Invalid)?;
         let mark = [(); 8].map(|()| rand::random_range(b'0'..=b'z'));
-        let ([module, empty], driven) = match (wasm.kind, staging.drive) {
+        let ([module, empty], driven) = match (wasm.kind, &staging.workload.drive) {
             (WasmKind::Core(driven), _) => {
                 (self_timed(staging, &wasm.module, &driven, mark)?, Some(driven))
             }
@@ -149,11 +149,15 @@ impl Engine for Runtime {
             empty_module: staging.write("empty.wasm", &empty)?,
             mark: (!is_component).then_some(mark),
             texts: driven.map(|driven| driven.texts).unwrap_or_default(),
-            opens_files: staging.case.opens_files,
+            opens_files: staging.case.uses.files,
         };
         let abilities = Abilities {
             // Each call of a command starts the runtime anew, whatever the worker has done before.
-            renewal: if staging.drive.is_command() { Renewal::Instance } else { Renewal::Worker },
+            renewal: if staging.workload.drive.is_command() {
+                Renewal::Instance
+            } else {
+                Renewal::Worker
+            },
             lacks_cpu_clock: true,
             compilation: Compilation::OnLoad,
             compiles_in_parallel: true,

@@ -16,8 +16,7 @@ use crate::inspect::host_calls::HostCall;
 use crate::inspect::{Drive, toolchain};
 use crate::record::{Phase, SCRIPT_TWIN_SUFFIX};
 use crate::suite::Case;
-use crate::suite::script::loads::Loads;
-use crate::suite::script::{self, resolve::Platform};
+use crate::suite::script::{Loads, Outline, Platform};
 use crate::worker::protocol::{Fault, JavaScriptCode, Launch, Script, Setup, WasmKind, WirePath};
 use crate::{files, text};
 use anyhow::{Result, anyhow};
@@ -93,7 +92,11 @@ impl Runtime {
                         none.insert(Server::start(self.program()?, configure, staging.scratch)?)
                     }
                 };
-                server.allow(readable.into_iter().chain(staging.case.settings.stdin.clone()));
+                server.allow(
+                    readable
+                        .into_iter()
+                        .chain(staging.workload.inputs.stdin.clone().map(|file| file.0)),
+                );
                 server.launch(staging.case.folder())
             }
         }
@@ -150,7 +153,7 @@ impl JavaScript {
         let text = String::from_utf8_lossy(&staging.input.bytes);
         let script = Script {
             path: WirePath::new(&path),
-            exports: script::export_names(&text),
+            exports: Outline::of(&path, &text).exports.into_keys().collect(),
             obstacle: loads.unresolved.as_ref().filter(|_| self.runtime.is_browser()).map(obstacle),
         };
         let declared = |(word, call)| text.contains(word).then_some(call);
@@ -159,7 +162,9 @@ impl JavaScript {
             renewal: Renewal::Worker,
             must_settle: true,
             can_exit_worker: !self.runtime.is_browser(),
-            is_reference: self.name == DEFAULT_FOR_SCRIPTS,
+            loads_modules_itself: true,
+            unsupported_advice: (!self.runtime.is_browser())
+                .then_some("If it is meant for a browser, pass --engine chromium"),
             reports: [("bytes", HostCall::Bytes), ("items", HostCall::Items)]
                 .into_iter()
                 .filter_map(declared)
@@ -258,14 +263,12 @@ impl Engine for JavaScript {
     }
 
     fn stage(&self, staging: &Staging) -> Result<Staged, Refusal> {
-        if staging.times_instances
-            && (staging.drive.is_script() || self.script(staging.case).is_some())
-        {
+        if staging.workload.times_instances && !staging.workload.code.is_sandboxed() {
             return Err(Refusal::Lacks(
                 "a script makes its own instances, so it cannot be given a fresh one for each call",
             ));
         }
-        match (staging.drive, self.script(staging.case)) {
+        match (&staging.workload.drive, self.script(staging.case)) {
             (Drive::Script(_), _) => self.stage_script(staging),
             (_, Some(script)) => {
                 let command = [self.runtime.program()?, script].map(|path| WirePath::new(path));

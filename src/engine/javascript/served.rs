@@ -2,12 +2,9 @@
 
 use crate::files::{self, has_extension, is_javascript};
 use crate::inspect::Shape;
-use crate::suite::script::loads::IMPORT;
-use crate::suite::script::resolve::{Platform, resolve};
-use regex::{Captures, Regex};
+use crate::suite::script::{ImportKind, Outline, Platform};
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::LazyLock;
 use url::Url;
 
 pub const JAVASCRIPT: &str = "text/javascript";
@@ -20,36 +17,46 @@ pub fn address_of(root: &str, file: &Path) -> String {
 /// Its media type and its contents.
 pub fn file(path: &Path, is_import: bool, root: &str) -> Option<(&'static str, Vec<u8>)> {
     let bytes = files::read_file(path).ok()?;
-    let address =
-        |specifier: &str| Some(address_of(root, &resolve(specifier, path, Platform::Browser)?));
+    let address = |specifier: &str| {
+        Some(address_of(
+            root,
+            &Platform::Browser.resolve(specifier, path, ImportKind::Static).ok()?,
+        ))
+    };
     Some(match (has_extension(path, &["wasm"]), is_import) {
         (true, true) => {
             (JAVASCRIPT, module_for_wasm(&Shape::of(&bytes).ok()?, address).into_bytes())
         }
         (true, false) => ("application/wasm", bytes),
         (false, true) if is_javascript(path) => {
-            let code = crate::text::decode(&bytes).into_owned();
-            (
-                JAVASCRIPT,
-                module_for_commonjs(&code)
-                    .unwrap_or_else(|| with_addresses(&code, address))
-                    .into_bytes(),
-            )
+            (JAVASCRIPT, es_module(path, &crate::text::decode(&bytes), address).into_bytes())
         }
         _ if has_extension(path, &["json"]) => ("application/json", bytes),
         _ => ("application/octet-stream", bytes),
     })
 }
 
-/// Import maps do not reach a Web Worker.
-fn with_addresses(code: &str, address: impl Fn(&str) -> Option<String>) -> String {
-    let replace = |found: &Captures| match address(&found[2]) {
-        Some(address) if !found[1].starts_with("require") => {
-            format!("{} {}", &found[1], quoted(&address))
+fn es_module(path: &Path, code: &str, address: impl Fn(&str) -> Option<String>) -> String {
+    let (outline, mut code) = (Outline::of(path, code), code.to_owned());
+    // Import maps do not reach a Web Worker.
+    for import in
+        outline.imports.into_iter().rev().filter(|import| import.kind != ImportKind::Require)
+    {
+        if let Some(address) = address(&import.specifier) {
+            code.replace_range(import.place, &quoted(&address));
         }
-        _ => found[0].to_owned(),
-    };
-    IMPORT.replace_all(code, replace).into_owned()
+    }
+    if outline.is_es_module || !code.contains("exports") {
+        return code;
+    }
+    // Emscripten's glue finds its module by `document.currentScript`.
+    let names =
+        outline.commonjs_exports.iter().map(String::as_str).filter(|name| *name != "default");
+    format!(
+        "const module = {{ exports: {{}} }}; (function (exports, document) {{ {code}\n}}).call(module.exports, \
+         module.exports, {{ currentScript: {{ src: import.meta.url }} }});\nexport default module.exports;\n{}",
+        exports_from("module.exports", names)
+    )
 }
 
 fn quoted(text: &str) -> String {
@@ -82,41 +89,19 @@ fn module_for_wasm(shape: &Shape, address: impl Fn(&str) -> Option<String>) -> S
     code + &exports_from("instance.exports", shape.export_names.iter().map(String::as_str))
 }
 
-/// `None` for an ES module. Emscripten's glue finds its module by `document.currentScript`.
-fn module_for_commonjs(code: &str) -> Option<String> {
-    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [
-            r#"(?m-u)(?:^|[;}])\s*(?:export\s*(?:[{*]|(?:default|const|let|var|function|class|async)\b)|import\s*[{*"']|import\s+\w+\s*(?:,|from\b))"#,
-            r"(?-u)\bexports\.(\w+)\s*=",
-        ]
-        .map(|pattern| regex::RegexBuilder::new(pattern).build().expect("it is valid"))
-    });
-    let [module_syntax, assignment] = &*PATTERNS;
-    if !code.contains("exports") || module_syntax.is_match(code) {
-        return None;
-    }
-    let names = assignment.captures_iter(code).filter_map(|found| Some(found.get(1)?.as_str()));
-    let names: BTreeSet<&str> = names.filter(|name| *name != "default").collect();
-    Some(format!(
-        "const module = {{ exports: {{}} }}; (function (exports, document) {{ {code}\n}}).call(module.exports, \
-         module.exports, {{ currentScript: {{ src: import.meta.url }} }});\nexport default module.exports;\n{}",
-        exports_from("module.exports", names)
-    ))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn only_imports_that_lead_somewhere_are_rewritten() {
-        let code = "import a from'x';import('x');require('x');Array.from('x');import 'y'";
-        let rewritten = with_addresses(code, |name| (name == "x").then(|| "/x.js".into()));
+        let served =
+            |code| es_module("a.js".as_ref(), code, |name| (name == "x").then(|| "/x.js".into()));
         assert_eq!(
-            rewritten,
-            r#"import a from "/x.js";import( "/x.js");require('x');Array.from('x');import 'y'"#
+            served("import a from'x';import('x');require('x');f(`import 'x'`);import 'y'"),
+            r#"import a from"/x.js";import("/x.js");require('x');f(`import 'x'`);import 'y'"#
         );
-        assert!(module_for_commonjs("let exports;export default 1").is_none());
-        assert!(module_for_commonjs("module.exports.f = 1").unwrap().contains(r#"as "f""#));
+        assert!(!served("let exports;export default 1").contains("module"));
+        assert!(served("module.exports.f = 1").contains(r#"as "f""#));
     }
 }

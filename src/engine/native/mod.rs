@@ -20,6 +20,7 @@ use super::staging::{Contents, Refusal, Staged, Staging};
 use crate::files::has_extension;
 use crate::inspect::host_calls::{HostCall, IMPORTS};
 use crate::inspect::{Drive, toolchain};
+use crate::suite::Workload;
 use crate::suite::expectation::Expected;
 use crate::worker::protocol::{Setup, WirePath};
 use crate::{record, text};
@@ -57,7 +58,7 @@ impl Engine for Twin {
             let setup = Setup::Library { path, shim, returns_exit_code: !is_sightglass(staging) };
             return Ok(Staged { setup, abilities, contents });
         }
-        if staging.drive.is_benchmark_run() {
+        if staging.workload.drive.is_benchmark_run() {
             return staging.harness(vec![path], contents);
         }
         require_whole_command(staging)?;
@@ -78,7 +79,7 @@ fn is_library(file: &Path) -> bool {
 /// Sightglass renames `main` and ignores what it returns. Under another name, a `main` that ends
 /// without a `return` gives whatever a register holds.
 fn is_sightglass(staging: &Staging) -> bool {
-    let Staging { case, drive, input, .. } = staging;
+    let Staging { case, workload: Workload { drive, .. }, input, .. } = staging;
     let expectation = case.companions.expectation().ok().flatten();
     matches!(drive, Drive::Command { span: true })
         && (input.file.parent() == Some(case.folder()) || text::holds(&input.bytes, "libengine.so"))
@@ -102,7 +103,7 @@ fn place(staging: &Staging) -> anyhow::Result<WirePath> {
 
 /// A library's export runs in the worker. As a command, it runs in a fork of the worker.
 fn library_abilities(staging: &Staging) -> Abilities {
-    let is_export = staging.drive.export().is_some();
+    let is_export = staging.workload.drive.export().is_some();
     let is_imported = |call: &HostCall| {
         let mut names = IMPORTS.iter().filter(|row| row.2 == *call);
         names.any(|(module, name, ..)| {
@@ -114,8 +115,8 @@ fn library_abilities(staging: &Staging) -> Abilities {
         renewal: if is_export { Renewal::Worker } else { Renewal::Instance },
         runs_in_worker: is_export,
         can_exit_worker: true,
-        reports: (staging.case.reports.iter().copied().filter(is_imported))
-            .chain(staging.drive.passes_bytes().then_some(HostCall::EnterPart))
+        reports: (staging.case.uses.reports.iter().copied().filter(is_imported))
+            .chain(staging.workload.drive.passes_bytes().then_some(HostCall::EnterPart))
             .collect(),
         valgrind: Valgrind::Worker,
         ..Abilities::default()
@@ -124,7 +125,7 @@ fn library_abilities(staging: &Staging) -> Abilities {
 
 fn require_whole_command(staging: &Staging) -> Result<(), Refusal> {
     staging.require_a_call()?;
-    match staging.drive {
+    match &staging.workload.drive {
         Drive::Command { span: false } => Ok(()),
         Drive::Command { span: true } => Err(Refusal::Lacks(
             "an executable does not show its bench.start to bench.end span; build the twin as a \

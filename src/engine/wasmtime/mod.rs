@@ -102,7 +102,7 @@ impl Engine for Wasmtime {
             times_itself: false,
             runs_in_worker: true,
             can_exit_worker: false,
-            is_reference: self.flags.is_empty(),
+            unsupported_advice: self.flags.is_empty().then_some("Try `--define-engine 'all=-W all-proposals=y' --engine all`, or rebuild it without that feature"),
             counts_fuel: true,
             can_speed_up_clock: true,
             reports: staging.reports()?,

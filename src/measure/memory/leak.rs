@@ -56,7 +56,7 @@ fn search(
         // A single call tells the size of linear memory.
         let answer = session.call()?;
         // A JavaScript runtime's resident memory grows for a long time without any leak.
-        let resident_bytes = match session.prepared.job.drive.is_script() {
+        let resident_bytes = match session.prepared.abilities.loads_modules_itself {
             true => answer.held.heap_bytes.unwrap_or(0),
             false => answer
                 .held

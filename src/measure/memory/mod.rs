@@ -13,7 +13,7 @@ use crate::analysis::warning::Warning;
 use crate::judge::Evidence;
 use crate::os;
 use crate::prepare::Prepared;
-use crate::record::{self, Memory, MemorySample, Scope, Side, Status};
+use crate::record::{self, Memory, MemorySample, Scope, Side};
 use crate::session::{Build, compile};
 use crate::stop::Stop;
 use crate::suite::{Bytes, Settings};
@@ -147,7 +147,7 @@ pub fn hold_to_budget(variants: &mut [Variant], settings: &Settings) {
             }
             None => "its memory cannot be measured here, so --max-memory cannot be checked".into(),
         };
-        (record.status, record.message) = (Status::Error, Some(message));
+        record.fail(record::Reason::OverBudget, message);
     }
 }
 

@@ -138,13 +138,13 @@ fn measure(
     let cold_ns = repeater.run()?;
     let has_time = |share: f64| (started.elapsed().as_nanos() as f64) < budget_ns * share;
     let (mut warmup, mut runs) = (Vec::new(), Vec::new());
-    let is_script = prepared.job.drive.is_script();
-    if is_script && cold_ns <= 1.0 && phase != Phase::FirstCall {
+    let loads_itself = prepared.abilities.loads_modules_itself;
+    if loads_itself && cold_ns <= 1.0 && phase != Phase::FirstCall {
         // It loads no module.
         return Ok(None);
     }
     // Each run of a script has a new worker, which no earlier run can warm up.
-    let warmup_iterations = if is_script { Some(0) } else { warmup_iterations };
+    let warmup_iterations = if loads_itself { Some(0) } else { warmup_iterations };
     while (warmup.len() as u64) < warmup_iterations.unwrap_or(WARMUP_RUNS)
         && (warmup_iterations.is_some() || has_time(0.5))
     {

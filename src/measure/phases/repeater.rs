@@ -22,7 +22,7 @@ impl Repeater {
 
     pub fn run(&mut self) -> Result<f64, Stop> {
         let ns = match self.phase {
-            phase if self.session.prepared.job.drive.is_script() => {
+            phase if self.session.prepared.abilities.loads_modules_itself => {
                 // A script is loaded only once in a worker.
                 if !self.session.is_unused() {
                     *self = Self::start(&Arc::clone(&self.session.prepared), phase)?;

@@ -33,7 +33,7 @@ pub fn after_run(variants: &mut [Variant], case: &Case) -> Vec<String> {
             .is_none_or(|time| time.cold_ns.max(time.ns_per_op) < SLOWEST_SAMPLED_NS)
     };
     let could_show = case.twin().is_some()
-        || case.calls_host
+        || case.uses.host
         || variants.iter().any(|own| own.record.built_by.is_some());
     let is_dear =
         |own: &Variant| own.prepared.as_ref().is_some_and(|own| own.abilities.has_own_profiler);
@@ -59,7 +59,8 @@ pub(super) fn audit(
             own.record.time.is_some() && own.prepared.as_deref().is_some_and(is_wanted)
         })
     };
-    let module = find(|own| own.abilities.is_reference).or(find(|own| own.module.is_some()));
+    let module = find(|own| own.engine.is_embedded() && own.engine.flags().is_none())
+        .or(find(|own| own.module.is_some()));
     let twin = find(|own| own.twin.is_some());
     let read = |index: Option<usize>, path: fn(&Prepared) -> Option<std::path::PathBuf>| {
         files::read_file(&path(variants[index?].prepared.as_ref()?)?).ok()
@@ -252,8 +253,8 @@ fn wide_flags(twin: &record::Variant) -> Option<Warning> {
 /// What we built is up to date, and the times of a bundle's files mean nothing.
 fn stale(case: &Case) -> Option<Warning> {
     let modified = |path: &std::path::Path| path.metadata().ok()?.modified().ok();
-    let twin = case.twin().filter(|_| case.source.is_none() && !case.origin.is_bundle)?;
-    let age = modified(&case.module)?
+    let twin = case.twin().filter(|_| case.product.is_none() && !case.origin.is_bundle)?;
+    let age = modified(case.code.file())?
         .duration_since(modified(twin)?)
         .ok()
         .filter(|age| *age > SAME_BUILD)?;

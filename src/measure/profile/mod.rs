@@ -1,16 +1,19 @@
 //! `profile`: counts and samples per function, and what they say about a difference in time.
 
+mod asked;
 pub mod audit;
 mod counts;
 mod frames;
 mod sample;
 pub mod valgrind;
 
+pub use asked::{Profiling, Tool};
+
 use super::variant::Variant;
 use crate::analysis::difference;
 use crate::analysis::warning::Warning;
 use crate::record::{self, Comparison, Difference, Function, Metric, Profile};
-use crate::suite::{Case, Profiling};
+use crate::suite::Case;
 use counts::Functions;
 use sample::Sampling;
 use std::collections::BTreeSet;
@@ -34,8 +37,8 @@ pub fn explain(
     variants: &mut [Variant],
     comparisons: &[Comparison],
     case: &Case,
+    asked: &Profiling,
 ) -> (Vec<Difference>, Vec<String>) {
-    let asked = case.settings.profiling.clone().unwrap_or_default();
     let samples = sample::take(variants, Sampling::for_profile(case.settings.budget_ns()));
     let notes = audit::audit(variants, &samples, case);
     let mut names: Vec<BTreeSet<String>> = Vec::new();
@@ -67,7 +70,7 @@ pub fn explain(
                 record.time.as_ref().map_or(0.0, |time| time.ns_per_op),
             );
         }
-        finish(record, functions, &asked);
+        finish(record, functions, asked);
     }
     let difference = |comparison: &Comparison| {
         let side = |role: &record::Role| {
@@ -89,7 +92,8 @@ pub fn explain(
             .iter()
             // A script and its twin have no function in common.
             .filter(|own| {
-                own.metric == Metric::Time && (own.subject.side.is_some() || !case.is_script())
+                own.metric == Metric::Time
+                    && (own.subject.side.is_some() || case.code.is_sandboxed())
             })
             .filter_map(difference)
             .collect(),

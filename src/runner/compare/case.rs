@@ -1,7 +1,8 @@
 //! Measures and judges one case on both sides, on each of its engines.
 
-use super::sides::Sides;
+use super::trial::Trial;
 use crate::analysis::warning::Warning;
+use crate::measure::profile::Profiling;
 use crate::measure::time::Budget;
 use crate::measure::time::start::Aligned;
 use crate::measure::{Variant, counts, profile, size};
@@ -13,22 +14,28 @@ use crate::suite::Case;
 pub struct CaseComparison<'a> {
     pub head: &'a Case,
     /// One per engine.
-    pub sides: Vec<Sides>,
+    pub trials: Vec<Trial>,
+    profiling: Option<&'a Profiling>,
 }
 
 impl<'a> CaseComparison<'a> {
     /// Measures all but time in full, and time for as long as the case's own budget lasts.
-    pub fn start(runner: &Runner, base: &Case, head: &'a Case, confidence: f64) -> Self {
+    pub fn start(runner: &'a Runner, base: &Case, head: &'a Case, confidence: f64) -> Self {
         let settings = &head.settings;
         // `old.wasm` may have an expectation that `new.wasm` lacks.
         let held_head = &Case {
             companions: head.companions.or_expectation_of(&base.companions),
             ..head.clone()
         };
+        let base = &mut base.with_settings(|of_base| of_base.time_scope = settings.time_scope);
+        if held_head.companions.expectation_file().is_none() {
+            // A program that prints its name must not seem to have changed its result.
+            base.program_name.clone_from(&head.program_name);
+        }
         let mut variants = Vec::new();
         for engine in runner.engines.for_case(head, false) {
             let own_engine =
-                settings.base_engine.as_ref().and_then(|name| runner.engines.named(name));
+                runner.asked.base_engine.as_ref().and_then(|name| runner.engines.named(name));
             variants.push(runner.variant(
                 base,
                 own_engine.unwrap_or(engine.clone()),
@@ -46,29 +53,34 @@ impl<'a> CaseComparison<'a> {
         let budget = Budget { ns: budget.ns / pairs.len() as f64, ..budget };
         let mut all = Vec::new();
         for (pair, from) in pairs.iter().zip((0..).step_by(2)) {
-            let mut sides =
-                Sides::new(pair.clone(), &evidence[from..from + 2], settings, confidence);
+            let mut trial = Trial::new(
+                pair.clone(),
+                &evidence[from..from + 2],
+                settings,
+                confidence,
+                runner.asked.always_measure,
+            );
             let is_checkout = base.home.starts_with(&runner.site.scratch);
-            warn_of_shared_source(&mut sides.variants, base, head, is_checkout);
-            sides.measure_all_but_time();
+            warn_of_shared_source(&mut trial.variants, base, head, is_checkout);
+            trial.measure_all_but_time();
             if let Some(checked) = &timed {
-                sides.start_timing(checked, from, budget);
+                trial.start_timing(checked, from, budget);
             }
-            if let Some(timing) = sides.in_doubt() {
+            if let Some(timing) = trial.in_doubt() {
                 runner.announce_if_slow(head, &timing.schedule);
             }
-            sides.run_first_blocks();
-            all.push(sides);
+            trial.run_first_blocks();
+            all.push(trial);
         }
-        Self { head, sides: all }
+        Self { head, trials: all, profiling: runner.asked.profiling.as_ref() }
     }
 
     pub fn is_doubtful(&mut self) -> bool {
-        self.sides.iter_mut().any(|sides| sides.in_doubt().is_some())
+        self.trials.iter_mut().any(|trial| trial.in_doubt().is_some())
     }
 
     pub fn finish(mut self) -> record::Case {
-        for timing in self.sides.iter_mut().filter_map(Sides::in_doubt) {
+        for timing in self.trials.iter_mut().filter_map(Trial::in_doubt) {
             timing.conclude();
         }
         let (mut variants, comparisons) = self.judge();
@@ -77,7 +89,7 @@ impl<'a> CaseComparison<'a> {
                 own.verdict == Some(Verdict::Worse) && own.metric.is_of_module() == in_size
             })
         };
-        let profiling = self.head.settings.profiling.as_ref();
+        let profiling = self.profiling;
         let (mut differences, mut notes) = Default::default();
         let mut size_changes = Vec::new();
         if profiling.is_some()
@@ -86,9 +98,9 @@ impl<'a> CaseComparison<'a> {
         {
             size_changes = size::changes(base, head).unwrap_or_default();
         }
-        if profiling.is_some_and(|asked| is_worse(false) || !asked.only_regressions) {
+        if let Some(asked) = profiling.filter(|asked| is_worse(false) || !asked.only_regressions) {
             counts::count(&mut variants);
-            (differences, notes) = profile::explain(&mut variants, &comparisons, self.head);
+            (differences, notes) = profile::explain(&mut variants, &comparisons, self.head, asked);
         }
         hold_to_budgets(&mut variants, &self.head.settings);
         record::Case {
@@ -107,7 +119,8 @@ impl<'a> CaseComparison<'a> {
     }
 
     fn judge(&self) -> (Vec<Variant>, Vec<record::Comparison>) {
-        let (variants, comparisons): (Vec<_>, Vec<_>) = self.sides.iter().map(Sides::judge).unzip();
+        let (variants, comparisons): (Vec<_>, Vec<_>) =
+            self.trials.iter().map(Trial::judge).unzip();
         (variants.into_flattened(), comparisons.concat())
     }
 }
@@ -119,12 +132,13 @@ fn warn_of_shared_source(
     head: &Case,
     is_checkout: bool,
 ) {
-    if base.source.is_none() || base.source == head.source {
+    let (Some(of_base), Some(of_head)) = (&base.product, &head.product) else { return };
+    if of_base.source == of_head.source {
         return;
     }
     let are_same_bytes =
         before.record.sha256.is_some() && before.record.sha256 == after.record.sha256;
-    if let Some(file) = head.linked.iter().find(|file| base.linked.contains(file)) {
+    if let Some(file) = of_head.linked.iter().find(|file| of_base.linked.contains(file)) {
         after.record.warn(&Warning::SharedSource { file: head.shown(file) });
     } else if are_same_bytes && !is_checkout {
         after.record.warn(&Warning::SameBuild);

@@ -2,9 +2,8 @@
 //! doubt.
 
 mod case;
-mod identical;
-mod sides;
 mod spare_time;
+mod trial;
 
 use super::check;
 use super::context::{Runner, case_record, hold_to_budgets};

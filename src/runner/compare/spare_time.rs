@@ -1,7 +1,7 @@
 //! Gives more time to the cases that are still in doubt when all have had their own.
 
 use super::case::CaseComparison;
-use super::sides::Sides;
+use super::trial::Trial;
 use std::time::Instant;
 
 /// A doubtful case takes at most this many times its own budget.
@@ -28,7 +28,7 @@ impl SpareTime {
 
     pub fn collect(&mut self, comparison: &CaseComparison) {
         for schedule in
-            comparison.sides.iter().filter_map(|own| Some(&own.timing.as_ref()?.schedule))
+            comparison.trials.iter().filter_map(|own| Some(&own.timing.as_ref()?.schedule))
         {
             match schedule.budget.is_set {
                 true => self.left_over_ns += (schedule.budget.ns - schedule.spent_ns()).max(0.0),
@@ -39,9 +39,9 @@ impl SpareTime {
 
     /// `waiting` cases, this one included, share what there is.
     pub fn spend_on(&mut self, comparison: &mut CaseComparison, waiting: usize) {
-        let shares = (waiting * comparison.sides.len()) as f64;
+        let shares = (waiting * comparison.trials.len()) as f64;
         let total_ns = (TOTAL_BUDGETS * self.default_budgets_ns).max(LEAST_TOTAL_NS);
-        for timing in comparison.sides.iter_mut().filter_map(Sides::in_doubt) {
+        for timing in comparison.trials.iter_mut().filter_map(Trial::in_doubt) {
             let (spent_ns, budget) = (timing.schedule.spent_ns(), timing.schedule.budget);
             let until_ns = if budget.is_set {
                 spent_ns + self.left_over_ns.max(0.0) / shares

@@ -1,19 +1,11 @@
 //! The files that a script loads, as far as its text and theirs show.
 
-use super::resolve::{Platform, resolve};
-use super::syntax::without_comments;
+use super::resolve::Platform;
+use super::syntax::{ImportKind, Outline};
 use crate::files::{self, has_extension, is_javascript};
 use crate::inspect::Shape;
-use regex::Regex;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-
-/// Its second group is the specifier. Its first ends in `(` unless the import is static.
-pub static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"((?-u:\b)(?:from|import|import\s*\(|require\s*\())\s*["']([^"'\s]+)["']"#)
-        .expect("it is valid")
-});
 
 #[derive(Debug, Default)]
 pub struct Loads {
@@ -25,10 +17,6 @@ pub struct Loads {
 
 impl Loads {
     pub fn of(script: &Path, platform: Platform) -> Self {
-        // Glue names its module in many ways, but always by a file name with an extension.
-        static FILE_NAME: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"["'`}]/?((?:[\w@.-]+/)*[\w@.-]+\.\w{1,8})["'`]"#).expect("it is valid")
-        });
         let (mut loads, mut pending) = (Self::default(), Vec::from_iter(script.canonicalize()));
         while let Some(file) = pending.pop() {
             if !loads.files.insert(file.clone()) {
@@ -36,25 +24,33 @@ impl Loads {
             }
             if has_extension(&file, &["wasm"]) {
                 let shape = files::read_file(&file).ok().and_then(|bytes| Shape::of(&bytes).ok());
-                let modules: BTreeSet<String> =
-                    shape.into_iter().flat_map(|own| own.imports).map(|own| own.module).collect();
+                let modules: BTreeSet<String> = shape
+                    .into_iter()
+                    .flat_map(|shape| shape.imports)
+                    .map(|import| import.module)
+                    .collect();
                 let relative = modules.iter().filter(|module| module.starts_with('.'));
-                pending.extend(relative.filter_map(|module| resolve(module, &file, platform)));
+                pending.extend(
+                    relative.filter_map(|module| {
+                        platform.resolve(module, &file, ImportKind::Static).ok()
+                    }),
+                );
             } else if is_javascript(&file) {
-                let code = without_comments(&files::read_text(&file).unwrap_or_default());
-                for (_, [keyword, specifier]) in
-                    IMPORT.captures_iter(&code).map(|own| own.extract())
-                {
-                    match resolve(specifier, &file, platform) {
-                        Some(imported) => pending.push(imported),
-                        None if keyword.ends_with('(') => {}
-                        None => {
-                            _ = loads.unresolved.get_or_insert((specifier.into(), file.clone()))
+                let outline = Outline::of(&file, &files::read_text(&file).unwrap_or_default());
+                for import in outline.imports {
+                    match platform.resolve(&import.specifier, &file, import.kind) {
+                        Ok(imported) => pending.push(imported),
+                        Err(_) if import.kind != ImportKind::Static => {}
+                        Err(_) => {
+                            _ = loads.unresolved.get_or_insert((import.specifier, file.clone()))
                         }
                     }
                 }
-                let named =
-                    FILE_NAME.captures_iter(&code).map(|name| file.with_file_name(&name[1]));
+                // Glue names its module in many ways, but always by a file name with an extension.
+                let named = outline
+                    .strings
+                    .iter()
+                    .map(|name| file.with_file_name(name.trim_start_matches('/')));
                 let named = named.filter(|path| path.is_file());
                 pending.extend(named.filter_map(|path| path.canonicalize().ok()));
             }

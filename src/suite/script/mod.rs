@@ -1,18 +1,25 @@
 //! Scripts: `NAME.wasmbench.mjs`, whose `bench_*` exports are cases.
 
-pub mod loads;
-pub mod resolve;
+mod loads;
+mod resolve;
 mod syntax;
 
-pub use syntax::export_names;
+pub use loads::Loads;
+pub use resolve::Platform;
+pub use syntax::{ImportKind, Outline};
 
 use super::expectation::{Expectation, Expected};
 use crate::inspect::drive::{Drive, Entry, Script};
 use crate::value::{Number, Type};
+use std::path::Path;
 
-pub(super) fn entries(text: &str) -> Vec<Entry> {
-    let mut entries = Vec::new();
-    for (name, sizes) in syntax::exports(text) {
+pub(super) fn entries(path: &Path, text: &str) -> Vec<Entry> {
+    let (outline, mut entries) = (Outline::of(path, text), Vec::new());
+    if let Some(error) = outline.error {
+        return vec![Entry::whole_module(Err(format!("{error}. Correct its syntax")))];
+    }
+    for (name, sizes) in outline.exports.into_iter().filter(|(name, _)| name.starts_with("bench_"))
+    {
         let each = sizes.iter().copied().map(Some).chain(sizes.is_empty().then_some(None));
         for size in each {
             let script =

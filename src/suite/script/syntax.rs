@@ -1,59 +1,163 @@
-//! Reads a script's exports from its text, since no one runtime can load every script.
+//! What a JavaScript file imports and exports. It is parsed, since no one runtime can load every script.
 
-use regex::Regex;
-use std::sync::LazyLock;
+use oxc_allocator::Allocator;
+use oxc_ast::AstKind;
+use oxc_ast::ast::{Argument, Expression, ObjectExpression};
+use oxc_ast_visit::Visit;
+use oxc_parser::{ParseOptions, Parser};
+use oxc_span::{SourceType, Span};
+use oxc_syntax::module_record::ExportExportName;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::path::Path;
 
-pub fn without_comments(text: &str) -> String {
-    static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
-        let strings = r#""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`|\\."#;
-        Regex::new(&format!(r"({strings})|//[^\r\n]*|/\*(?s:.*?)\*/")).expect("it is valid")
-    });
-    TOKENS.replace_all(text, "$1").into_owned()
+/// The parser recurses, so text that nests deeply needs stack in proportion to its length.
+const STACK_PER_BYTE: usize = 1024;
+
+#[derive(Debug, Default)]
+pub struct Outline {
+    /// The first syntax error, with its line.
+    pub error: Option<String>,
+    pub is_es_module: bool,
+    /// In the order of the text.
+    pub imports: Vec<Import>,
+    /// Each with its `sizes`, if it is an object that has some.
+    pub exports: BTreeMap<String, Vec<u64>>,
+    /// What is assigned to `exports.NAME`.
+    pub commonjs_exports: BTreeSet<String>,
+    /// The strings, and ends of templates, that are short enough to name a file.
+    pub strings: BTreeSet<String>,
+    /// By the name of the variable.
+    sizes: BTreeMap<String, Vec<u64>>,
 }
 
-/// The names of the `bench_*` exports.
-pub fn export_names(text: &str) -> Vec<String> {
-    named_exports(&without_comments(text)).map(|(name, _)| name.to_owned()).collect()
+#[derive(Debug)]
+pub struct Import {
+    pub specifier: String,
+    /// With its quotes.
+    pub place: Range<usize>,
+    pub kind: ImportKind,
 }
 
-/// Each `bench_*` export, with its sizes.
-pub fn exports(text: &str) -> Vec<(String, Vec<u64>)> {
-    let code = without_comments(text);
-    named_exports(&code)
-        .map(|(name, local)| (name.to_owned(), sizes_of(local, &code).unwrap_or_default()))
-        .collect()
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ImportKind {
+    Static,
+    Dynamic,
+    Require,
 }
 
-/// Each with the name that it has within the script.
-fn named_exports(code: &str) -> impl Iterator<Item = (&str, &str)> {
-    static EXPORT: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"\bexport\s+(?:async\s+)?(?:function\s*|const\s+|let\s+|var\s+)(bench_[\w$]+)|\bexport\s*\{([^}]*)\}";
-        Regex::new(pattern).expect("it is valid")
-    });
-    let lists = EXPORT.captures_iter(code).filter_map(|found| found.get(1).or(found.get(2)));
-    lists.flat_map(|list| list.as_str().split(',')).filter_map(|item| {
-        // It reads `NAME`, or `LOCAL as NAME`.
-        let mut words = item.split_whitespace();
-        let local = words.next()?;
-        let name = words.last().unwrap_or(local);
-        name.starts_with("bench_").then_some((name, local))
-    })
+impl Outline {
+    pub fn of(path: &Path, text: &str) -> Self {
+        let thread = std::thread::Builder::new()
+            .stack_size((STACK_PER_BYTE * text.len()).clamp(1 << 20, 1 << 30));
+        let parsed = std::thread::scope(|scope| {
+            thread.spawn_scoped(scope, || Self::parse(path, text)).ok()?.join().ok()
+        });
+        parsed.unwrap_or_else(|| Self {
+            error: Some("it cannot be parsed".into()),
+            ..Self::default()
+        })
+    }
+
+    fn parse(path: &Path, text: &str) -> Self {
+        let (allocator, language) =
+            (Allocator::default(), SourceType::from_path(path).unwrap_or_default());
+        let options =
+            ParseOptions { allow_return_outside_function: true, ..ParseOptions::default() };
+        let parsed = Parser::new(&allocator, text, language).with_options(options).parse();
+        let record = &parsed.module_record;
+        let mut outline = Self { is_es_module: record.has_module_syntax, ..Self::default() };
+        outline.error = parsed.diagnostics.first().map(|error| {
+            let offset = error.labels.first().map_or(0, |label| label.offset() as usize);
+            format!(
+                "line {}: {error}",
+                text.get(..offset).unwrap_or_default().matches('\n').count() + 1
+            )
+        });
+        outline.visit_program(&parsed.program);
+        for (specifier, requests) in &record.requested_modules {
+            for request in requests.iter().filter(|request| !request.is_type) {
+                outline.add_import(specifier, request.span, ImportKind::Static);
+            }
+        }
+        outline.imports.sort_by_key(|import| import.place.start);
+        for entry in record.local_export_entries.iter().chain(&record.indirect_export_entries) {
+            if let ExportExportName::Name(exported) = &entry.export_name {
+                let sizes =
+                    entry.local_name.name().and_then(|local| outline.sizes.get(local.as_str()));
+                outline
+                    .exports
+                    .insert(exported.name.to_string(), sizes.cloned().unwrap_or_default());
+            }
+        }
+        outline
+    }
+
+    fn add_import(&mut self, specifier: &str, span: Span, kind: ImportKind) {
+        self.imports.push(Import {
+            specifier: specifier.into(),
+            place: span.start as usize..span.end as usize,
+            kind,
+        });
+    }
+
+    fn add_string(&mut self, text: &str) {
+        self.strings.extend((text.len() < 256 && text.contains('.')).then(|| text.to_owned()));
+    }
 }
 
-fn sizes_of(local: &str, code: &str) -> Option<Vec<u64>> {
-    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [
-            r"\bsizes\s*:\s*\[([\d_e\s,]*)\]",
-            r"(?m)^(?:export|const|let|var|function|async)\b|\bexport\b",
-        ]
-        .map(|pattern| Regex::new(pattern).expect("it is valid"))
-    });
-    let [sizes, next_statement] = &*PATTERNS;
-    let start = format!(r"\b(?:const|let|var)\s+{}\s*=\s*\{{", regex::escape(local));
-    let rest = &code[Regex::new(&start).ok()?.find(code)?.end()..];
-    let list = sizes.captures(next_statement.split(rest).next()?)?[1].replace('_', "");
-    let numbers = list.split(',').filter_map(|size| size.trim().parse::<f64>().ok());
-    Some(numbers.map(|size| size as u64).collect())
+impl<'a> Visit<'a> for Outline {
+    fn enter_node(&mut self, node: AstKind<'a>) {
+        match node {
+            AstKind::StringLiteral(literal) => self.add_string(&literal.value),
+            AstKind::TemplateElement(part) if part.tail => self.add_string(&part.value.raw),
+            AstKind::ImportExpression(import)
+                if let Expression::StringLiteral(source) = &import.source =>
+            {
+                self.add_import(&source.value, source.span, ImportKind::Dynamic);
+            }
+            AstKind::CallExpression(call)
+                if call.callee.is_specific_id("require")
+                    && let [Argument::StringLiteral(source)] = &call.arguments[..] =>
+            {
+                self.add_import(&source.value, source.span, ImportKind::Require);
+            }
+            AstKind::AssignmentExpression(assignment)
+                if let Some(member) = assignment.left.as_member_expression() =>
+            {
+                let object = member.object();
+                let is_export = object.is_specific_id("exports")
+                    || object.is_specific_member_access("module", "exports");
+                self.commonjs_exports
+                    .extend(member.static_property_name().filter(|_| is_export).map(str::to_owned));
+            }
+            AstKind::VariableDeclarator(variable)
+                if let Some(Expression::ObjectExpression(object)) =
+                    variable.init.as_ref().map(Expression::get_inner_expression) =>
+            {
+                let name = variable.id.get_identifier_name().map(|name| name.to_string());
+                self.sizes.extend(name.zip(sizes_in(object)));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn sizes_in(object: &ObjectExpression) -> Option<Vec<u64>> {
+    let mut properties = object.properties.iter().filter_map(|property| property.as_property());
+    let Expression::ArrayExpression(list) =
+        &properties.find(|property| property.key.is_specific_static_name("sizes"))?.value
+    else {
+        return None;
+    };
+    let size = |item: Option<&Expression>| {
+        if let Expression::NumericLiteral(number) = item? {
+            Some(number.value as u64)
+        } else {
+            None
+        }
+    };
+    list.elements.iter().map(|item| size(item.as_expression())).collect()
 }
 
 #[cfg(test)]
@@ -61,23 +165,36 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
+    fn outline(text: &str) -> Outline {
+        Outline::of("a.mjs".as_ref(), text)
+    }
+
     #[test]
     fn every_way_of_exporting_by_name_is_seen() {
-        let text = "// export function bench_old() {}\nconst url = `http://a`; export async function \
-                    bench_a() {}\nexport const bench_b = {\n  run() {},\n};\nconst own = { sizes: \
-                    [1_000, 1e4,], run };\nexport { own as bench_c, helper, bench_d } /* e */;";
-        let wanted = [("a", vec![]), ("b", vec![]), ("c", vec![1000, 10_000]), ("d", vec![])];
-        assert_eq!(exports(text), wanted.map(|(name, sizes)| (format!("bench_{name}"), sizes)));
+        let text = "export async function a() {}\nexport const b = { run() {} }, d = 1;\n\
+            const local = { sizes: [1_000, 1e4,], run };\nexport { local as c }; export { e } from 'x';";
+        let wanted =
+            [("a", vec![]), ("b", vec![]), ("c", vec![1000, 10_000]), ("d", vec![]), ("e", vec![])];
+        assert_eq!(
+            outline(text).exports,
+            wanted.map(|(name, sizes)| (name.to_owned(), sizes)).into()
+        );
+    }
+
+    #[test]
+    fn a_mistake_has_its_line_and_depth_does_no_harm() {
+        assert!(outline("let a;\nlet = ;").error.unwrap().starts_with("line 2: "));
+        assert!(outline(&"[".repeat(20_000)).error.is_some());
     }
 
     proptest! {
         #![proptest_config(crate::seeded_cases())]
 
         #[test]
-        fn no_string_or_comment_hides_the_export_after_it(inner in r#"[a-z/* {}]{0,12}"#, kind in 0..5usize) {
-            let (open, close) = [("\"", "\""), ("'", "'"), ("`", "`"), ("//", "\n"), ("//", "\r")][kind];
-            let text = format!("{open}{inner}{close}; export function bench_x() {{}} /* */");
-            prop_assert_eq!(exports(&text).len(), 1);
+        fn strings_and_comments_are_data(inner in r"([a-z{} ]|/ |\* |export let y;|import\(z\)){0,6}", kind in 0..5usize) {
+            let (open, close) = [("\"", "\""), ("'", "'"), ("`", "`"), ("//", "\n"), ("/*", "*/")][kind];
+            let outline = outline(&format!("{open}{inner}{close}; export function x() {{}} /* */"));
+            prop_assert!(outline.exports.keys().eq(["x"]) && outline.imports.is_empty());
         }
     }
 }

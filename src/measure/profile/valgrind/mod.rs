@@ -2,6 +2,7 @@
 
 mod output;
 
+use super::Tool;
 use crate::engine::Valgrind;
 use crate::inspect::native::Image;
 use crate::judge::Evidence;
@@ -11,7 +12,6 @@ use crate::prepare::Prepared;
 use crate::record::{self, Profile};
 use crate::session::{Build, Session, Wrapper, compile};
 use crate::stop::Stop;
-use crate::suite::Tool;
 use crate::worker::protocol::Purpose;
 use crate::{files, os};
 use anyhow::{Context, Result, anyhow};

@@ -1,8 +1,7 @@
 //! Private copies of the code that some cases run, which a later build cannot overwrite.
 
-use super::Case;
-use super::script::loads::Loads;
-use super::script::resolve::Platform;
+use super::script::Loads;
+use super::{Case, Code};
 use crate::files;
 use anyhow::{Context, Result};
 use std::collections::BTreeSet;
@@ -11,28 +10,17 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 /// Each copy lies below `folder` at its whole path, so that a script's imports still find each other.
-pub struct Snapshot<'a> {
+pub struct Copies<'a> {
     pub folder: PathBuf,
     /// Writes the copy of a module.
     pub convert: &'a dyn Fn(&Path, &Path) -> Result<()>,
 }
 
-impl Snapshot<'_> {
-    /// Returns the case as it runs from the copies, and the copies of its modules.
-    pub fn of_case(&self, case: &Case) -> Result<(Case, Vec<PathBuf>)> {
-        let mut modules = Vec::new();
-        if case.is_script() {
-            let script = case.module.canonicalize()?;
-            let loads =
-                [Platform::Node, Platform::Browser].map(|platform| Loads::of(&script, platform));
-            for file in needed_by(&loads) {
-                self.of_file(&file)?;
-            }
-            modules = loads[0].modules().map(|file| self.of_file(file)).collect::<Result<_>>()?;
-        }
-        let module = self.of_file(&case.module)?;
-        modules.extend((!case.is_script()).then(|| module.clone()));
-        Ok((Case { module, ..case.clone() }, modules))
+impl Copies<'_> {
+    /// The case as it runs from the copies.
+    pub fn of_case(&self, case: &Case) -> Result<Case> {
+        needed_by(&case.code.loads()).iter().try_for_each(|file| self.of_file(file).map(drop))?;
+        Ok(Case { code: Code::of(self.of_file(case.code.file())?), ..case.clone() })
     }
 
     pub fn of_file(&self, file: &Path) -> Result<PathBuf> {

@@ -1,25 +1,29 @@
 //! One case's base and head on one engine: what is measured of them, and the verdicts.
 
-use super::identical::are_identical;
 use crate::analysis::ratio::{self, Pairing};
 use crate::analysis::sides::{self, Presence};
-use crate::analysis::warning::Warning;
+
 use crate::judge::Evidence;
 use crate::measure::phases::gate;
 use crate::measure::time::start::Aligned;
 use crate::measure::time::{Budget, Goal, Judging, Live};
-use crate::measure::{Variant, counts, deadline, fuel, memory, size};
-use crate::record::{Comparison, Metric, Phase, Scope, Status, Unit, Verdict};
+use crate::measure::{Variant, agreement, counts, deadline, fuel, memory, size};
+use crate::prepare::Prepared;
+use crate::record::{Comparison, Metric, Phase, Reason, Scope, Status, Unit, Verdict};
+use crate::runner::context::call_in_words;
 use crate::session::{Build, compile};
 use crate::stats::{Estimate, Gate, MIN_ROUNDS};
+use crate::stop::Stop;
 use crate::suite::Settings;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// The time for sides that are known to be the same, which only fills in the record.
 const GLANCE_NS: f64 = 2e7;
+/// A result is steady if so many more workers give it.
+const STEADY_REPEATS: usize = 3;
 
-pub struct Sides {
+pub struct Trial {
     /// The base, and then the head.
     pub variants: [Variant; 2],
     settings: Arc<Settings>,
@@ -30,30 +34,35 @@ pub struct Sides {
     phases: BTreeMap<Phase, Estimate>,
 }
 
-impl Sides {
+impl Trial {
     /// `evidence` is what each side's first call gave.
     pub fn new(
         mut variants: [Variant; 2],
         evidence: &[Option<Evidence>],
         settings: &Arc<Settings>,
         confidence: f64,
+        always_measure: bool,
     ) -> Self {
         let [base, head] = &mut variants;
+        let calls = [&base, &head].map(|side| call_in_words(&side.prepared.as_ref()?.case));
+        let other_call = sides::other_call(calls.each_ref().map(Option::as_deref));
+        other_call.iter().for_each(|warning| head.record.warn(warning));
         let mut results_agree = true;
-        if let [Some(before), Some(after)] = evidence {
-            results_agree = before.agrees_with(after);
-            if !results_agree && head.record.status == Status::Ok && !head.record.checked {
-                head.record.warn(&Warning::ResultChanged {
-                    before: before.describe(),
-                    after: after.describe(),
-                });
+        if let ([Some(before), Some(after)], None) = (evidence, other_call)
+            && !before.agrees_with(after)
+        {
+            results_agree = false;
+            agreement::note_if_steady(head, after, STEADY_REPEATS);
+            agreement::note_if_steady(base, before, STEADY_REPEATS);
+            if let Some(message) = sides::changed_result(&base.record, &head.record) {
+                head.stop(Stop::new(Status::Wrong, message).because(Reason::ResultChanged));
             }
         }
         // A module sees its own name, which may be all that differs. Its results would show that.
-        let may_be_identical = !settings.always_measure && results_agree;
         let both = base.prepared.as_deref().zip(head.prepared.as_deref());
-        let are_identical =
-            may_be_identical && both.is_some_and(|(base, head)| are_identical(base, head));
+        let are_identical = !always_measure
+            && results_agree
+            && both.is_some_and(|(base, head)| are_identical([base, head]));
         let settings = Arc::clone(settings);
         Self {
             variants,
@@ -196,7 +205,9 @@ impl Sides {
             let threshold = self.settings.threshold_fraction();
             let pairing = Pairing { metric, subject, baseline, threshold };
             let comparison = match (metric, metric.phase()) {
-                _ if lost.is_some() => lost.map(|why| pairing.unjudged(why)),
+                _ if let Some(why) = lost.or(sides::obstacle(subject, metric)) => {
+                    Some(pairing.unjudged(why))
+                }
                 (Metric::Time | Metric::Fuel, _) if self.are_identical => {
                     metric.of(subject).map(|_| pairing.identical())
                 }
@@ -232,4 +243,14 @@ impl Sides {
         };
         Comparison { message: Some(advice), ..comparison }
     }
+}
+
+fn are_identical(sides: [&Prepared; 2]) -> bool {
+    let agree = |digest: fn(&Prepared) -> Option<String>| {
+        digest(sides[0]).is_some_and(|base| Some(base) == digest(sides[1]))
+    };
+    // The code is quicker to hash, and usually differs.
+    sides[0].engine.name() == sides[1].engine.name()
+        && agree(|side| side.workload.code.digest().ok())
+        && agree(|side| side.workload.digest(side.case.uses.files))
 }
