@@ -32,7 +32,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         literals.iter().for_each(|literal| _ = TYPES.map(|ty| literal.rule(ty)));
     }
     let text = text::decode(bytes);
-    _ = (syntax::exports(&text), text.parse::<invocation::Returns>());
+    _ = (syntax::Outline::of("a.mjs".as_ref(), &text), text.parse::<invocation::Returns>());
     _ = text.parse::<invocation::Invocation>().map(|own| own.to_string());
     _ = TYPES.map(|ty| Number::parse(ty, &text));
     _ = (names::readable(&text), limits::parse(&text), units::parse_bytes(&text));
