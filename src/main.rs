@@ -30,6 +30,7 @@ mod units;
 mod value;
 mod worker;
 
+use engine::wasmtime_command;
 use std::process::ExitCode;
 use worker::protocol::{COMMAND, LIST_COMMAND};
 
@@ -41,6 +42,12 @@ fn main() -> ExitCode {
         [command] if command == os::groups::HELPER_COMMAND => {
             os::groups::be_helper();
             Ok(())
+        }
+        [command, _] if command == wasmtime_command::COMMAND => {
+            match wasmtime_command::be_command() {
+                Ok(code) => return code.into(),
+                Err(error) => Err(error),
+            }
         }
         _ => return cli::main(),
     };

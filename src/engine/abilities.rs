@@ -21,8 +21,8 @@ pub struct Abilities {
 
     /// Without a sandbox, code sees the real files and environment, and crashes instead of trapping.
     pub is_sandboxed: bool,
-    /// Its sandbox has no folders that are only for reading.
-    pub can_write_to_any_grant: bool,
+    /// Each instance is a cold process, whose sandbox has no folders that are only for reading.
+    pub is_command_line: bool,
     /// The program times its own calls and prints their results. Each batch is a new process.
     pub times_itself: bool,
     /// The code runs in the worker's own process, so the worker's memory is the case's.

@@ -76,6 +76,11 @@ pub trait Engine: Send + Sync {
         Vec::new()
     }
 
+    /// The same engine behind a command line, to be timed beside engines that only have that.
+    fn as_command(&self) -> Option<Arc<dyn Engine>> {
+        None
+    }
+
     /// The same engine, held to the instructions that valgrind knows, if that takes a change.
     fn for_valgrind(&self) -> Option<Arc<dyn Engine>> {
         None

@@ -22,3 +22,4 @@ pub use input::Input;
 pub use interface::{Engine, Setting};
 pub use serve::{be_worker, list_cases};
 pub use staging::{Refusal, Staged, Staging};
+pub use wasmtime::command as wasmtime_command;

@@ -145,6 +145,16 @@ pub fn prepare(
     })
 }
 
+impl Prepared {
+    /// `None` if the engine has no command line, or that cannot run the case.
+    pub fn as_command(&self) -> Option<Self> {
+        let engine = self.engine.as_command()?;
+        let mut command = prepare(&self.site, &self.case, engine, &mut Default::default()).ok()?;
+        command.abilities.stack_bytes = self.abilities.stack_bytes;
+        Some(command)
+    }
+}
+
 /// What this engine runs of the case.
 fn workload(site: &Site, case: &Case, engine: &dyn Engine) -> Result<Workload, Stop> {
     require_wanted(site, case, engine)?;

@@ -19,8 +19,7 @@ pub struct UserFiles(BTreeMap<PathBuf, Stamp>);
 impl UserFiles {
     /// `None` where the variant's code is kept from writing to them.
     pub fn at_risk_from(prepared: &Prepared) -> Option<Self> {
-        let can_write =
-            !prepared.abilities.is_sandboxed || prepared.abilities.can_write_to_any_grant;
+        let can_write = !prepared.abilities.is_sandboxed || prepared.abilities.is_command_line;
         (can_write && !os::can_confine_writes()).then(|| Self::of(prepared))
     }
 

@@ -185,6 +185,19 @@ fn one_suite_is_judged_on_two_engines() {
 }
 
 #[test]
+fn beside_a_command_line_wasmtime_is_timed_as_a_command() {
+    let folder = Folder::new();
+    folder.case("a", spinning(1000), "1");
+    let program = env!("CARGO_BIN_EXE_wasmbench");
+    let other = format!("--define-engine 'other={program} __wasmtime --flags= -- {{module}}'");
+    let method = |engines: &str| {
+        let record = folder.record(&format!("run . {other} --engine {engines} --iterations 8"), 0);
+        record.variant("a", "wasmtime")["time"]["method"].as_str().unwrap().to_owned()
+    };
+    assert_eq!(method("wasmtime,other"), method("wasmtime") + "-command");
+}
+
+#[test]
 fn three_engines_are_ranked_over_the_cases_that_all_ran() {
     let folder = Folder::new();
     folder.case("a", spinning(10_000), "1").case("b", spinning(20_000), "1");

@@ -53,6 +53,17 @@ impl Runtime {
         Self::with_advice(name, own, "install it, or correct the engine's definition")
     }
 
+    pub fn this_program(name: &str, words: &[&str]) -> Option<Arc<dyn Engine>> {
+        let program = crate::os::own_program().ok()?;
+        let definition = EngineDefinition {
+            text: shlex::try_join([program.to_str()?].iter().chain(words).copied()).ok()?,
+            dir: Some("--dir {host} {guest}".into()),
+            env: Some("--env {name} {value}".into()),
+            ..EngineDefinition::default()
+        };
+        Self::defined(name, &definition).ok()
+    }
+
     fn with_advice(
         name: &str,
         own: &EngineDefinition,
@@ -162,7 +173,7 @@ impl Engine for Runtime {
             compilation: Compilation::OnLoad,
             compiles_in_parallel: true,
             is_sandboxed: true,
-            can_write_to_any_grant: true,
+            is_command_line: true,
             phases: &[Phase::FirstResult],
             reports: staging.reports()?,
             memory_obstacle: is_component

@@ -10,11 +10,15 @@ use std::borrow::Cow;
 use std::time::Duration;
 use wasmtime::{Caller, Engine, Extern, Linker, Result, format_err};
 use wasmtime_wasi::I32Exit;
+use wasmtime_wasi::p1::WasiP1Ctx;
 
-pub fn linker(engine: &Engine) -> Result<Linker<Host>> {
-    let mut linker = Linker::<Host>::new(engine);
-    wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |host| &mut host.wasi)?;
-    wasmtime_wasi::p0::add_to_linker_sync(&mut linker, |host| &mut host.wasi)?;
+pub fn wasi_linker<T: Send + 'static>(
+    engine: &Engine,
+    wasi: impl Fn(&mut T) -> &mut WasiP1Ctx + Copy + Send + Sync + 'static,
+) -> Result<Linker<T>> {
+    let mut linker = Linker::new(engine);
+    wasmtime_wasi::p1::add_to_linker_sync(&mut linker, wasi)?;
+    wasmtime_wasi::p0::add_to_linker_sync(&mut linker, wasi)?;
     linker.allow_shadowing(true);
     for wasi in WASI_MODULES {
         // wasmtime's own refuses codes from 126 up; a process would keep their low byte.
@@ -22,6 +26,11 @@ pub fn linker(engine: &Engine) -> Result<Linker<Host>> {
             Err(I32Exit(code & 0xff).into())
         })?;
     }
+    Ok(linker)
+}
+
+pub fn linker(engine: &Engine) -> Result<Linker<Host>> {
+    let mut linker = wasi_linker(engine, |host: &mut Host| &mut host.wasi)?;
     linker.func_wrap(
         HOST,
         "tell",

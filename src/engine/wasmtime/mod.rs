@@ -1,6 +1,7 @@
 //! The embedded wasmtime, in any configuration.
 
 mod collector;
+pub mod command;
 mod compiler;
 mod component;
 mod component_call;
@@ -19,6 +20,7 @@ pub use compiler::{check_flags, compile};
 pub use program::program;
 
 use super::abilities::{Abilities, Compilation, Renewal, Valgrind};
+use super::command_line::{MODULE, Runtime};
 use super::interface::{Engine, Setting};
 use super::staging::{Refusal, Staged, Staging};
 
@@ -150,6 +152,12 @@ impl Engine for Wasmtime {
             engine: self.with_flags(name, flags),
         };
         settings.into_iter().map(setting).collect()
+    }
+
+    fn as_command(&self) -> Option<Arc<dyn Engine>> {
+        let flags = format!("--flags={}", self.flags);
+        let words = [command::COMMAND, &flags, "{dirs}", "{env}", "--", MODULE, "{args}"];
+        Runtime::this_program(&self.name, &words)
     }
 
     fn for_valgrind(&self) -> Option<Arc<dyn Engine>> {

@@ -113,13 +113,18 @@ impl World {
         store.limiter(|host| host);
         // By default, WASI refuses a read or write of over 128 MiB, which a twin can make.
         store.set_hostcall_fuel(Limit::Memory.get().max(128 << 20) as usize);
-        // A configuration may turn these on to show what they cost; neither should stop the guest.
-        if store.get_fuel().is_ok() {
-            store.set_fuel(ALL_FUEL)?;
-        }
-        store.set_epoch_deadline(1);
+        never_interrupt(&mut store)?;
         Ok(store)
     }
+}
+
+/// A configuration may turn fuel or epochs on to show what they cost. Neither should stop the guest.
+pub fn never_interrupt<T>(store: &mut Store<T>) -> Result<()> {
+    store.set_epoch_deadline(1);
+    if store.get_fuel().is_ok() {
+        store.set_fuel(ALL_FUEL)?;
+    }
+    Ok(())
 }
 
 /// Left to itself, WASI would start a thread per core in the middle of the first timed call.

@@ -37,8 +37,15 @@ impl Live {
         first_calls: &[Vec<Timing>],
         placements: Vec<Placements>,
     ) -> Self {
+        // Engines that cannot be timed alike are all timed the coarser way.
+        let has_command_line = variants
+            .iter()
+            .flat_map(|variant| &variant.prepared)
+            .any(|prepared| prepared.abilities.is_command_line);
         let with_calls = |(variant, calls): (&Variant, &Vec<Timing>)| {
-            Some((Arc::clone(variant.prepared.as_ref()?), calls.clone()))
+            let prepared = variant.prepared.as_ref()?;
+            let as_command = has_command_line.then(|| prepared.as_command()).flatten();
+            Some((as_command.map_or_else(|| Arc::clone(prepared), Arc::new), calls.clone()))
         };
         Self {
             variants: variants.iter().zip(first_calls).map(with_calls).collect(),
@@ -79,11 +86,12 @@ impl Schedule<Live> {
         for ((index, _), (time, warnings)) in timed.iter().zip(time::summarise(&all)) {
             let Variant { record, prepared, .. } = &mut variants[*index];
             record.time = time;
-            if prepared.as_ref().is_some_and(|own| own.job.times_instances)
+            // So that it is never compared with a time that covers something else.
+            if let (Some(prepared), Ok((timed, _))) = (prepared, live.running(*index))
                 && let Some(method) = record.time.as_mut().and_then(|time| time.method.as_mut())
             {
-                // So that it is never compared with the time of a call alone.
-                *method += "-instance";
+                *method += if prepared.job.times_instances { "-instance" } else { "" };
+                *method += if Arc::ptr_eq(prepared, timed) { "" } else { "-command" };
             }
             for warning in &warnings {
                 record.warn(warning);
