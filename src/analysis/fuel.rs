@@ -36,6 +36,18 @@ impl Fuels {
     }
 }
 
+/// Says so if bulk bytes are most of a change. Each costs as much fuel as an instruction.
+pub fn explain_by_bulk(baseline: &Counts, subject: &Counts) -> Option<String> {
+    let rest = |counts: &Counts| Some(counts.fuel_per_op? - counts.bulk_fuel_per_op?);
+    let change = subject.fuel_per_op? - baseline.fuel_per_op?;
+    let share = (subject.bulk_fuel_per_op? - baseline.bulk_fuel_per_op?) / change;
+    let others = (Fuels(rest(baseline)?, rest(subject)?).ratio().value - 1.0) * 100.0;
+    (share.is_finite() && share >= 0.5).then(|| format!(
+        "the change is mostly bytes of `memory.copy` and its like, which each burn one fuel but \
+         take far less time than an instruction; all else changed by {others:+.1}%"
+    ))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -43,6 +55,15 @@ mod tests {
     fn counts(first: f64, long_run: &[(u64, f64)], instances: &[(u64, f64)]) -> Counts {
         let (fuel_by_ops, fuel_by_instances) = (long_run.to_vec(), instances.to_vec());
         Counts { fuel_per_op: Some(first), fuel_by_ops, fuel_by_instances, ..Counts::default() }
+    }
+
+    #[test]
+    fn bulk_bytes_are_named_only_where_they_make_the_change() {
+        let with = |fuel, bulk| Counts { bulk_fuel_per_op: Some(bulk), ..counts(fuel, &[], &[]) };
+        let explained = |head| explain_by_bulk(&with(1000.0, 200.0), &head);
+        assert!(explained(with(4400.0, 4000.0)).unwrap().ends_with("by -50.0%"));
+        assert_eq!(explained(with(2000.0, 300.0)), None);
+        assert_eq!(explained(with(1000.0, 300.0)), None);
     }
 
     #[test]

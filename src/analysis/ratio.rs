@@ -1,7 +1,7 @@
 //! From estimates to the record's comparisons.
 
-use super::fuel::Fuels;
-use crate::record::{self, Comparison, Geomean, Metric, Role, Unit, Verdict};
+use super::fuel::{self, Fuels};
+use crate::record::{self, Basis, Comparison, Geomean, Metric, Role, Unit, Verdict};
 use crate::stats::{self, Estimate, Standing};
 
 /// The chance that `compare` may put any of its intervals, in all shards together, off the truth.
@@ -37,6 +37,7 @@ impl Pairing<'_> {
             high: estimate.interval.map(|(_, high)| high),
             confidence: estimate.interval.map(|_| confidence),
             verdict: Some(verdict),
+            basis: Some(if confidence < 1.0 { Basis::Interval } else { Basis::Count }),
             message: None,
             ..self.unjudged("")
         }
@@ -54,6 +55,7 @@ impl Pairing<'_> {
             confidence: None,
             threshold: self.threshold,
             verdict: None,
+            basis: None,
             message: Some(why.to_owned()),
         }
     }
@@ -61,7 +63,22 @@ impl Pairing<'_> {
     /// For sides that need no measuring.
     pub fn identical(self) -> Comparison {
         let message = Some(record::IDENTICAL_SIDES.to_owned());
-        Comparison { message, ..self.judged(Estimate::exact(1.0), 1.0) }
+        Comparison {
+            message,
+            basis: Some(Basis::Identical),
+            ..self.judged(Estimate::exact(1.0), 1.0)
+        }
+    }
+
+    /// For sides that execute the same code.
+    pub fn untouched(self, ratio: Estimate, confidence: f64) -> Comparison {
+        let judged = self.judged(ratio, confidence);
+        match stats::passes_as_untouched(ratio, self.threshold) {
+            true => {
+                Comparison { verdict: Some(Verdict::Same), basis: Some(Basis::Untouched), ..judged }
+            }
+            false => judged,
+        }
     }
 
     /// A time from `run` is of one placement of the code, and a rebuild may get the other.
@@ -81,7 +98,10 @@ impl Pairing<'_> {
             let counts = [self.baseline.counts.as_ref()?, self.subject.counts.as_ref()?];
             let fuels = Fuels::to_judge(counts[0], counts[1], self.threshold)?;
             let costs = Some((fuels.0, fuels.1)).filter(|costs| *costs != (baseline, subject));
-            return Some(Comparison { costs, ..self.judged(fuels.ratio(), 1.0) });
+            let judged = self.judged(fuels.ratio(), 1.0);
+            let message =
+                fuel::explain_by_bulk(counts[0], counts[1]).filter(|_| judged.is_change());
+            return Some(Comparison { costs, message, ..judged });
         }
         // Growth from nothing has no ratio, so nothing counts as one unit.
         let exact = Estimate::exact(subject.max(1.0) / baseline.max(1.0));

@@ -74,7 +74,8 @@ pub fn compare(
                 engine_difference(records, pairing).filter(|_| comparison.verdict.is_some())
             {
                 // The ratio stands, for whoever wants to compare the engines.
-                (comparison.verdict, comparison.message) = (None, Some(why));
+                (comparison.verdict, comparison.basis, comparison.message) =
+                    (None, None, Some(why));
             }
             if comparison.verdict == Some(Verdict::Inconclusive) {
                 let spent_ns = head
@@ -97,6 +98,7 @@ pub fn compare(
         blessed: Vec::new(),
         differences: Vec::new(),
         size_changes: Vec::new(),
+        changed_functions: None,
         variants: base.into_iter().chain(head).collect(),
         comparisons,
         ..model

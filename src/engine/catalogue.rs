@@ -15,10 +15,14 @@ const DEFAULT: &str = "wasmtime";
 
 pub struct Engines(BTreeMap<String, Arc<dyn Engine>>);
 
+pub fn default_engine() -> Arc<dyn Engine> {
+    Wasmtime::configured(DEFAULT, "")
+}
+
 /// The engines whose names no definition may take.
 fn built_in() -> Vec<Arc<dyn Engine>> {
     let mut engines = vec![
-        Wasmtime::configured(DEFAULT, ""),
+        default_engine(),
         Wasmtime::configured("winch", "-C compiler=winch"),
         Wasmtime::configured("pulley", &format!("--target pulley{}", usize::BITS)),
         Arc::new(Twin),

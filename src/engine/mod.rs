@@ -17,7 +17,7 @@ mod staging;
 mod wasmtime;
 
 pub use abilities::{Abilities, Compilation, Renewal, Valgrind};
-pub use catalogue::Engines;
+pub use catalogue::{Engines, default_engine};
 pub use input::Input;
 pub use interface::{Engine, Setting};
 pub use serve::{be_worker, list_cases};

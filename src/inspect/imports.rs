@@ -30,6 +30,8 @@ pub struct Uses {
     pub reports: Vec<HostCall>,
 }
 
+pub const RANDOM_NUMBERS: [&str; 2] = ["random_get", "seed"];
+
 impl Uses {
     pub fn of(shape: &Shape) -> Self {
         let imports = |names: &[&str], interface: &str| {
@@ -44,7 +46,7 @@ impl Uses {
             host: !shape.imports.is_empty(),
             files: imports(&["path_", "fd_readdir"], "wasi:filesystem"),
             clock: imports(&["clock_time_get", "Date.now", "performance.now"], "wasi:clocks"),
-            random_numbers: imports(&["random_get", "seed"], "wasi:random"),
+            random_numbers: imports(&RANDOM_NUMBERS, "wasi:random"),
             absolute_folders: shape.is_go,
             reports: calls.filter(|call| call.pass().is_some()).collect(),
         }

@@ -25,7 +25,7 @@ pub const BULK_FUEL: usize = 1;
 #[derive(Debug, Clone, Copy)]
 pub enum Detail<'a> {
     Total,
-    #[allow(dead_code, reason = "only tests ask for it")]
+
     Functions,
     /// Of these functions.
     Runs(&'a BTreeSet<usize>),

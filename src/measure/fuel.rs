@@ -2,7 +2,7 @@
 
 use super::time::missing_loop;
 use crate::analysis::warning::Warning;
-use crate::inspect::instrument::Detail;
+use crate::inspect::instrument::{BULK_FUEL, Detail};
 use crate::prepare::Prepared;
 use crate::record;
 use crate::session::{Build, Session, compile};
@@ -43,6 +43,7 @@ pub fn count(
     let counts = record.counts.get_or_insert_default();
     (counts.fuel_per_op, counts.fuel_ops) =
         (Some(total.fuel() as f64 / counted as f64), Some(counted));
+    counts.bulk_fuel_per_op = total.0.get(BULK_FUEL).map(|fuel| *fuel as f64 / counted as f64);
     Ok(())
 }
 
@@ -151,12 +152,14 @@ fn by_instances(prepared: &Arc<Prepared>, fuel_per_op: f64) -> Result<Option<Cur
             let first = session.call()?.timing;
             if drive.is_command() {
                 total.add(first);
-            } else if drive.loops_itself() {
+                continue;
+            }
+            total.total_counts.add(&first.total_counts);
+            if drive.loops_itself() {
                 let single = session.call()?.timing.counts;
-                total.total_fuel += first.total_fuel + single.fuel();
+                total.total_counts.add(&single);
                 total.add(of_loop(&mut session, ops, &single)?);
             } else {
-                total.total_fuel += first.total_fuel;
                 total.add(session.batch(ops, false)?);
             }
         }
@@ -179,7 +182,7 @@ fn doubling(
     loop {
         let total = reach(count / 2, count)?;
         curve.push((count, total.counts.fuel() as f64 / count as f64));
-        let burnt = total.counts.fuel().max(total.total_fuel).max(1);
+        let burnt = total.counts.fuel().max(total.total_counts.fuel()).max(1);
         let gets_there = burnt.saturating_mul(WORTHWHILE_OPS / count) <= 4 * LONG_RUN_FUEL;
         let is_spent = burnt >= LONG_RUN_FUEL && !(count < WORTHWHILE_OPS && gets_there);
         if count >= least.min(MOST_OPS / 2) && (is_spent || count >= most) {

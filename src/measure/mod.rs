@@ -11,6 +11,7 @@ pub mod phases;
 pub mod profile;
 pub mod size;
 pub mod time;
+pub mod touched;
 mod turns;
 mod variant;
 

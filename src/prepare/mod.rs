@@ -13,7 +13,7 @@ pub use prepared::{Placement, Prepared, Site};
 
 use crate::analysis::warning::Warning;
 use crate::build::{BUILT_BY_EXTENSION, Failure};
-use crate::engine::{Engine, Input, Refusal, Staged, Staging};
+use crate::engine::{Engine, Input, Refusal, Staged, Staging, default_engine};
 use crate::files::{self, Stamp};
 use crate::inspect::Drive;
 use crate::inspect::drive::Script;
@@ -146,6 +146,16 @@ pub fn prepare(
 }
 
 impl Prepared {
+    /// The variant that counts this one's instructions. A module's count is the same on any engine.
+    pub fn counter(self: &Arc<Self>) -> Option<Arc<Self>> {
+        if self.abilities.counts_fuel {
+            return Some(Arc::clone(self));
+        }
+        let on_default =
+            || prepare(&self.site, &self.case, default_engine(), &mut Default::default()).ok();
+        self.workload.code.is_sandboxed().then(on_default)?.map(Arc::new)
+    }
+
     /// `None` if the engine has no command line, or that cannot run the case.
     pub fn as_command(&self) -> Option<Self> {
         let engine = self.engine.as_command()?;

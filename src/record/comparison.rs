@@ -196,7 +196,49 @@ pub struct Comparison {
     pub threshold: f64,
     /// Absent when the two figures cannot be compared; `message` says why.
     pub verdict: Option<Verdict>,
+    pub basis: Option<Basis>,
     pub message: Option<String>,
+}
+
+impl Comparison {
+    pub fn is_change(&self) -> bool {
+        matches!(self.verdict, Some(Verdict::Worse | Verdict::Better))
+    }
+}
+
+/// What a verdict rests on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Basis {
+    /// Where the interval lies against the threshold.
+    Interval,
+    /// Figures that have no noise.
+    Count,
+    /// Both sides have the same module, inputs and engine.
+    Identical,
+    /// Both sides execute the same code, the interval excludes a change of 5%, and the ratio lies
+    /// within the threshold.
+    Untouched,
+    /// Both sides execute the same code, and the interval is over many placements of it.
+    Placements,
+    /// By how many bytes each side grows in an operation. `costs` has those.
+    Growth,
+    /// From a later wasmbench.
+    #[serde(other)]
+    Other,
+}
+
+/// A function that a case executes, whose code or counts differ between base and head.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct ChangedFunction {
+    pub name: String,
+    /// Without that of its callees. The base's comes first.
+    pub fuel_per_op: [f64; 2],
+    pub calls_per_op: [f64; 2],
+    /// Otherwise only its counts differ.
+    pub has_other_code: bool,
 }
 
 /// The geometric mean of a ratio over the cases that both roles ran.

@@ -14,7 +14,9 @@ mod variant;
 mod warning;
 
 pub use command::Command;
-pub use comparison::{Comparison, Geomean, Metric, Role, Side, Unit, Verdict};
+pub use comparison::{
+    Basis, ChangedFunction, Comparison, Geomean, Metric, Role, Side, Unit, Verdict,
+};
 pub use memory::{Breakdown, Instances, Leak, Memory, MemorySample, Scope};
 pub use phases::{Collections, Pass, Phase, PhaseTime, Phases};
 pub use profile::{
@@ -156,6 +158,9 @@ pub struct Case {
     pub variants: Vec<Variant>,
     #[serde(default)]
     pub comparisons: Vec<Comparison>,
+    /// In `compare`, where that was looked at: those whose fuel changed most. It is empty for a case
+    /// that is untouched.
+    pub changed_functions: Option<Vec<ChangedFunction>>,
     /// What is worth knowing, and no reason for doubt.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,

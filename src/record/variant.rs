@@ -253,6 +253,8 @@ impl Batch {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Counts {
     pub fuel_per_op: Option<f64>,
+    /// The part of it for the bytes and elements of `memory.copy` and its like.
+    pub bulk_fuel_per_op: Option<f64>,
     /// The operations that `fuel_per_op` is the mean of.
     pub fuel_ops: Option<u64>,
     /// The mean over many more operations of one instance, which shows rare work.

@@ -52,8 +52,7 @@ pub fn time(
     let budget = Budget { ns: if asked.is_set { asked.ns } else { ns } / engines as f64, ..asked };
     for mut variants in groups {
         // Any setting moves the code, and where it lies can matter more than the setting.
-        let mut schedule =
-            Aligned::check(&mut variants).schedule(&variants, 0, Goal::Change, budget);
+        let mut schedule = Aligned::check(&mut variants).schedule(&variants, Goal::Change, budget);
         while !schedule.is_complete(budget.ns) {
             schedule.run_block();
         }

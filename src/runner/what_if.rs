@@ -26,7 +26,7 @@ pub fn measure(runner: &Runner, case: &Case, timed: &[Variant]) -> Vec<WhatIf> {
     let budget = Budget::of(&case.settings);
     let budget = Budget { ns: budget.ns * variants.len() as f64 / 2.0, ..budget };
     // Any setting moves the code, and where it lies can matter more than the setting.
-    let mut schedule = Aligned::check(&mut variants).schedule(&variants, 0, Goal::Change, budget);
+    let mut schedule = Aligned::check(&mut variants).schedule(&variants, Goal::Change, budget);
     while !schedule.is_complete(budget.ns) {
         schedule.run_block();
     }

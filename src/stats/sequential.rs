@@ -16,6 +16,17 @@ const SAME_CONFIDENCE: f64 = 0.95;
 /// For `same`, the totals must lie within the threshold too, with this confidence.
 const SAME_TOTALS_CONFIDENCE: f64 = 0.8;
 
+/// Sides that execute the same code need only exclude a change this large.
+const UNTOUCHED_MARGIN: f64 = 0.05;
+/// They get up to some five looks that matter, which share the error.
+const UNTOUCHED_LOOK: Look = Look(0.2);
+
+/// Whether sides that execute the same code are the `same`.
+pub fn passes_as_untouched(ratio: Estimate, threshold: f64) -> bool {
+    ratio.standing(threshold.max(UNTOUCHED_MARGIN)) == Standing::Within
+        && Estimate::exact(ratio.value).standing(threshold) == Standing::Within
+}
+
 #[derive(Debug, Clone)]
 pub struct Looks {
     early_share_left: f64,
@@ -85,6 +96,11 @@ impl Gate {
         self.settled
     }
 
+    /// Whether it has settled on a ratio that will do for sides that execute the same code.
+    pub fn has_passed(&self) -> bool {
+        self.settled.is_some_and(|finding| passes_as_untouched(finding.ratio, self.threshold))
+    }
+
     /// Takes all the blocks so far.
     pub fn observe(&mut self, blocks: &[Paired]) {
         if self.settled.is_some() {
@@ -100,6 +116,15 @@ impl Gate {
                 Standing::Unsettled if self.precision.is_none() => {}
                 _ => self.settled = Some(finding),
             }
+        }
+    }
+
+    /// A look that only sides which execute the same code may take.
+    pub fn observe_untouched(&mut self, blocks: &[Paired]) {
+        let lenient = Self::new(SAME_CONFIDENCE, self.threshold.max(UNTOUCHED_MARGIN), None);
+        let finding = lenient.find(blocks, UNTOUCHED_LOOK);
+        if self.settled.is_none() && passes_as_untouched(finding.ratio, self.threshold) {
+            self.settled = Some(finding);
         }
     }
 

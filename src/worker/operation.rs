@@ -82,7 +82,7 @@ pub struct InProcess<O> {
     meter: Meter,
     /// How the call that the parent judged ended.
     judged: Option<Ending>,
-    reported_fuel: u64,
+    reported: Counts,
 }
 
 impl<O: Operation + 'static> InProcess<O> {
@@ -94,7 +94,7 @@ impl<O: Operation + 'static> InProcess<O> {
             returns_bytes: job.drive.returns_bytes(),
             meter: Meter::new(),
             judged: None,
-            reported_fuel: 0,
+            reported: Counts::NONE,
         })
     }
 
@@ -141,9 +141,9 @@ impl<O: Operation + 'static> InProcess<O> {
     }
 
     fn finish(&mut self, ops: u64, floor_ns: u64) -> Result<Timing, Fault> {
-        let (timing, fuel) = (self.meter.finish(ops)?, self.operation.counts().fuel());
-        let total_fuel = fuel - std::mem::replace(&mut self.reported_fuel, fuel);
-        Ok(Timing { floor_ns: timing.floor_ns + floor_ns, total_fuel, ..timing })
+        let (timing, counts) = (self.meter.finish(ops)?, self.operation.counts());
+        let total_counts = counts.clone().since(&std::mem::replace(&mut self.reported, counts));
+        Ok(Timing { floor_ns: timing.floor_ns + floor_ns, total_counts, ..timing })
     }
 }
 

@@ -47,8 +47,8 @@ pub struct Timing {
     /// Start-up could not be told from the program, and is part of `ns`.
     pub includes_startup: bool,
     pub counts: Counts,
-    /// All that was burnt since the last timing, also outside the timed spans.
-    pub total_fuel: u64,
+    /// All that was counted since the last timing, also outside the timed spans.
+    pub total_counts: Counts,
     /// The guest has used the timer, now or before, so its calls cannot share a span.
     pub was_controlled: bool,
     /// Other threads did some of the work.
@@ -135,7 +135,7 @@ impl Timing {
         self.includes_startup |= other.includes_startup;
         self.counts.add(&other.counts);
         self.was_controlled |= other.was_controlled;
-        self.total_fuel += other.total_fuel;
+        self.total_counts.add(&other.total_counts);
         self.threaded |= other.threaded;
         self.singles.extend(other.singles);
         self.stacks.extend(other.stacks);

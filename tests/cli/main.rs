@@ -42,6 +42,7 @@ mod stored;
 mod support;
 mod timing;
 mod toolchains;
+mod touched;
 mod tune;
 mod usage;
 mod user_files;

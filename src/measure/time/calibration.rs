@@ -91,7 +91,7 @@ impl Calibration {
     /// Makes long lives, until one shows no pattern or enough of them agree on one.
     fn find_pattern(&mut self, group: &mut Group<impl Workers>, goal: Goal, budget: Budget) {
         let life_ns = goal.life_share() * budget.ns;
-        if 4.0 * self.pass_ns(1) > life_ns && budget.iterations.is_none() || goal == Goal::Glance {
+        if 4.0 * self.pass_ns(1) > life_ns && budget.iterations.is_none() || life_ns == 0.0 {
             return;
         }
         let least_span_ops = self.mean_cost().ops_for(goal.least_round_ns(), 0.0);

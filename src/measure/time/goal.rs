@@ -49,6 +49,8 @@ pub enum Goal {
     Times,
     /// The ratio of like variants. Batches are short, so that both meet the same noise.
     Change,
+    /// The same, for sides whose counts have shown that a long life does the same to both.
+    Brief,
     /// A rough time, for sides that are known to be the same.
     Glance,
 }
@@ -59,14 +61,19 @@ impl Goal {
         match self {
             Self::Times => crate::record::RUN_METHOD,
             Self::Change => "compare-2",
+            Self::Brief => "brief-1",
             Self::Glance => "glance-2",
         }
+    }
+
+    pub fn is_for_verdict(self) -> bool {
+        matches!(self, Self::Change | Self::Brief)
     }
 
     pub fn batch_ns(self) -> f64 {
         match self {
             Self::Times => 1e6,
-            Self::Change | Self::Glance => 1e5,
+            Self::Change | Self::Brief | Self::Glance => 1e5,
         }
     }
 
@@ -74,7 +81,7 @@ impl Goal {
     pub fn least_round_ns(self) -> f64 {
         match self {
             Self::Times => 2e7,
-            Self::Change | Self::Glance => 2e6,
+            Self::Change | Self::Brief | Self::Glance => 2e6,
         }
     }
 
@@ -83,7 +90,7 @@ impl Goal {
         match self {
             Self::Times => 0.15,
             Self::Change => 0.45,
-            Self::Glance => 0.0,
+            Self::Brief | Self::Glance => 0.0,
         }
     }
 
@@ -94,7 +101,7 @@ impl Goal {
                 Sensitivity { pause_share: 0.03, ratio_change: 0.05, long_call_ratio_change: 0.15 }
             }
             // Pauses that both sides have leave their ratio as it is.
-            Self::Change | Self::Glance => {
+            Self::Change | Self::Brief | Self::Glance => {
                 Sensitivity { pause_share: 0.15, ratio_change: 0.01, long_call_ratio_change: 0.02 }
             }
         }

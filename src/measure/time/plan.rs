@@ -57,7 +57,7 @@ impl Plan {
         let is_slow = one_call_each_ns > budget.ns.max(2e8) && !has(Calls::OneLoop);
 
         // Each variant's batch takes about as long as the others'.
-        let costs = shared_costs(found, goal == Goal::Change || span_ops.is_some());
+        let costs = shared_costs(found, goal.is_for_verdict() || span_ops.is_some());
         let longest_ns = budget.longest_block_ns() / variants;
         let slowest_ns = costs.iter().flatten().map(|cost| cost.total.at(1)).fold(0.0, f64::max);
         let batch_ns = goal
@@ -78,7 +78,7 @@ impl Plan {
         let pass_ns = if has_lead_in { 2.0 * pass_ns } else { pass_ns };
         let is_long = each(&|cost| cost.timed.at(batch_of(cost))) >= variants * LONG_BATCH_NS;
         let shares_core =
-            is_long && goal == Goal::Change && group.has_cpu_clocks() && !has(Calls::OneProcess);
+            is_long && goal.is_for_verdict() && group.has_cpu_clocks() && !has(Calls::OneProcess);
 
         // A round lasts long enough to be worth its new instances, and a block its new workers.
         let cold_ops = found.pattern.cold_ops;

@@ -51,19 +51,20 @@ impl Aligned {
         }
     }
 
-    /// For those of the checked variants that start at index `from`.
-    ///
+    /// That of the checked variants which start at index `from`.
+    pub fn pair(&self, from: usize) -> Self {
+        let (calls, evidence) = (
+            self.first.calls[from..from + 2].to_vec(),
+            self.first.evidence[from..from + 2].to_vec(),
+        );
+        let compiled = self.compiled[from..from + 2].to_vec();
+        Self { first: FirstCalls { calls, evidence }, placement: self.placement, compiled }
+    }
+
     /// An edit moves the loops within a function, for better or worse by chance. So the rounds also
     /// go through a second placement, where that is quick to compile and to run.
-    pub fn schedule(
-        &self,
-        variants: &[Variant],
-        from: usize,
-        goal: Goal,
-        budget: Budget,
-    ) -> Schedule<Live> {
-        let (calls, compiled) =
-            (&self.first.calls[from..from + variants.len()], &self.compiled[from..]);
+    pub fn schedule(&self, variants: &[Variant], goal: Goal, budget: Budget) -> Schedule<Live> {
+        let (calls, compiled) = (&self.first.calls, &self.compiled);
         let running = || {
             let both = variants.iter().zip(compiled);
             both.filter_map(|(variant, compiled)| variant.prepared.as_ref().zip(compiled.as_ref()))

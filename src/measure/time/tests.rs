@@ -94,6 +94,27 @@ fn like_sides_are_the_same_and_five_percent_is_a_change() {
 }
 
 #[test]
+fn untouched_sides_pass_briefly_and_a_change_of_five_percent_never_does() {
+    let passes = |factor: f64, noise, seed| {
+        let sides = [Program::steady(1e5), Program::steady(factor * 1e5)];
+        let world = Simulated::new(&sides, noise, seed);
+        let schedule = Schedule::new(world.clone(), Goal::Brief, BRIEF);
+        let mut judging =
+            Judging::new(schedule, Gate::new(0.99, THRESHOLD, None)).untouched_after(Some(0.0));
+        judging.run_until(BRIEF.ns);
+        assert!(world.now_ns() < 1.5 * BRIEF.ns, "{}", world.now_ns());
+        judging.is_same()
+    };
+    let count = |factor, noise| (0..100).filter(|seed| passes(factor, noise, *seed)).count();
+    assert!(count(1.0, Noise::SHARED_HOST) >= 95);
+    let wild = Noise { per_instance: 0.05, per_worker: 0.02, ..Noise::SHARED_HOST };
+    assert_eq!(
+        [count(1.05, Noise::SHARED_HOST), count(1.05, wild), count(1.03, Noise::QUIET)],
+        [0; 3]
+    );
+}
+
+#[test]
 fn a_clear_verdict_needs_only_enough_instances() {
     let sides = [Program::steady(1e4), Program::steady(3e4)];
     let outcome = compare(sides, Noise::SHARED_HOST, Budget { ns: 1e10, ..SECOND }, THRESHOLD, 1);

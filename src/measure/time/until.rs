@@ -57,11 +57,17 @@ fn estimates(
 pub struct Judging<W: Workers> {
     pub schedule: Schedule<W>,
     gate: Gate,
+    /// For sides that execute the same code: from when on a wider interval will do.
+    untouched_after_ns: Option<f64>,
 }
 
 impl<W: Workers> Judging<W> {
     pub fn new(schedule: Schedule<W>, gate: Gate) -> Self {
-        Self { schedule, gate }
+        Self { schedule, gate, untouched_after_ns: None }
+    }
+
+    pub fn untouched_after(self, spent_ns: Option<f64>) -> Self {
+        Self { untouched_after_ns: spent_ns, ..self }
     }
 
     /// `None` once a side has failed.
@@ -74,6 +80,10 @@ impl<W: Workers> Judging<W> {
         self.gate.settled().is_none() && self.schedule.samples().iter().all(Result::is_ok)
     }
 
+    pub fn is_same(&self) -> bool {
+        self.gate.has_passed()
+    }
+
     /// Runs blocks until there is a verdict, or all blocks together have taken `budget_ns`.
     pub fn run_until(&mut self, budget_ns: f64) {
         // A count of iterations is made in full.
@@ -81,8 +91,12 @@ impl<W: Workers> Judging<W> {
         while !self.schedule.is_complete(budget_ns) && (self.is_doubtful() || !may_stop_early) {
             self.schedule.run_block();
             let may_look = may_stop_early && self.schedule.has_enough_instances();
-            if let Some(blocks) = self.blocks().filter(|_| may_look) {
+            let Some(blocks) = self.blocks() else { continue };
+            if may_look {
                 self.gate.observe(&blocks);
+            }
+            if self.untouched_after_ns.is_some_and(|ns| self.schedule.is_complete(ns)) {
+                self.gate.observe_untouched(&blocks);
             }
         }
     }

@@ -1,6 +1,7 @@
 //! What people are shown of a record. The terminal, Markdown and HTML each lay this out.
 
 pub mod answer;
+mod causes;
 pub mod detail;
 mod grid;
 mod memory;

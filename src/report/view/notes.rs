@@ -1,6 +1,6 @@
 //! What is said in words: the headline, messages, and what built the code.
 
-use super::{WIDTH, rows};
+use super::{WIDTH, causes, rows};
 use crate::record::{
     Case, Command, Comparison, IDENTICAL_SIDES, NO_RESULT_DRIVE, Record, Side, Status, Variant,
     Verdict, distinct_comparisons,
@@ -99,7 +99,8 @@ pub fn footer(record: &Record) -> Vec<String> {
         .chain(unchecked_notes(record))
         .collect(),
         Command::Compare => {
-            [identical_sides(record), reach(record), unchecked_notes(record)].concat()
+            [causes::notes(record), identical_sides(record), reach(record), unchecked_notes(record)]
+                .concat()
         }
         Command::Run | Command::Other(_) => {
             [builders(record), reach(record), remarks(record), unchecked_notes(record)].concat()

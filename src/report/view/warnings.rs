@@ -99,7 +99,9 @@ fn mentions(record: &Record, case: &Case) -> Vec<Mention> {
             }
         }
     }
-    for comparison in case.comparisons.iter().filter(|own| own.verdict != Some(Verdict::Same)) {
+    for comparison in
+        case.comparisons.iter().filter(|one| one.verdict != Some(Verdict::Same) && !one.is_change())
+    {
         let Some(why) = &comparison.message else { continue };
         let verdict = comparison.verdict.map_or("without a verdict", Verdict::name);
         let outcome = format!("{} is {verdict}", comparison.metric.name());

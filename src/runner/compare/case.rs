@@ -64,12 +64,12 @@ impl<'a> CaseComparison<'a> {
             warn_of_shared_source(&mut trial.variants, base, head, is_checkout);
             trial.measure_all_but_time();
             if let Some(checked) = &timed {
-                trial.start_timing(checked, from, budget);
+                trial.start_timing(&checked.pair(from), budget);
             }
             if let Some(timing) = trial.in_doubt() {
                 runner.announce_if_slow(head, &timing.schedule);
+                timing.run_until(budget.ns);
             }
-            trial.run_first_blocks();
             all.push(trial);
         }
         Self { head, trials: all, profiling: runner.asked.profiling.as_ref() }
@@ -89,6 +89,9 @@ impl<'a> CaseComparison<'a> {
                 own.verdict == Some(Verdict::Worse) && own.metric.is_of_module() == in_size
             })
         };
+        let has_change = comparisons.iter().any(|one| one.is_change() && one.metric.needs_a_call());
+        let changed_functions =
+            self.trials.iter().find_map(|trial| trial.changed_functions(has_change));
         let profiling = self.profiling;
         let (mut differences, mut notes) = Default::default();
         let mut size_changes = Vec::new();
@@ -105,6 +108,7 @@ impl<'a> CaseComparison<'a> {
         hold_to_budgets(&mut variants, &self.head.settings);
         record::Case {
             comparisons,
+            changed_functions,
             differences,
             notes,
             size_changes,

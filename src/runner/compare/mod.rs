@@ -3,6 +3,7 @@
 
 mod case;
 mod spare_time;
+mod timing;
 mod trial;
 
 use super::check;

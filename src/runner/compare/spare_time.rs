@@ -28,7 +28,7 @@ impl SpareTime {
 
     pub fn collect(&mut self, comparison: &CaseComparison) {
         for schedule in
-            comparison.trials.iter().filter_map(|own| Some(&own.timing.as_ref()?.schedule))
+            comparison.trials.iter().filter_map(|own| Some(&own.timing.as_ref()?.judging.schedule))
         {
             match schedule.budget.is_set {
                 true => self.left_over_ns += (schedule.budget.ns - schedule.spent_ns()).max(0.0),

@@ -1,25 +1,27 @@
 //! One case's base and head on one engine: what is measured of them, and the verdicts.
 
+use super::timing::{Likeness, Timing};
 use crate::analysis::ratio::{self, Pairing};
 use crate::analysis::sides::{self, Presence};
-
 use crate::judge::Evidence;
 use crate::measure::phases::gate;
 use crate::measure::time::start::Aligned;
-use crate::measure::time::{Budget, Goal, Judging, Live};
+use crate::measure::time::{Budget, Judging, Live};
+use crate::measure::touched::{self, Touched};
 use crate::measure::{Variant, agreement, counts, deadline, fuel, memory, size};
 use crate::prepare::Prepared;
-use crate::record::{Comparison, Metric, Phase, Reason, Scope, Status, Unit, Verdict};
+use crate::record::{
+    self, ChangedFunction, Comparison, Metric, Phase, Reason, Scope, Status, Unit, Verdict,
+};
 use crate::runner::context::call_in_words;
 use crate::session::{Build, compile};
 use crate::stats::{Estimate, Gate, MIN_ROUNDS};
 use crate::stop::Stop;
 use crate::suite::Settings;
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// The time for sides that are known to be the same, which only fills in the record.
-const GLANCE_NS: f64 = 2e7;
 /// A result is steady if so many more workers give it.
 const STEADY_REPEATS: usize = 3;
 
@@ -28,8 +30,10 @@ pub struct Trial {
     pub variants: [Variant; 2],
     settings: Arc<Settings>,
     confidence: f64,
+    always_measure: bool,
     are_identical: bool,
-    pub timing: Option<Judging<Live>>,
+    touched: OnceCell<Option<Touched>>,
+    pub timing: Option<Timing>,
     /// The ratio of each phase that is judged.
     phases: BTreeMap<Phase, Estimate>,
 }
@@ -68,44 +72,59 @@ impl Trial {
             variants,
             settings,
             confidence,
+            always_measure,
             are_identical,
+            touched: OnceCell::new(),
             timing: None,
             phases: BTreeMap::new(),
         }
     }
 
-    fn both_run(&self) -> bool {
-        self.variants.iter().all(|side| side.prepared.is_some())
+    fn both(&self) -> Option<[&Arc<Prepared>; 2]> {
+        let [base, head] = &self.variants;
+        Some([base.prepared.as_ref()?, head.prepared.as_ref()?])
     }
 
-    /// Calibrates. `from` is the base's place among the checked variants.
-    pub fn start_timing(&mut self, checked: &Aligned, from: usize, budget: Budget) {
+    fn touched(&self) -> Option<&Touched> {
+        self.touched.get_or_init(|| touched::find(self.both()?)).as_ref()
+    }
+
+    /// Counts them, if `is_wanted` and that has not been done.
+    pub fn changed_functions(&self, is_wanted: bool) -> Option<Vec<ChangedFunction>> {
+        let touched = if is_wanted { self.touched() } else { self.touched.get()?.as_ref() };
+        touched.map(|touched| touched.functions.clone())
+    }
+
+    fn likeness(&self) -> Likeness {
+        let Some(sides) = self.both().filter(|_| !self.are_identical) else {
+            return Likeness::Identical;
+        };
+        let settings = &self.settings;
+        let is_wanted_in_full = self.always_measure
+            || settings.threshold_fraction() < record::USUAL_THRESHOLD
+            || settings.iterations.is_some()
+            || settings.precision.is_some();
+        match (!is_wanted_in_full && have_one_host(sides)).then(|| self.touched()).flatten() {
+            Some(touched) if !touched.functions.is_empty() => Likeness::Unknown,
+            Some(touched) if touched.draws_random_numbers => Likeness::UntouchedByChance,
+            Some(_) => Likeness::Untouched,
+            None => Likeness::Unknown,
+        }
+    }
+
+    pub fn start_timing(&mut self, checked: &Aligned, budget: Budget) {
         if !self.are_identical {
-            let (head, calls) = (&mut self.variants[1], &checked.first.calls[from + 1]);
+            let (head, calls) = (&mut self.variants[1], &checked.first.calls[1]);
             deadline::look_for(head, calls, Build::Placed(checked.placement));
         }
-        let (goal, budget) = match self.are_identical || !self.both_run() {
-            true => (Goal::Glance, Budget { ns: GLANCE_NS, is_set: false, ..budget }),
-            false => (Goal::Change, budget),
-        };
         let precision = self.settings.precision.map(|percent| percent / 100.0);
         let gate = Gate::new(self.confidence, self.settings.threshold_fraction(), precision);
-        self.timing =
-            Some(Judging::new(checked.schedule(&self.variants, from, goal, budget), gate));
+        self.timing = Some(Timing::start(checked, &self.variants, self.likeness(), budget, &gate));
     }
 
     /// The timing, if more of it could settle a verdict.
     pub fn in_doubt(&mut self) -> Option<&mut Judging<Live>> {
-        self.timing.as_mut().filter(|timing| !self.are_identical && timing.is_doubtful())
-    }
-
-    pub fn run_first_blocks(&mut self) {
-        let is_rough = self.are_identical || !self.both_run();
-        let Some(timing) = &mut self.timing else { return };
-        match is_rough {
-            true => timing.schedule.run_briefly(),
-            false => timing.run_until(timing.schedule.budget.ns),
-        }
+        Some(&mut self.timing.as_mut().filter(|timing| timing.is_doubtful())?.judging)
     }
 
     pub fn measure_all_but_time(&mut self) {
@@ -178,11 +197,11 @@ impl Trial {
     /// The two variants and their comparisons, as they stand.
     pub fn judge(&self) -> ([Variant; 2], Vec<Comparison>) {
         let mut variants = self.variants.clone();
-        let finding = self.timing.as_ref().and_then(Judging::finding);
-        if let Some(timing) = &self.timing {
-            let head_ratio =
-                finding.map(|own| if self.are_identical { 1.0 } else { own.ratio.value });
-            timing.schedule.record(&mut variants, &[head_ratio.map(|_| 1.0), head_ratio]);
+        if let Some(Timing { judging, .. }) = &self.timing {
+            let head_ratio = judging
+                .finding()
+                .map(|found| if self.are_identical { 1.0 } else { found.ratio.value });
+            judging.schedule.record(&mut variants, &[head_ratio.map(|_| 1.0), head_ratio]);
         }
         if self.are_identical {
             // No verdict rests on these times, so doubts about them would only distract.
@@ -211,7 +230,9 @@ impl Trial {
                 (Metric::Time | Metric::Fuel, _) if self.are_identical => {
                     metric.of(subject).map(|_| pairing.identical())
                 }
-                (Metric::Time, _) => finding.map(|own| pairing.judged(own.ratio, own.confidence)),
+                (Metric::Time, _) => {
+                    self.timing.as_ref().and_then(|timing| timing.comparison(pairing))
+                }
                 (_, Some(phase)) => {
                     self.phases.get(&phase).map(|ratio| pairing.judged(*ratio, self.confidence))
                 }
@@ -234,7 +255,7 @@ impl Trial {
             return comparison;
         }
         let spent_ns = match &self.timing {
-            Some(timing) if comparison.metric == Metric::Time => timing.schedule.spent_ns(),
+            Some(timing) if comparison.metric == Metric::Time => timing.judging.schedule.spent_ns(),
             _ => self.settings.budget_ns(),
         };
         let advice = match comparison.metric.unit() {
@@ -243,6 +264,14 @@ impl Trial {
         };
         Comparison { message: Some(advice), ..comparison }
     }
+}
+
+/// What an engine or a preload does is not counted.
+fn have_one_host(sides: [&Arc<Prepared>; 2]) -> bool {
+    let [base, head] = sides.map(|side| {
+        (side.engine.name(), serde_json::to_string(&side.workload.inputs.preloads).ok())
+    });
+    base == head
 }
 
 fn are_identical(sides: [&Prepared; 2]) -> bool {
