@@ -3,6 +3,7 @@
 use super::fuel::{self, Fuels};
 use crate::record::{self, Basis, Comparison, Geomean, Metric, Role, Unit, Verdict};
 use crate::stats::{self, Estimate, Standing};
+use crate::units;
 
 /// The chance that `compare` may put any of its intervals, in all shards together, off the truth.
 const FAMILY_ERROR: f64 = 0.01;
@@ -79,6 +80,23 @@ impl Pairing<'_> {
             }
             false => judged,
         }
+    }
+
+    /// `None` unless the subject grows by more bytes in an operation than the threshold allows.
+    pub fn leaking(self, [baseline, subject]: [f64; 2]) -> Option<Comparison> {
+        // Growth from nothing has no ratio, so nothing counts as one byte, or as half of a smaller leak.
+        let judged =
+            self.judged(Estimate::exact(subject / baseline.max((subject / 2.0).min(1.0))), 1.0);
+        let [before, after] = [baseline, subject].map(units::bytes);
+        (judged.verdict == Some(Verdict::Worse)).then(|| Comparison {
+            costs: Some((baseline, subject)),
+            confidence: None,
+            basis: Some(Basis::Growth),
+            message: Some(format!(
+                "the head leaks {after} in each operation, where the base grows by {before}"
+            )),
+            ..judged
+        })
     }
 
     /// A time from `run` is of one placement of the code, and a rebuild may get the other.
@@ -169,7 +187,9 @@ pub fn what_would_settle(comparison: &Comparison, spent_ns: f64) -> String {
 pub fn geomeans(cases: &[record::Case]) -> Vec<Geomean> {
     type Key<'a> = (Metric, &'a Role, &'a Role);
     let mut groups: Vec<(Key, Vec<f64>)> = Vec::new();
-    for (_, _, comparison) in record::distinct_comparisons(cases) {
+    let all = record::distinct_comparisons(cases).map(|(.., comparison)| comparison);
+    // A ratio of two rates of growth is not one of two sizes.
+    for comparison in all.filter(|comparison| comparison.basis != Some(Basis::Growth)) {
         let key = (comparison.metric, &comparison.subject, &comparison.baseline);
         match (groups.iter_mut().find(|(known, _)| *known == key), comparison.ratio) {
             (Some((_, ratios)), ratio) => ratios.extend(ratio),

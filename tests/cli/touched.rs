@@ -77,3 +77,54 @@ fn bulk_bytes_that_explain_a_change_in_fuel_are_named() {
         &["mostly bytes of `memory.copy`", "changed by +0.0%"],
     );
 }
+
+/// Each call touches so many more bytes, until it has touched `most`.
+fn growing(bytes: u32, most: u32) -> String {
+    format!(
+        r#"(module (memory 1) (global $used (mut i32) (i32.const 0))
+             (func (export "bench_a")
+               (br_if 0 (i32.ge_u (global.get $used) (i32.const {most})))
+               (global.set $used (i32.add (global.get $used) (i32.const {bytes})))
+               (if (i32.ge_u (global.get $used) (i32.shl (memory.size) (i32.const 16)))
+                 (then (drop (memory.grow (i32.const 1)))))
+               (i32.store8 (global.get $used) (i32.const 1))))"#
+    )
+}
+
+#[test]
+fn a_new_or_larger_leak_is_worse_and_a_bounded_cache_or_an_old_leak_is_not() {
+    const ENDLESS: u32 = 1 << 31;
+    let judged = |base: String, head: String, code| {
+        let (folder, command) = compare([base, head], "--metric memory --threshold 50");
+        folder.record(&command, code).case("m:bench_a")["comparisons"][0].clone()
+    };
+    for before in [0, 64] {
+        let leak = judged(growing(before, ENDLESS), growing(208, ENDLESS), 3);
+        assert_eq!(leak["basis"], "growth");
+        assert!((leak["costs"][1].as_f64().unwrap() - 208.0).abs() < 5.0, "{leak}");
+    }
+    assert_ne!(judged(growing(0, ENDLESS), growing(208, 1 << 20), 0)["basis"], "growth");
+    assert_ne!(judged(growing(200, ENDLESS), growing(208, ENDLESS), 0)["basis"], "growth");
+}
+
+#[test]
+#[ignore = "needs node"]
+fn a_scripts_new_leak_is_worse_and_its_garbage_is_not() {
+    let folder = Folder::new();
+    for (side, keep) in
+        [("base", ""), ("leaks", "kept.push(made);"), ("settles", "kept[calls++ % 500] = made;")]
+    {
+        let script = format!(
+            "const kept = []; let calls = 0;
+             export function bench_a() {{ const made = new Array(30).fill(0.5); {keep} return made.length; }}"
+        );
+        folder.write(&format!("{side}/s.wasmbench.mjs"), script);
+    }
+    let basis = |head: &str, code| {
+        let record =
+            folder.record(&format!("compare base {head} --metric memory --threshold 900"), code);
+        record.case("s:bench_a")["comparisons"][0]["basis"].clone()
+    };
+    assert_eq!(basis("leaks", 3), "growth");
+    assert_ne!(basis("settles", 0), "growth");
+}

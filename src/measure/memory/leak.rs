@@ -5,14 +5,14 @@ use crate::record::Leak;
 use crate::session::Session;
 use crate::stats::{FEWEST_READINGS, Growth};
 use crate::stop::Stop;
-use crate::worker::protocol::MOST_OPS;
+use crate::worker::protocol::{Called, MOST_OPS};
 use std::time::Instant;
 
 const READINGS: f64 = 40.0;
 /// By then a leak is plain, and going on could exhaust the machine.
 const MOST_GROWTH_BYTES: f64 = 256.0 * 1024.0 * 1024.0;
-/// Less growth than a page of linear memory does not explain a failure.
-const LEAST_FATAL_BYTES: f64 = 64.0 * 1024.0;
+/// Less growth than a page of linear memory explains nothing.
+const PAGE_BYTES: f64 = 64.0 * 1024.0;
 
 #[derive(Clone, Copy)]
 struct Reading {
@@ -25,16 +25,70 @@ fn growth(from: Reading, to: Reading) -> f64 {
     (to.resident_bytes - from.resident_bytes).max(to.linear_bytes - from.linear_bytes)
 }
 
+/// Makes `ops` more operations. Also returns the nanoseconds that they took.
+fn read_after(session: &mut Session, ops: u64, before: u64) -> Result<(Reading, f64), Stop> {
+    let batch_ns = if ops > 1 { session.batch(ops - 1, false)?.total_ns } else { 0 };
+    // A single call tells the size of linear memory.
+    let Called { held, timing, .. } = session.call()?;
+    // A JavaScript runtime's resident memory grows for a long time without any leak.
+    let resident_bytes = match session.prepared.abilities.loads_modules_itself {
+        true => held.heap_bytes,
+        false => held
+            .footprint
+            .or_else(|| os::footprint(session.worker.pid()))
+            .map(|all| all.resident_bytes),
+    };
+    let reading = Reading {
+        ops: before + ops,
+        resident_bytes: resident_bytes.unwrap_or(0) as f64,
+        linear_bytes: held.linear_bytes.unwrap_or(0) as f64,
+    };
+    Ok((reading, (batch_ns + timing.total_ns) as f64))
+}
+
+/// By how many bytes the base and the head grow in an operation, over the same calls. `None` unless
+/// the head leaks in a long pass, and its growth differs clearly from the base's.
+pub fn beside_base(
+    base: &mut Session,
+    head: &mut Session,
+    budget_ns: f64,
+) -> Option<(Leak, [f64; 2])> {
+    let mut of_head = Vec::new();
+    let leak =
+        find_noting(head, budget_ns, &mut of_head).0.filter(|leak| leak.bytes_per_op.is_some())?;
+    let (started, mut of_base) = (Instant::now(), Vec::<Reading>::new());
+    for reading in &of_head {
+        let before = of_base.last().map_or(0, |latest| latest.ops);
+        of_base.push(read_after(base, reading.ops - before, before).ok()?.0);
+        if started.elapsed().as_nanos() as f64 > 2.0 * budget_ns {
+            break;
+        }
+    }
+    // The first quarter is warm-up.
+    let last = of_base.len() - 1;
+    let first = of_base.iter().rposition(|reading| reading.ops <= of_base[last].ops / 4)?;
+    let grown = [&of_base, &of_head].map(|side| growth(side[first], side[last]).max(0.0));
+    let ops = (of_base[last].ops - of_base[first].ops) as f64;
+    (grown[1] - grown[0] > 2.0 * PAGE_BYTES).then(|| (leak, grown.map(|bytes| bytes / ops)))
+}
+
 /// No figure if the calls are too slow for the budget, or there is no probe. A call that fails ends
 /// the pass, as when a leak has filled the memory, and the figure is then of the calls before it.
 pub fn find(session: &mut Session, budget_ns: f64) -> (Option<Leak>, Result<(), Stop>) {
-    let mut all = Vec::new();
-    let stop = match search(session, budget_ns, &mut all) {
+    find_noting(session, budget_ns, &mut Vec::new())
+}
+
+fn find_noting(
+    session: &mut Session,
+    budget_ns: f64,
+    all: &mut Vec<Reading>,
+) -> (Option<Leak>, Result<(), Stop>) {
+    let stop = match search(session, budget_ns, all) {
         Ok(leak) => return (leak, Ok(())),
         Err(stop) => stop,
     };
     let ends = all.first().copied().zip(all.last().copied());
-    let leak = ends.filter(|(first, last)| growth(*first, *last) >= LEAST_FATAL_BYTES);
+    let leak = ends.filter(|(first, last)| growth(*first, *last) >= PAGE_BYTES);
     let leak = leak.map(|(first, last)| Leak {
         ops: last.ops,
         bytes_per_op: Some(growth(first, last) / (last.ops - first.ops) as f64),
@@ -51,27 +105,8 @@ fn search(
     all: &mut Vec<Reading>,
 ) -> Result<Option<Leak>, Stop> {
     let (started, loops_itself) = (Instant::now(), session.prepared.job.drive.loops_itself());
-    let mut read_after = |ops: u64, before: u64| -> Result<_, Stop> {
-        let batch_ns = if ops > 1 { session.batch(ops - 1, false)?.total_ns } else { 0 };
-        // A single call tells the size of linear memory.
-        let answer = session.call()?;
-        // A JavaScript runtime's resident memory grows for a long time without any leak.
-        let resident_bytes = match session.prepared.abilities.loads_modules_itself {
-            true => answer.held.heap_bytes.unwrap_or(0),
-            false => answer
-                .held
-                .footprint
-                .or_else(|| os::footprint(session.worker.pid()))
-                .map_or(0, |own| own.resident_bytes),
-        };
-        let reading = Reading {
-            ops: before + ops,
-            resident_bytes: resident_bytes as f64,
-            linear_bytes: answer.held.linear_bytes.unwrap_or(0) as f64,
-        };
-        all.push(reading);
-        Ok((reading, (batch_ns + answer.timing.total_ns) as f64))
-    };
+    let mut read_after =
+        |ops, before| read_after(session, ops, before).inspect(|(reading, _)| all.push(*reading));
     let (mut ops, (mut latest, mut batch_ns)) = (1, read_after(1, 0)?);
     if batch_ns * FEWEST_READINGS as f64 > budget_ns
         || latest.resident_bytes + latest.linear_bytes == 0.0

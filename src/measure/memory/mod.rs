@@ -14,9 +14,10 @@ use crate::judge::Evidence;
 use crate::os;
 use crate::prepare::Prepared;
 use crate::record::{self, Memory, MemorySample, Scope, Side};
-use crate::session::{Build, compile};
+use crate::session::{Build, Session, compile};
 use crate::stop::Stop;
 use crate::suite::{Bytes, Settings};
+use crate::worker::protocol::Purpose;
 use crate::{stats, text, units};
 use std::sync::Arc;
 
@@ -87,6 +88,28 @@ pub fn in_depth(variants: &mut [Variant], settings: &Settings) {
         }
         Ok(evidence)
     });
+}
+
+/// The bytes by which each side grows in an operation, if the head leaks and grows the more. A cache
+/// that fills looks like a leak at first, so a leak must also show in a much longer pass.
+pub fn new_leak([base, head]: &mut [Variant; 2], settings: &Settings) -> Option<[f64; 2]> {
+    const LONGER: f64 = 10.0;
+    let start = |variant: &Variant| {
+        let is_one_instance = variant.record.memory.as_ref()?.scope == Scope::Call;
+        let prepared = variant
+            .prepared
+            .as_ref()
+            .filter(|_| is_one_instance && settings.iterations.is_none())?;
+        Session::loaded(prepared, Purpose::Memory, Build::COMPILED).ok()
+    };
+    let budget_ns = settings.budget_ns() / 2.0;
+    let first = leak::find(&mut start(head)?, budget_ns).0;
+    head.record.memory.as_mut()?.leak = first.filter(|leak| leak.bytes_per_op.is_none());
+    first?.bytes_per_op?;
+    let (leak, rates) =
+        leak::beside_base(&mut start(base)?, &mut start(head)?, LONGER * budget_ns)?;
+    head.record.memory.as_mut()?.leak = Some(leak);
+    Some(rates)
 }
 
 fn with_growth(message: String, bytes_per_op: Option<f64>) -> String {

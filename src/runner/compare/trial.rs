@@ -36,6 +36,8 @@ pub struct Trial {
     pub timing: Option<Timing>,
     /// The ratio of each phase that is judged.
     phases: BTreeMap<Phase, Estimate>,
+    /// As [`memory::new_leak`] gives it.
+    growth: Option<[f64; 2]>,
 }
 
 impl Trial {
@@ -77,6 +79,7 @@ impl Trial {
             touched: OnceCell::new(),
             timing: None,
             phases: BTreeMap::new(),
+            growth: None,
         }
     }
 
@@ -146,6 +149,9 @@ impl Trial {
         }
         if metrics.contains(&Metric::Memory) {
             self.sample_memory(MIN_ROUNDS + 1);
+            if !self.are_identical {
+                self.growth = memory::new_leak(&mut self.variants, &self.settings);
+            }
         } else if metrics.contains(&Metric::LinearMemory) {
             self.sample_memory(1);
         }
@@ -232,6 +238,11 @@ impl Trial {
                 }
                 (Metric::Time, _) => {
                     self.timing.as_ref().and_then(|timing| timing.comparison(pairing))
+                }
+                (Metric::Memory, _)
+                    if let Some(leak) = self.growth.and_then(|rates| pairing.leaking(rates)) =>
+                {
+                    Some(leak)
                 }
                 (_, Some(phase)) => {
                     self.phases.get(&phase).map(|ratio| pairing.judged(*ratio, self.confidence))
