@@ -39,8 +39,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for detail in [Detail::Total, Detail::Functions, Detail::Runs(&all)] {
         made.push(instrument(bytes, detail).ok().map(|instrumented| instrumented.binary));
     }
-    made.push(rewrite::insert_fillers(bytes, &shape, &[2, 0, 1]).ok());
-    _ = (rewrite::working_sections(bytes), rewrite::fillers_to_mid_line(&[1]));
+    made.push(inspect::fillers::insert(bytes, &[2, 0, 1]).ok());
+    _ = rewrite::working_sections(bytes);
     made.push(sizes::without_custom_sections(bytes).ok());
     _ = sizes::parts(bytes);
     for functions in skeleton::missing(&shape).values() {

@@ -4,6 +4,7 @@ pub mod census;
 pub mod drive;
 pub mod driver;
 pub mod exchange;
+pub mod fillers;
 pub mod fingerprint;
 pub mod host_calls;
 pub mod imports;

@@ -61,6 +61,8 @@ pub enum Placement {
     LineStart,
     /// All at byte 32.
     LineMiddle,
+    /// One of those two, with the functions at distances that this seed chooses.
+    Scattered(u32),
 }
 
 impl Prepared {

@@ -3,8 +3,9 @@
 use super::{Build, Session};
 use crate::engine::Compilation;
 use crate::files::link;
+use crate::inspect::fillers;
 use crate::inspect::instrument::{Counter, Detail, Instrumented, instrument};
-use crate::inspect::{Shape, rewrite};
+
 use crate::prepare::{Compiled, Placement, Prepared};
 use crate::record;
 use crate::stop::Stop;
@@ -67,11 +68,14 @@ pub fn with_fillers(
     let file = prepared.placed_path(placement);
     let write = || -> anyhow::Result<()> {
         let binary = fs::read(prepared.placed_path(Placement::AsCompiled))?;
-        let fillers = match placement {
-            Placement::LineMiddle => rewrite::fillers_to_mid_line(&known.function_bytes),
+        let counts = match placement {
+            Placement::LineMiddle => fillers::to_mid_line(&known.function_bytes),
+            Placement::Scattered(seed) => {
+                fillers::scattered(fillers::to_mid_line(&known.function_bytes), seed)
+            }
             _ => vec![1],
         };
-        Ok(fs::write(&file, rewrite::insert_fillers(&binary, &Shape::of(&binary)?, &fillers)?)?)
+        Ok(fs::write(&file, fillers::insert(&binary, &counts)?)?)
     };
     write().map_err(|error| prepared.error(error))?;
     Recipe { purpose: Purpose::Time, aligns: false, detail: None }

@@ -12,7 +12,7 @@ const LAST_LOOK_SHARE: f64 = 0.5;
 /// Each early look spends this part of the error that is left for early looks.
 const EARLY_LOOK_SPEND: f64 = 0.4;
 /// `same` is a claim about one case, so it needs no allowance for how many others there are.
-const SAME_CONFIDENCE: f64 = 0.95;
+pub const SAME_CONFIDENCE: f64 = 0.95;
 /// For `same`, the totals must lie within the threshold too, with this confidence.
 const SAME_TOTALS_CONFIDENCE: f64 = 0.8;
 
@@ -25,6 +25,30 @@ const UNTOUCHED_LOOK: Look = Look(0.2);
 pub fn passes_as_untouched(ratio: Estimate, threshold: f64) -> bool {
     ratio.standing(threshold.max(UNTOUCHED_MARGIN)) == Standing::Within
         && Estimate::exact(ratio.value).standing(threshold) == Standing::Within
+}
+
+/// The mean ratio over as many placements as it takes to tell. It can only withdraw an alarm that
+/// another look has paid for, so it needs no allowance for other cases.
+pub fn over_placements(
+    mut ratio_in: impl FnMut(u32) -> Option<f64>,
+    threshold: f64,
+) -> Option<Estimate> {
+    const LOOKS: [u32; 4] = [6, 10, 16, 24];
+    let (mut ratios, mut mean) = (Vec::new(), None);
+    for count in LOOKS {
+        for seed in ratios.len() as u32..count {
+            ratios.push(ratio_in(seed)?);
+        }
+        let ratio = *mean.insert(Estimate::of(
+            &ratios,
+            Look(1.0 / LOOKS.len() as f64).confidence(SAME_CONFIDENCE),
+        ));
+        if ratio.standing(threshold) != Standing::Unsettled || passes_as_untouched(ratio, threshold)
+        {
+            break;
+        }
+    }
+    mean
 }
 
 #[derive(Debug, Clone)]

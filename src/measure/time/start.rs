@@ -85,6 +85,22 @@ impl Aligned {
         placements.extend(has_second.then_some(Placement::LineMiddle));
         Schedule::new(Live::new(variants, calls, vec![placements; variants.len()]), goal, budget)
     }
+
+    /// `None` unless the code of all variants can be moved.
+    pub fn scattered(
+        &self,
+        variants: &[Variant],
+        seed: u32,
+        budget: Budget,
+    ) -> Option<Schedule<Live>> {
+        for (variant, compiled) in variants.iter().zip(&self.compiled) {
+            let prepared =
+                variant.prepared.as_ref().filter(|prepared| prepared.abilities.can_shift_code)?;
+            compile::with_fillers(prepared, Placement::Scattered(seed), compiled.as_ref()?).ok()?;
+        }
+        let placements = vec![vec![Placement::Scattered(seed)]; variants.len()];
+        Some(Schedule::new(Live::new(variants, &self.first.calls, placements), Goal::Brief, budget))
+    }
 }
 
 /// A timed variant's time with its code moved by half a cache line, over its time as it is. `None`

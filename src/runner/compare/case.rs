@@ -64,7 +64,7 @@ impl<'a> CaseComparison<'a> {
             warn_of_shared_source(&mut trial.variants, base, head, is_checkout);
             trial.measure_all_but_time();
             if let Some(checked) = &timed {
-                trial.start_timing(&checked.pair(from), budget);
+                trial.start_timing(checked.pair(from), budget);
             }
             if let Some(timing) = trial.in_doubt() {
                 runner.announce_if_slow(head, &timing.schedule);
@@ -80,9 +80,7 @@ impl<'a> CaseComparison<'a> {
     }
 
     pub fn finish(mut self) -> record::Case {
-        for timing in self.trials.iter_mut().filter_map(Trial::in_doubt) {
-            timing.conclude();
-        }
+        self.trials.iter_mut().for_each(Trial::conclude);
         let (mut variants, comparisons) = self.judge();
         let is_worse = |in_size| {
             comparisons.iter().any(|own| {

@@ -3,14 +3,16 @@
 use crate::analysis::ratio::Pairing;
 use crate::measure::Variant;
 use crate::measure::time::start::Aligned;
-use crate::measure::time::{Budget, Goal, Judging, Live};
-use crate::record::Comparison;
-use crate::stats::Gate;
+use crate::measure::time::{Budget, Goal, Judging, Live, until_precise};
+use crate::record::{Basis, Comparison};
+use crate::stats::{self, Estimate, Gate};
 
 /// The time for sides that are known to be the same, which only fills in the record.
 const GLANCE_NS: f64 = 2e7;
 /// The most for untouched sides, before they are measured in full.
 const BRIEF_NS: f64 = 3e8;
+/// Of the budget, for each further placement.
+const PLACEMENT_SHARE: f64 = 0.2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Likeness {
@@ -25,13 +27,15 @@ pub enum Likeness {
 
 pub struct Timing {
     pub judging: Judging<Live>,
+    checked: Aligned,
     likeness: Likeness,
+    over_placements: Option<Estimate>,
 }
 
 impl Timing {
     /// Calibrates, and times all sides but those that need their whole budget.
     pub fn start(
-        checked: &Aligned,
+        checked: Aligned,
         variants: &[Variant; 2],
         likeness: Likeness,
         budget: Budget,
@@ -43,26 +47,42 @@ impl Timing {
         if likeness == Likeness::Identical {
             let mut judging = start(Goal::Glance, at_most(GLANCE_NS));
             judging.schedule.run_briefly();
-            return Self { judging, likeness };
+            return Self { judging, checked, likeness, over_placements: None };
         }
         if likeness == Likeness::Untouched {
             let mut judging = start(Goal::Brief, at_most(BRIEF_NS)).untouched_after(Some(0.0));
             judging.run_until(judging.schedule.budget.ns);
             if judging.is_same() || judging.finding().is_none() {
-                return Self { judging, likeness };
+                return Self { judging, checked, likeness, over_placements: None };
             }
         }
         let untouched_after_ns = (likeness != Likeness::Unknown).then_some(budget.ns);
-        Self { judging: start(Goal::Change, budget).untouched_after(untouched_after_ns), likeness }
+        let judging = start(Goal::Change, budget).untouched_after(untouched_after_ns);
+        Self { judging, checked, likeness, over_placements: None }
     }
 
     pub fn is_doubtful(&self) -> bool {
         self.likeness != Likeness::Identical && self.judging.is_doubtful()
     }
 
+    /// For a change in code that both sides have. It may come from where that code happens to lie.
+    pub fn vary_placement(&mut self, variants: &[Variant; 2], threshold: f64) {
+        let budget = self.judging.schedule.budget;
+        let budget = Budget { ns: PLACEMENT_SHARE * budget.ns, ..budget };
+        let ratio_in = |seed| {
+            let mut schedule = self.checked.scattered(variants, seed, budget)?;
+            Some(until_precise(&mut schedule, 0, budget.ns, None)[1]?.value)
+        };
+        self.over_placements = stats::over_placements(ratio_in, threshold);
+    }
+
     /// `None` if a side has failed.
     pub fn comparison(&self, pairing: Pairing) -> Option<Comparison> {
         let finding = self.judging.finding()?;
+        if let Some(ratio) = self.over_placements {
+            let judged = pairing.untouched(ratio, stats::SAME_CONFIDENCE);
+            return Some(Comparison { basis: Some(Basis::Placements), ..judged });
+        }
         Some(match self.likeness {
             Likeness::Unknown => pairing.judged(finding.ratio, finding.confidence),
             _ => pairing.untouched(finding.ratio, finding.confidence),

@@ -15,7 +15,7 @@ use crate::record::{
 };
 use crate::runner::context::call_in_words;
 use crate::session::{Build, compile};
-use crate::stats::{Estimate, Gate, MIN_ROUNDS};
+use crate::stats::{Estimate, Gate, MIN_ROUNDS, Standing};
 use crate::stop::Stop;
 use crate::suite::Settings;
 use std::cell::OnceCell;
@@ -115,7 +115,7 @@ impl Trial {
         }
     }
 
-    pub fn start_timing(&mut self, checked: &Aligned, budget: Budget) {
+    pub fn start_timing(&mut self, checked: Aligned, budget: Budget) {
         if !self.are_identical {
             let (head, calls) = (&mut self.variants[1], &checked.first.calls[1]);
             deadline::look_for(head, calls, Build::Placed(checked.placement));
@@ -128,6 +128,24 @@ impl Trial {
     /// The timing, if more of it could settle a verdict.
     pub fn in_doubt(&mut self) -> Option<&mut Judging<Live>> {
         Some(&mut self.timing.as_mut().filter(|timing| timing.is_doubtful())?.judging)
+    }
+
+    /// Settles the time, if it is still in doubt.
+    pub fn conclude(&mut self) {
+        self.in_doubt().into_iter().for_each(Judging::conclude);
+        let threshold = self.settings.threshold_fraction();
+        let finding = self.timing.as_ref().and_then(|timing| timing.judging.finding());
+        let is_change = finding.is_some_and(|found| {
+            matches!(found.ratio.standing(threshold), Standing::Above | Standing::Below)
+        });
+        let may_be_placement = is_change
+            && !self.are_identical
+            && self.settings.iterations.is_none()
+            && self.both().is_some_and(have_one_host)
+            && self.touched().is_some_and(|touched| touched.functions.is_empty());
+        if let Some(timing) = self.timing.as_mut().filter(|_| may_be_placement) {
+            timing.vary_placement(&self.variants, threshold);
+        }
     }
 
     pub fn measure_all_but_time(&mut self) {
