@@ -13,6 +13,7 @@ mod patterns;
 mod peers;
 mod plugins;
 mod programs;
+mod real_changes;
 mod sizes;
 mod targets;
 mod tools;
@@ -23,7 +24,7 @@ use lab::Lab;
 
 type Section = fn(&Lab) -> Result<()>;
 
-const SECTIONS: [(&str, Section); 28] = [
+const SECTIONS: [(&str, Section); 30] = [
     ("call", targets::empty_call),
     ("memory", targets::memory),
     ("command", targets::command),
@@ -38,6 +39,8 @@ const SECTIONS: [(&str, Section); 28] = [
     ("plugins", plugins::against_an_embedding),
     ("tune", tune::durations),
     ("tune-relinked", tune::false_winners),
+    ("upgrades", real_changes::upgrades),
+    ("one-touched", real_changes::one_touched),
     ("builtin", targets::builtin),
     ("c-cases", programs::c_cases),
     ("commands", programs::commands),
