@@ -19,7 +19,7 @@ mod units;
 #[path = "../src/value.rs"]
 mod value;
 
-use inspect::instrument::{Detail, instrument};
+use inspect::instrument::{Access, Detail, instrument};
 use inspect::{
     Drive, Shape, Stub, census, drive, driver, native, rewrite, sizes, skeleton, toolchain,
 };
@@ -37,7 +37,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut made = vec![exposed];
     let all = (0..census::functions(bytes).unwrap()[0].len()).collect();
     for detail in [Detail::Total, Detail::Functions, Detail::Runs(&all)] {
-        made.push(instrument(bytes, detail).ok().map(|instrumented| instrumented.binary));
+        for access in [Access::Exported, Access::Imported(3)] {
+made.push(instrument(bytes, detail, access).ok().map(|instrumented| instrumented.binary)); }
     }
     made.push(inspect::fillers::insert(bytes, &[2, 0, 1]).ok());
     _ = rewrite::working_sections(bytes);

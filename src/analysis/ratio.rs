@@ -108,6 +108,37 @@ impl Pairing<'_> {
         ends.fold(ratio, |all, (low, high)| all.holding(low).holding(high))
     }
 
+    /// Fuel does not see a script's JavaScript, which must not get worse unnoticed.
+    fn with_glue(
+        self,
+        of_fuel: Comparison,
+        [baseline, subject]: [&record::Counts; 2],
+    ) -> Comparison {
+        let in_doubt = |why: &str| Comparison {
+            verdict: Some(Verdict::Inconclusive),
+            message: Some(why.into()),
+            ..of_fuel.clone()
+        };
+        let costs = baseline.javascript_per_op.zip(subject.javascript_per_op);
+        let of_glue = costs.map(|(before, after)| self.judged(Fuels(before, after).ratio(), 1.0));
+        match (of_fuel.verdict, of_glue) {
+            (Some(Verdict::Worse), _) => of_fuel,
+            (_, None) if baseline.glue_sha256 != subject.glue_sha256 => in_doubt(
+                "its JavaScript has changed, and is not counted here; judge it with --engine node, or by time",
+            ),
+            (Some(Verdict::Better), Some(of_glue)) if of_glue.verdict == Some(Verdict::Worse) => {
+                in_doubt("it burns less fuel, but executes more JavaScript; judge it by time")
+            }
+            (Some(Verdict::Same), Some(of_glue)) if of_glue.is_change() => {
+                let message = Some(
+                    "the change is in its JavaScript, so the figures are counts of that".into(),
+                );
+                Comparison { costs, message, ..of_glue }
+            }
+            _ => of_fuel,
+        }
+    }
+
     /// Compares figures that were not measured in the same rounds. `None` if a side lacks the
     /// figure.
     pub fn unpaired(self, confidence: f64) -> Option<Comparison> {
@@ -119,7 +150,7 @@ impl Pairing<'_> {
             let judged = self.judged(fuels.ratio(), 1.0);
             let message =
                 fuel::explain_by_bulk(counts[0], counts[1]).filter(|_| judged.is_change());
-            return Some(Comparison { costs, message, ..judged });
+            return Some(self.with_glue(Comparison { costs, message, ..judged }, counts));
         }
         // Growth from nothing has no ratio, so nothing counts as one unit.
         let exact = Estimate::exact(subject.max(1.0) / baseline.max(1.0));

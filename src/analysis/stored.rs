@@ -77,7 +77,7 @@ pub fn compare(
                 (comparison.verdict, comparison.basis, comparison.message) =
                     (None, None, Some(why));
             }
-            if comparison.verdict == Some(Verdict::Inconclusive) {
+            if comparison.verdict == Some(Verdict::Inconclusive) && comparison.message.is_none() {
                 let spent_ns = head
                     .iter()
                     .filter_map(|variant| variant.time.as_ref())
@@ -189,6 +189,8 @@ fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
     let scope = |variant: &record::Variant| variant.memory.as_ref().map(|memory| memory.scope);
     let fuel_ops =
         [pairing.subject, pairing.baseline].map(|variant| variant.counts.as_ref()?.fuel_ops);
+    let by_running = [pairing.subject, pairing.baseline]
+        .map(|variant| Some(variant.size.as_ref()?.found_by_running));
     match metric {
         _ if metric.is_noisy() && (!same_hardware || machines[0].name != machines[1].name) => {
             Some(format!(
@@ -217,6 +219,11 @@ fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
                 base.tool.wasmtime, head.tool.wasmtime
             ))
         }
+        _ if metric.is_file_size() && by_running[0].zip(by_running[1]).is_some_and(|(a, b)| a != b) => Some(
+            "one record has the size of the modules that the script names, and the other of those \
+             that it compiles; measure both with this version of wasmbench"
+                .into(),
+        ),
         Metric::CodeSize if machines[0].cpu != machines[1].cpu => Some(
             "the code was compiled for different machines; measure both on one, or use --metric \
              size"
@@ -263,7 +270,9 @@ fn engine_difference(records: [&Record; 2], pairing: Pairing) -> Option<String> 
         pairing.baseline.engine_version.is_some() == pairing.subject.engine_version.is_some();
     let matters = !pairing.subject.is_twin()
         && !pairing.metric.is_file_size()
-        && pairing.metric != Metric::LinearMemory;
+        && pairing.metric != Metric::LinearMemory
+        // On another engine, it is wasmbench that counts.
+        && (pairing.metric != Metric::Fuel || pairing.subject.engine_version.is_none());
     (matters && is_known && base != head).then(|| {
         format!(
             "the base ran on {base}, and the head on {head}; to judge the code, measure the base \

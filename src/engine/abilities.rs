@@ -33,6 +33,7 @@ pub struct Abilities {
     pub loads_modules_itself: bool,
 
     pub counts_fuel: bool,
+    pub counts_javascript: bool,
     pub can_speed_up_clock: bool,
 
     /// What the guest or its driver can report in a counting pass.

@@ -89,7 +89,10 @@ pub fn find(points: &[Point], trend: Trend, threshold: f64) -> Vec<Change> {
             cause,
         }
     };
-    stats::steps(&values, sensitivity).into_iter().map(change).collect()
+    // A size that was found in another way is of other modules.
+    let is_step =
+        |change: &Change| !metric.is_file_size() || !change.changed.contains(&"method".into());
+    stats::steps(&values, sensitivity).into_iter().map(change).filter(is_step).collect()
 }
 
 fn changed_within(points: &[&Point]) -> Vec<String> {
@@ -178,6 +181,20 @@ mod tests {
         assert_eq!(steps_in_memory(&[20, 20, 20, 20, 20, 24, 20, 20]), []);
         assert_eq!(steps_in_memory(&[20, 20, 20, 20, 24, 24, 24, 24]), []);
         assert_eq!(steps_in_memory(&[20, 20, 20, 20, 20, 20, 20, 900]), []);
+    }
+
+    #[test]
+    fn a_size_that_was_found_in_another_way_is_no_step() {
+        let steps = |method: Option<&str>| {
+            let point = |bytes, method: Option<&str>| Point {
+                value: Some(bytes),
+                method: method.map(Into::into),
+                ..Point::default()
+            };
+            let points = [vec![point(1e4, None); 5], vec![point(9e4, method); 5]].concat();
+            find(&points, Trend::Of(Metric::Size), 0.02).len()
+        };
+        assert_eq!([steps(None), steps(Some("running"))], [1, 0]);
     }
 
     #[test]

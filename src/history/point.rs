@@ -18,7 +18,7 @@ pub struct Point {
     /// In the timeline's metric.
     pub ratio_to_twin: Option<f64>,
     pub fuel: Option<f64>,
-    /// How a time was measured. The first method has no name.
+    /// How a time was measured, or the modules of a size were found. The first method has no name.
     pub method: Option<String>,
     /// Of an engine other than the embedded wasmtime.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -44,7 +44,10 @@ impl Point {
             own,
             ratio_to_twin,
             fuel: figures.value(Metric::Fuel),
-            method: figures.method.clone().filter(|_| metric == Metric::Time),
+            method: match metric.is_file_size() {
+                true => figures.size_found_by_running.then(|| "running".into()),
+                false => figures.method.clone().filter(|_| metric == Metric::Time),
+            },
             engine_version: figures.engine_version.clone(),
         }
     }

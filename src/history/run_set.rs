@@ -126,6 +126,9 @@ pub struct Figures {
     pub method: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub engine_version: Option<String>,
+    /// As in [`record::Size`].
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub size_found_by_running: bool,
 }
 
 impl Figures {
@@ -159,6 +162,10 @@ impl Figures {
                 time_interval: time.and_then(|time| time.low.zip(time.high)),
                 method: time.and_then(|time| time.method.clone()),
                 engine_version: variant.engine_version.clone(),
+                size_found_by_running: variant
+                    .size
+                    .as_ref()
+                    .is_some_and(|size| size.found_by_running),
                 ratio_to_twin: to_twin.and_then(|own| own.ratio),
                 ratio_interval: to_twin.and_then(|own| own.low.zip(own.high)),
                 memory_range: resident.clone().reduce(f64::min).zip(resident.reduce(f64::max)),
@@ -206,6 +213,11 @@ impl Figures {
         {
             if !later.values.contains_key(Metric::Time.name()) {
                 later.method = self.method.take();
+            }
+            if later.value(Metric::Size).is_none() {
+                later.size_found_by_running = self.size_found_by_running;
+            } else if later.size_found_by_running != self.size_found_by_running {
+                self.values.retain(|metric, _| !metric.ends_with("size"));
             }
             later.values =
                 std::mem::take(&mut self.values).into_iter().chain(later.values).collect();

@@ -1,19 +1,21 @@
 //! A copy of a core module that counts its own fuel, by wasmtime's rules, on any engine.
 //!
-//! The counters are exported globals, added after the module's own so that no index changes. A
-//! function gathers fuel in a local, and adds that to them whenever control may leave it.
+//! The counters are globals. A function gathers fuel in a local, and adds that to them whenever
+//! control may leave it.
 
 use super::census::{self, Classes};
 use super::sections::Sections;
 use anyhow::{Result, ensure};
 use std::collections::BTreeSet;
+use std::convert::Infallible;
+use wasm_encoder::reencode::{self, Reencode};
 use wasm_encoder::{
     CodeSection, ConstExpr, Encode, ExportKind, ExportSection, GlobalSection, GlobalType,
-    InstructionSink, SectionId, ValType,
+    ImportSection, InstructionSink, Module, SectionId, ValType,
 };
 use wasmparser::{
-    BinaryReader, FuncValidator, FunctionBody, Operator, Parser, ValidPayload, Validator,
-    ValidatorResources, WasmFeatures,
+    BinaryReader, FuncValidator, FunctionBody, Operator, Parser, Payload, TypeRef, ValidPayload,
+    Validator, ValidatorResources, WasmFeatures,
 };
 
 /// A counter's export is this and its place among the counters.
@@ -21,6 +23,9 @@ pub const EXPORT_PREFIX: &str = "wasmbench.count.";
 // The places of the counters that every copy has.
 pub const FUEL: usize = 0;
 pub const BULK_FUEL: usize = 1;
+/// Only a script has it. Its modules' other counters come next.
+pub const JAVASCRIPT: usize = 2;
+const COUNTER: GlobalType = GlobalType { val_type: ValType::I64, mutable: true, shared: false };
 
 #[derive(Debug, Clone, Copy)]
 pub enum Detail<'a> {
@@ -39,6 +44,12 @@ pub enum Counter {
     /// Without that of its callees.
     FuelOf(usize),
     CallsOf(usize),
+    /// Those that do not go through a table.
+    CallsOfImport(usize),
+    /// Of any of the module's functions, by anyone.
+    Entries,
+    /// Those among them that the module itself has made.
+    InnerCalls,
     Run(Run),
 }
 
@@ -47,41 +58,50 @@ pub enum Counter {
 pub struct Run {
     pub function: usize,
     pub classes: Classes,
-    /// The function that it ends by calling.
-    pub callee: Option<usize>,
+}
+
+/// How a host reaches the counters.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Access {
+    Exported,
+    /// From the module [`EXPORT_PREFIX`], so that all of a script's instances share them, and none
+    /// has to be kept alive. Those that only this module has start at this place.
+    Imported(usize),
 }
 
 pub struct Instrumented {
     pub binary: Vec<u8>,
-    pub counters: Vec<Counter>,
+    /// Each with its place.
+    pub counters: Vec<(usize, Counter)>,
 }
 
-pub fn instrument(binary: &[u8], detail: Detail) -> Result<Instrumented> {
+pub fn instrument(binary: &[u8], detail: Detail, access: Access) -> Result<Instrumented> {
     ensure!(!Parser::is_component(binary), "the modules inside a component cannot be instrumented");
     let (mut validator, mut bodies) =
         (Validator::new_with_features(WasmFeatures::all()), Vec::new());
-    let mut counters = Counters { all: vec![Counter::Fuel, Counter::BulkFuel], first_global: 0 };
+    let mut counters =
+        Counters { all: vec![Counter::Fuel, Counter::BulkFuel], ..Counters::default() };
     for payload in Parser::new(0).parse_all(binary) {
-        match validator.payload(&payload?)? {
+        let payload = payload?;
+        if let Payload::ImportSection(imports) = &payload {
+            for import in imports.clone().into_imports() {
+                counters.note_import(import?.ty);
+            }
+        }
+        match validator.payload(&payload)? {
             ValidPayload::Func(function, body) => bodies.push((function, body)),
             ValidPayload::End(types) => counters.first_global = types.as_ref().global_count(),
             _ => {}
         }
     }
+    if access != Access::Exported {
+        counters.boundary =
+            Some([Counter::Entries, Counter::InnerCalls].map(|counter| counters.add(counter)));
+    }
     let mut code = CodeSection::new();
     for (function, body) in bodies {
         let validator = function.into_validator(Default::default());
         code.raw(&counting_body(binary, &body, validator, detail, &mut counters)?);
-    }
-    let (mut globals, mut exports) = (GlobalSection::new(), ExportSection::new());
-    for place in 0..counters.all.len() {
-        let ty = GlobalType { val_type: ValType::I64, mutable: true, shared: false };
-        globals.global(ty, &ConstExpr::i64_const(0));
-        exports.export(
-            &format!("{EXPORT_PREFIX}{place}"),
-            ExportKind::Global,
-            counters.global(place),
-        );
     }
     let mut sections = Sections::of(binary)?;
     // These point into the code.
@@ -91,16 +111,94 @@ pub fn instrument(binary: &[u8], detail: Detail) -> Result<Instrumented> {
     };
     sections.retain(|id, contents| id != SectionId::Custom as u8 || !is_stale(contents));
     sections.remove(SectionId::Code);
-    sections.append(&code).and(sections.append(&globals)).and(sections.append(&exports))?;
-    Ok(Instrumented { binary: sections.finish(), counters: counters.all })
+    sections.append(&code)?;
+    let place = |index| match access {
+        Access::Imported(first) if index >= JAVASCRIPT => first + index - JAVASCRIPT,
+        _ => index,
+    };
+    let places: Vec<usize> = (0..counters.all.len()).map(place).collect();
+    let binary = match access {
+        Access::Exported => counters.export(sections)?,
+        Access::Imported(_) => counters.import(&sections.finish(), &places)?,
+    };
+    Ok(Instrumented { binary, counters: places.into_iter().zip(counters.all).collect() })
 }
 
+/// The code has them as globals after the module's own.
+#[derive(Default)]
 struct Counters {
     all: Vec<Counter>,
     first_global: u32,
+    imported_globals: u32,
+    imported_functions: u32,
+    /// The globals of [`Counter::Entries`] and [`Counter::InnerCalls`].
+    boundary: Option<[u32; 2]>,
+}
+
+/// Moves the counters in front of the module's own globals, where imports must be.
+impl Reencode for Counters {
+    type Error = Infallible;
+
+    fn global_index(&mut self, index: u32) -> Result<u32, reencode::Error> {
+        Ok(match index.checked_sub(self.first_global) {
+            Some(counter) => self.imported_globals + counter,
+            None if index >= self.imported_globals => index + self.all.len() as u32,
+            None => index,
+        })
+    }
 }
 
 impl Counters {
+    fn note_import(&mut self, ty: TypeRef) {
+        match ty {
+            TypeRef::Global(_) => self.imported_globals += 1,
+            TypeRef::Func(_) | TypeRef::FuncExact(_) => {
+                self.all.push(Counter::CallsOfImport(self.imported_functions as usize));
+                self.imported_functions += 1;
+            }
+            _ => {}
+        }
+    }
+
+    /// The global that counts this instruction, if it is a call that has one.
+    fn of_call(&self, operator: &Operator) -> Option<u32> {
+        use Operator::*;
+        match *operator {
+            Call { function_index } | ReturnCall { function_index }
+                if function_index < self.imported_functions =>
+            {
+                Some(self.global(BULK_FUEL + 1) + function_index)
+            }
+            Call { .. } | CallIndirect { .. } | CallRef { .. } => Some(self.boundary?[1]),
+            ReturnCall { .. } | ReturnCallIndirect { .. } | ReturnCallRef { .. } => {
+                Some(self.boundary?[1])
+            }
+            _ => None,
+        }
+    }
+
+    fn export(&self, mut sections: Sections) -> Result<Vec<u8>> {
+        let (mut globals, mut exports) = (GlobalSection::new(), ExportSection::new());
+        for place in 0..self.all.len() {
+            globals.global(COUNTER, &ConstExpr::i64_const(0));
+            exports.export(
+                &format!("{EXPORT_PREFIX}{place}"),
+                ExportKind::Global,
+                self.global(place),
+            );
+        }
+        sections.append(&globals).and(sections.append(&exports)).map(|()| sections.finish())
+    }
+
+    fn import(&mut self, binary: &[u8], places: &[usize]) -> Result<Vec<u8>> {
+        let (mut moved, mut imports) = (Module::new(), ImportSection::new());
+        self.parse_core_module(&mut moved, Parser::new(0), binary)?;
+        for place in places {
+            imports.import(EXPORT_PREFIX, &place.to_string(), COUNTER);
+        }
+        let mut sections = Sections::of(moved.as_slice())?;
+        sections.append(&imports).map(|()| sections.finish())
+    }
     fn global(&self, place: usize) -> u32 {
         self.first_global + place as u32
     }
@@ -126,6 +224,9 @@ fn counting_body(
     let increment = |bytes: &mut Vec<u8>, global: u32| {
         InstructionSink::new(bytes).global_get(global).i64_const(1).i64_add().global_set(global);
     };
+    if let Some([entries, _]) = counters.boundary {
+        increment(&mut bytes, entries);
+    }
     let mut totals = vec![counters.global(FUEL)];
     let counts_runs = matches!(detail, Detail::Runs(wanted) if wanted.contains(&function));
     if counts_runs || matches!(detail, Detail::Functions) {
@@ -171,18 +272,12 @@ fn counting_body(
                 code.i64_const(0).local_set(gathered);
             }
             if run.classes != Classes::default() {
-                let callee = match operator {
-                    Operator::Call { function_index } | Operator::ReturnCall { function_index } => {
-                        Some(function_index as usize)
-                    }
-                    _ => None,
-                };
                 let classes = std::mem::take(&mut run.classes);
-                increment(
-                    &mut bytes,
-                    counters.add(Counter::Run(Run { function, classes, callee })),
-                );
+                increment(&mut bytes, counters.add(Counter::Run(Run { function, classes })));
             }
+        }
+        if let Some(calls) = counters.of_call(&operator) {
+            increment(&mut bytes, calls);
         }
         validator.op(start, &operator)?;
         bytes.extend(&binary[start..operators.original_position()]);
@@ -277,14 +372,14 @@ mod tests {
             (before - store.get_fuel().unwrap(), store, instance)
         };
         let binary = wat::parse_str(source).unwrap();
-        let copy = instrument(&binary, Detail::Functions).unwrap();
+        let copy = instrument(&binary, Detail::Functions, Access::Exported).unwrap();
         let (_, mut store, instance) = run(&copy.binary);
         let read = |(place, counter)| {
             let global =
                 instance.get_global(&mut store, &format!("{EXPORT_PREFIX}{place}")).unwrap();
             (counter, global.get(&mut store).unwrap_i64() as u64)
         };
-        (run(&binary).0, copy.counters.into_iter().enumerate().map(read).collect())
+        (run(&binary).0, copy.counters.into_iter().map(read).collect())
     }
 
     #[test]

@@ -2,12 +2,16 @@
 
 use super::time::missing_loop;
 use crate::analysis::warning::Warning;
-use crate::inspect::instrument::{BULK_FUEL, Detail};
+use crate::inspect::instrument::{BULK_FUEL, Counter, Detail, FUEL, JAVASCRIPT};
+use crate::inspect::{Import, Shape};
 use crate::prepare::Prepared;
 use crate::record;
-use crate::session::{Build, Session, compile};
+use crate::session::copies::{self, Counted};
+use crate::session::{Build, Session};
 use crate::stop::Stop;
 use crate::worker::protocol::{Counts, MOST_OPS, Purpose, Seed, Timing};
+use anyhow::ensure;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -19,6 +23,10 @@ const LONG_RUN_FUEL: u64 = 1 << 31;
 const WORTHWHILE_OPS: u64 = 1 << 15;
 /// A call from the host takes a microsecond, however little fuel it burns.
 const MOST_CALLS: u64 = 1 << 17;
+/// A script's calls also cost what no count shows.
+const MOST_SCRIPT_CALLS: u64 = 1 << 13;
+/// So many nodes of JavaScript take about as long as the long run's fuel.
+const LONG_RUN_JAVASCRIPT: f64 = (1 << 27) as f64;
 const MOST_LOOP_TURNS: u64 = 1 << 22;
 const MOST_INSTANCES: u64 = 512;
 const MOST_OPS_PER_INSTANCE: u64 = 16;
@@ -26,25 +34,85 @@ const MOST_OPS_PER_INSTANCE: u64 = 16;
 /// up whole, so that no figure depends on time.
 const LONGEST_RUN: Duration = Duration::from_secs(30);
 
-/// Does nothing on engines that have no fuel. `ops` overrides the number of operations counted.
+/// Does nothing for a twin. `ops` overrides the number of operations counted.
 pub fn count(
     prepared: &Arc<Prepared>,
     record: &mut record::Variant,
     ops: Option<u64>,
 ) -> Result<(), Stop> {
-    if !prepared.abilities.counts_fuel {
-        return Ok(());
-    }
-    compile::counting(prepared, Detail::Total)?;
-    let (total, counted) = first_operations(prepared, |fuel| ops.unwrap_or(affordable_ops(fuel)))?;
+    let Some(prepared) = &prepared.counter() else { return Ok(()) };
+    let pass = || first_operations(prepared, |fuel| ops.unwrap_or(affordable_ops(fuel)));
+    let (modules, (total, counted), counts_javascript) =
+        copies::with(prepared, Detail::Total, |modules| {
+            if !prepared.abilities.loads_modules_itself {
+                return Ok((modules, pass()?, false));
+            }
+            let [first, second] = at_once([(); 2], |()| pass());
+            let (first, second) = (first?, second?);
+            let agree = require_steady(&modules, [&first.0, &second.0])
+                .map_err(|cause| prepared.error(cause))?;
+            Ok((modules, first, agree && prepared.abilities.counts_javascript))
+        })?;
     if ops.is_none() && counted < USUAL_OPS && !prepared.job.drive.is_command() {
         record.warn(&Warning::FewFuelCalls { ops: counted, usual_ops: USUAL_OPS });
     }
-    let counts = record.counts.get_or_insert_default();
-    (counts.fuel_per_op, counts.fuel_ops) =
-        (Some(total.fuel() as f64 / counted as f64), Some(counted));
-    counts.bulk_fuel_per_op = total.0.get(BULK_FUEL).map(|fuel| *fuel as f64 / counted as f64);
+    let (counts, per_op) =
+        (record.counts.get_or_insert_default(), |place| total.at(place) as f64 / counted as f64);
+    (counts.fuel_per_op, counts.fuel_ops) = (Some(per_op(FUEL)), Some(counted));
+    counts.javascript_per_op = counts_javascript.then(|| per_op(JAVASCRIPT));
+    counts.glue_sha256 = prepared.glue.as_ref().map(|glue| glue.sha256.clone());
+    counts.import_calls_per_op = import_calls(&modules, per_op);
+    let sum = |wanted: Counter| {
+        let all = modules.iter().flat_map(|module| &module.counters);
+        all.filter(|(_, counter)| *counter == wanted)
+            .map(|(place, _)| per_op(*place))
+            .reduce(|sum, more| sum + more)
+    };
+    counts.bulk_fuel_per_op = sum(Counter::BulkFuel).map(|_| per_op(BULK_FUEL));
+    let from_outside = sum(Counter::Entries).zip(sum(Counter::InnerCalls));
+    counts.export_calls_per_op = from_outside
+        .map(|(all, inner)| ((all - inner).max(0.0) * counted as f64).round() / counted as f64);
     Ok(())
+}
+
+/// A script has no sandbox, so something that varies may reach it. Returns whether its JavaScript
+/// did the same in both passes too.
+fn require_steady(modules: &[Counted], [first, second]: [&Counts; 2]) -> anyhow::Result<bool> {
+    ensure!(!modules.is_empty(), "it compiles no module, so it has no fuel; measure its time");
+    ensure!(
+        first.fuel() == second.fuel(),
+        "it has no count, since two passes burnt {} and {} fuel. Its work depends on something \
+         besides clocks and random numbers, such as a timer, a file or the garbage collector",
+        first.fuel(),
+        second.fuel()
+    );
+    Ok(first.at(JAVASCRIPT) == second.at(JAVASCRIPT))
+}
+
+/// By the import's name, without those of wasmbench.
+pub fn import_calls(modules: &[Counted], per_op: impl Fn(usize) -> f64) -> BTreeMap<String, f64> {
+    let mut calls = BTreeMap::new();
+    for Counted { binary, counters } in modules {
+        let Ok(shape) = Shape::of(binary) else { continue };
+        let imports: Vec<_> = shape.imported_functions().map(|(import, _)| import).collect();
+        for (place, counter) in counters.iter().filter(|(place, _)| per_op(*place) > 0.0) {
+            if let Counter::CallsOfImport(index) = counter
+                && let Import { module, name, .. } = imports[*index]
+                && !["wasmbench", "bench"].contains(&module.as_str())
+            {
+                *calls.entry(format!("{module}.{name}")).or_default() += per_op(*place);
+            }
+        }
+    }
+    calls
+}
+
+/// Counts do not depend on what else the machine does, so two passes can run at once.
+pub fn at_once<S: Send, T: Send>([first, second]: [S; 2], work: impl Fn(S) -> T + Sync) -> [T; 2] {
+    std::thread::scope(|scope| {
+        let other = scope.spawn(|| work(second));
+        [work(first), other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))]
+    })
 }
 
 /// What the compiled copy counts over some operations, and how many those are. `choose` gets the
@@ -53,7 +121,7 @@ pub fn first_operations(
     prepared: &Arc<Prepared>,
     choose: impl FnOnce(u64) -> u64,
 ) -> Result<(Counts, u64), Stop> {
-    let mut session = Session::loaded(prepared, Purpose::Fuel, Build::Instrumented)?;
+    let mut session = Session::counting(prepared)?;
     let first = session.call()?.timing.counts;
     // Every instance of a command does exactly the same. An export's first call may fill tables.
     if prepared.job.drive.is_command() {
@@ -97,9 +165,15 @@ pub fn count_long_run(
 ) -> Result<(), Stop> {
     let Some(counts) = &mut record.counts else { return Ok(()) };
     let Some(least_ops) = counts.fuel_ops.map(|ops| ops.max(least_ops)) else { return Ok(()) };
+    let Some(prepared) = &prepared.counter() else { return Ok(()) };
     let by_ops = match prepared.job.drive.is_command() {
         true => Some(Vec::new()),
-        false => by_ops(prepared, least_ops)?,
+        false if prepared.abilities.loads_modules_itself => {
+            let affordable = LONG_RUN_JAVASCRIPT / counts.javascript_per_op.unwrap_or(0.0);
+            let most = (affordable as u64).min(MOST_SCRIPT_CALLS);
+            copies::with(prepared, Detail::Total, |_| by_ops(prepared, least_ops, most))?
+        }
+        false => by_ops(prepared, least_ops, MOST_CALLS)?,
     };
     let by_instances = match prepared.case.uses.random_numbers {
         true => by_instances(prepared, counts.fuel_per_op.unwrap_or(0.0))?,
@@ -119,7 +193,11 @@ pub fn count_long_run(
 /// A count at each power of two, and the mean fuel up to there.
 type Curve = Vec<(u64, f64)>;
 
-fn by_ops(prepared: &Arc<Prepared>, least_ops: u64) -> Result<Option<Curve>, Stop> {
+fn by_ops(
+    prepared: &Arc<Prepared>,
+    least_ops: u64,
+    most_calls: u64,
+) -> Result<Option<Curve>, Stop> {
     let mut session = Session::loaded(prepared, Purpose::Fuel, Build::Instrumented)?;
     session.call()?;
     let curve = if prepared.job.drive.loops_itself() {
@@ -127,7 +205,7 @@ fn by_ops(prepared: &Arc<Prepared>, least_ops: u64) -> Result<Option<Curve>, Sto
         doubling(least_ops, MOST_LOOP_TURNS, |_, ops| of_loop(&mut session, ops, &single))?
     } else {
         let mut total = Timing::default();
-        doubling(least_ops, MOST_CALLS, |made, ops| {
+        doubling(least_ops, most_calls, |made, ops| {
             total.add(session.batch(ops - made, false)?);
             Ok(total.clone())
         })?

@@ -4,30 +4,50 @@ use super::variant::Variant;
 use crate::inspect::{self, sizes};
 use crate::prepare::Prepared;
 use crate::record::{Metric, Reason, Side, Size, SizeChange, Status};
+use crate::session::copies;
+use crate::stop::Stop;
 use crate::suite::Settings;
 use crate::{files, text, units};
 use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-/// Adds the compressed sizes, if one of these metrics needs them.
+/// Adds what these metrics need: a script's size, which takes a run, and the compressed sizes.
 pub fn measure(variants: &mut [Variant], metrics: &[Metric]) {
-    if !metrics.iter().any(|metric| matches!(metric, Metric::GzipSize | Metric::BrotliSize)) {
-        return;
-    }
-    for variant in variants.iter_mut().filter(|own| !own.record.is_twin()) {
+    let compresses =
+        metrics.iter().any(|metric| matches!(metric, Metric::GzipSize | Metric::BrotliSize));
+    let is_wanted = metrics.iter().any(|metric| metric.is_file_size());
+    for variant in variants.iter_mut().filter(|variant| is_wanted && !variant.record.is_twin()) {
         variant.attempt(|prepared, record| {
-            if let Some(size) = record.size.as_mut().filter(|size| size.gzip_bytes.is_none()) {
-                let packed =
-                    of_files(&prepared.case.code.modules(), prepared.case.product.is_some())
-                        .map_err(|error| prepared.error(error))?;
+            let (files, failed) = (files_of(prepared)?, |error| prepared.error(error));
+            if let Some(glue) = prepared.glue.as_ref().filter(|_| !files.is_empty()) {
+                let bytes = files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+                record.size.get_or_insert(Size {
+                    bytes,
+                    glue_bytes: Some(glue.bytes),
+                    found_by_running: true,
+                    ..Size::default()
+                });
+            }
+            if let Some(size) =
+                record.size.as_mut().filter(|size| compresses && size.gzip_bytes.is_none())
+            {
+                let packed = of_files(&files, prepared.case.product.is_some()).map_err(failed)?;
                 (size.gzip_bytes, size.brotli_bytes) = (packed.gzip_bytes, packed.brotli_bytes);
             }
             Ok(())
         });
     }
+}
+
+/// The modules that users get.
+fn files_of(prepared: &Arc<Prepared>) -> Result<BTreeSet<PathBuf>, Stop> {
+    Ok(match prepared.abilities.loads_modules_itself {
+        true => copies::modules(prepared)?.into_iter().collect(),
+        false => prepared.case.code.modules(),
+    })
 }
 
 /// Measures what the metrics and the budget ask for, and fails the variants that are over it.
@@ -46,7 +66,7 @@ pub fn hold_to_budget(variants: &mut [Variant], settings: &Settings) {
                 units::bytes(bytes),
                 units::bytes(bytes - budget as f64)
             )),
-            None => Some("it names no module, so --max-size cannot be checked".into()),
+            None => Some("it compiles no module, so --max-size cannot be checked".into()),
         };
         let is_judged = record.status == Status::Ok && record.side != Some(Side::Base);
         if let Some(message) = budgets().filter(|_| is_judged).find_map(excess) {
@@ -69,7 +89,7 @@ pub fn of_files(files: &BTreeSet<PathBuf>, strips: bool) -> Result<Size> {
         (bytes, gzip, brotli) =
             (bytes + binary.len() as u64, gzip + more_gzip, brotli + more_brotli);
     }
-    Ok(Size { bytes, code_bytes: None, gzip_bytes: Some(gzip), brotli_bytes: Some(brotli) })
+    Ok(Size { bytes, gzip_bytes: Some(gzip), brotli_bytes: Some(brotli), ..Size::default() })
 }
 
 /// Brotli takes a second or two for a megabyte, and all cases of a module ask the same.
@@ -88,10 +108,10 @@ fn compressed(bytes: &[u8]) -> Result<(u64, u64)> {
 }
 
 /// The parts that differ in size, from the one that grew most.
-pub fn changes(base: &Prepared, head: &Prepared) -> Result<Vec<SizeChange>> {
+pub fn changes(base: &Arc<Prepared>, head: &Arc<Prepared>) -> Result<Vec<SizeChange>> {
     let mut sizes: BTreeMap<String, [u64; 2]> = BTreeMap::new();
     for (side, prepared) in [base, head].into_iter().enumerate() {
-        for file in prepared.case.code.modules() {
+        for file in files_of(prepared).unwrap_or_default() {
             for (name, bytes) in sizes::parts(&binary(&file)?)? {
                 sizes.entry(name).or_default()[side] += bytes;
             }

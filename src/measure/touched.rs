@@ -1,11 +1,13 @@
 //! Finds the functions that a change has touched, among those that one case executes.
 
+use super::fuel::at_once;
 use crate::inspect::fingerprint::{Fingerprints, Movable};
-use crate::inspect::instrument::{Counter, Detail};
-use crate::prepare::{Placement, Prepared};
+use crate::inspect::instrument::{Counter, Detail, JAVASCRIPT};
+use crate::prepare::Prepared;
 use crate::record::ChangedFunction;
-use crate::session::{Build, Session, compile};
-use crate::worker::protocol::{Counts, Purpose, Timing};
+use crate::session::Session;
+use crate::session::copies::{self, Counted};
+use crate::worker::protocol::{Counts, Timing};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -15,6 +17,8 @@ const USUAL_NS: f64 = 1e8;
 const FAR_ENOUGH: (u64, f64) = (21_000, 1e9);
 const MOST_OPS: u64 = 1 << 21;
 const MOST_NAMED: usize = 20;
+/// All of a script's JavaScript stands as one function, whose fuel is its count.
+const GLUE: &str = "(JavaScript)";
 
 #[derive(Debug, Clone)]
 pub struct Touched {
@@ -36,7 +40,7 @@ struct Executed {
 /// A side's copy that counts, in a worker.
 struct Counting {
     session: Session,
-    counters: Vec<Counter>,
+    modules: Vec<Counted>,
     counted: Timing,
 }
 
@@ -54,29 +58,22 @@ pub fn find([base, head]: [&Arc<Prepared>; 2]) -> Option<Touched> {
             more += std::mem::take(&mut ops);
         }
     }
-    let binaries = on_both(sides.each_ref(), |side| {
-        std::fs::read(side.session.prepared.placed_path(Placement::AsCompiled)).ok()
-    })?;
-    let movable = Movable::in_any(binaries.iter().map(Vec::as_slice)).ok()?;
-    let [(base, base_draws), (head, head_draws)] = on_both([0, 1], |side| {
-        sides[side].executed(&Fingerprints::new(&binaries[side], movable).ok()?)
-    })?;
+    let binaries = sides.iter().flat_map(|side| &side.modules).map(|module| &*module.binary);
+    let movable = Movable::in_any(binaries).ok()?;
+    let [(base, base_draws), (head, head_draws)] =
+        on_both(sides.each_ref(), |side| side.executed(movable))?;
     Some(Touched {
         functions: changes([base, head], ops),
         draws_random_numbers: base_draws || head_draws,
     })
 }
 
-/// Counts do not depend on what else the machine does, so the sides run at once.
 fn on_both<S: Send, T: Send>(
-    [base, head]: [S; 2],
+    sides: [S; 2],
     work: impl Fn(S) -> Option<T> + Sync,
 ) -> Option<[T; 2]> {
-    std::thread::scope(|scope| {
-        let of_head = scope.spawn(|| work(head));
-        let (base, head) = (work(base), of_head.join().ok()?);
-        Some([base?, head?])
-    })
+    let [base, head] = at_once(sides, work);
+    Some([base?, head?])
 }
 
 /// How many more operations to count after `made`. It gets there in steps, as their cost may grow.
@@ -90,14 +87,14 @@ fn next_batch(made: u64, op_ns: f64) -> u64 {
 impl Counting {
     fn start(prepared: &Arc<Prepared>) -> Option<Self> {
         let prepared = &prepared.counter()?;
-        let counters = compile::counting(prepared, Detail::Functions).ok()?;
-        let mut session = Session::loaded(prepared, Purpose::Fuel, Build::Instrumented).ok()?;
+        let start = |modules| Ok((modules, Session::counting(prepared)?));
+        let (modules, mut session) = copies::with(prepared, Detail::Functions, start).ok()?;
         let mut counted = session.call().ok()?.timing;
         // An export's first call may fill tables, and is no part of its time.
         if !prepared.job.drive.is_command() {
             counted.counts = Counts::NONE;
         }
-        Some(Self { session, counters, counted })
+        Some(Self { session, modules, counted })
     }
 
     /// Returns the nanoseconds that it took.
@@ -109,18 +106,30 @@ impl Counting {
     }
 
     /// Also says whether it has drawn random numbers, if only in its set-up.
-    fn executed(&self, code: &Fingerprints) -> Option<(Vec<Executed>, bool)> {
+    fn executed(&self, movable: Movable) -> Option<(Vec<Executed>, bool)> {
         let (mut all, mut draws) = (Vec::new(), false);
         let Timing { counts, total_counts, .. } = &self.counted;
-        for (place, counter) in self.counters.iter().enumerate() {
-            let Counter::FuelOf(function) = *counter else { continue };
-            draws |= *total_counts.0.get(place)? > 0 && code.draws_random_numbers(function);
-            // The counter of its calls comes next.
-            let (fuel, calls) = (*counts.0.get(place)?, *counts.0.get(place + 1)?);
-            if fuel > 0 {
-                let (name, fingerprint) = (code.name(function).into(), code.of(function).ok()?);
-                all.push(Executed { name, fingerprint, calls, fuel });
+        for Counted { binary, counters } in &self.modules {
+            let code = Fingerprints::new(binary, movable).ok()?;
+            for (place, counter) in counters {
+                let Counter::FuelOf(function) = *counter else { continue };
+                draws |= total_counts.at(*place) > 0 && code.draws_random_numbers(function);
+                // The counter of its calls comes next.
+                let (fuel, calls) = (counts.at(*place), counts.at(place + 1));
+                if fuel > 0 {
+                    let (name, fingerprint) = (code.name(function).into(), code.of(function).ok()?);
+                    all.push(Executed { name, fingerprint, calls, fuel });
+                }
             }
+        }
+        if let Some(glue) = &self.session.prepared.glue {
+            let fingerprint = u64::from_str_radix(glue.sha256.get(..16)?, 16).ok()?;
+            all.push(Executed {
+                name: GLUE.into(),
+                fingerprint,
+                calls: 0,
+                fuel: counts.at(JAVASCRIPT),
+            });
         }
         Some((all, draws))
     }

@@ -120,6 +120,9 @@ pub fn prepare(
         sha256: input.sha256.clone(),
         in_place,
         ownership: OnceLock::new(),
+        glue: contents.glue,
+        script_modules: Default::default(),
+        counter: OnceLock::new(),
         payload_bytes: payloads
             .iter()
             .map(|bytes| bytes.len() as u64)
@@ -153,7 +156,9 @@ impl Prepared {
         }
         let on_default =
             || prepare(&self.site, &self.case, default_engine(), &mut Default::default()).ok();
-        self.workload.code.is_sandboxed().then(on_default)?.map(Arc::new)
+        self.counter
+            .get_or_init(|| self.workload.code.is_sandboxed().then(on_default)?.map(Arc::new))
+            .clone()
     }
 
     /// `None` if the engine has no command line, or that cannot run the case.

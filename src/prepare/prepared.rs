@@ -8,10 +8,11 @@ use crate::inspect::Drive;
 use crate::inspect::ownership::Ownership;
 use crate::record::Scope;
 use crate::stop::Stop;
+use crate::suite::script::Glue;
 use crate::suite::{Case, Workload};
 use crate::worker::protocol::Job;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use tempfile::TempDir;
 
 /// What all variants of one command share.
@@ -41,6 +42,10 @@ pub struct Prepared {
     pub job: Job,
     /// Set once a worker has found it out.
     pub ownership: OnceLock<Ownership>,
+    pub glue: Option<Glue>,
+    /// Those that a script has been seen to compile, once it has been run for that.
+    pub script_modules: Mutex<Option<Vec<PathBuf>>>,
+    pub(super) counter: OnceLock<Option<Arc<Prepared>>>,
     pub payload_bytes: Option<u64>,
     pub workspace: Option<Workspace>,
     pub folder: TempDir,

@@ -255,6 +255,15 @@ pub struct Counts {
     pub fuel_per_op: Option<f64>,
     /// The part of it for the bytes and elements of `memory.copy` and its like.
     pub bulk_fuel_per_op: Option<f64>,
+    /// The nodes of a script's syntax trees that are executed, on Node.
+    pub javascript_per_op: Option<f64>,
+    /// Of a script and the JavaScript that it loads, without comments and embedded modules.
+    pub glue_sha256: Option<String>,
+    /// From a script into its modules.
+    pub export_calls_per_op: Option<f64>,
+    /// From the modules into each import that they call.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub import_calls_per_op: BTreeMap<String, f64>,
     /// The operations that `fuel_per_op` is the mean of.
     pub fuel_ops: Option<u64>,
     /// The mean over many more operations of one instance, which shows rare work.
@@ -304,6 +313,11 @@ pub struct Size {
     /// Compressed. A module that wasmbench built goes without its names here.
     pub gzip_bytes: Option<u64>,
     pub brotli_bytes: Option<u64>,
+    /// The JavaScript that a script loads, without the modules that are embedded in it.
+    pub glue_bytes: Option<u64>,
+    /// These are the modules that a script was seen to compile, and not those that its text names.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub found_by_running: bool,
 }
 
 /// A function, a data segment or a section whose size differs between base and head.

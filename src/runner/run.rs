@@ -6,7 +6,8 @@ use crate::analysis::time::CONFIDENCE;
 use crate::analysis::warning::Warning;
 use crate::measure::profile::audit;
 use crate::measure::time::{Budget, against, start, until_precise};
-use crate::measure::{Variant, counts, deadline, fuel};
+use crate::measure::{Variant, counts, deadline, fuel, size};
+use crate::prepare::Prepared;
 use crate::record::{self, Comparison, Metric, Status};
 use crate::session::Build;
 use crate::stats::Estimate;
@@ -28,7 +29,11 @@ pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
     let is_fuel_judged = settings.metrics().contains(&Metric::Fuel);
     for variant in &mut variants {
         let ns_per_op = variant.record.time.as_ref().map_or(f64::INFINITY, |time| time.ns_per_op);
+        let counts_itself = |prepared: &Prepared| {
+            prepared.abilities.counts_fuel && !prepared.abilities.loads_modules_itself
+        };
         let is_cheap = has_time_to_spare
+            && variant.prepared.as_deref().is_some_and(counts_itself)
             && fuel::USUAL_OPS as f64 * ns_per_op < settings.budget_ns().max(1e9) / 5.0;
         if is_fuel_judged {
             variant.attempt(|prepared, record| {
@@ -45,6 +50,7 @@ pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
             variant.record.warning_details.truncate(warnings);
         }
     }
+    size::measure(&mut variants, &[Metric::Size]);
     let notes = audit::after_run(&mut variants, case);
     hold_to_budgets(&mut variants, settings);
     record::Case { comparisons, notes, ..case_record(case, variants) }

@@ -4,7 +4,7 @@ use super::{Build, Session};
 use crate::engine::Compilation;
 use crate::files::link;
 use crate::inspect::fillers;
-use crate::inspect::instrument::{Counter, Detail, Instrumented, instrument};
+use crate::inspect::instrument::Detail;
 
 use crate::prepare::{Compiled, Placement, Prepared};
 use crate::record;
@@ -83,22 +83,10 @@ pub fn with_fillers(
         .map(drop)
 }
 
-/// Compiles the copy that counts, and returns its counters. wasmtime counts for a component.
-pub fn counting(prepared: &Arc<Prepared>, detail: Detail) -> Result<Vec<Counter>, Stop> {
-    let file = prepared.instrumented_path();
-    let write = || -> anyhow::Result<_> {
-        let binary = fs::read(prepared.placed_path(Placement::AsCompiled))?;
-        let copy = match detail {
-            Detail::Total if wasmparser::Parser::is_component(&binary) => {
-                Instrumented { binary, counters: vec![Counter::Fuel] }
-            }
-            _ => instrument(&binary, detail)?,
-        };
-        Ok(fs::write(&file, copy.binary).map(|()| copy.counters)?)
-    };
-    let counters = write().map_err(|error| prepared.error(error))?;
+/// Compiles the copy that counts, which has been written.
+pub(super) fn counting(prepared: &Arc<Prepared>, detail: Detail) -> Result<(), Stop> {
     let recipe = Recipe { purpose: Purpose::Fuel, aligns: false, detail: Some(detail) };
-    recipe.compile(prepared, file, prepared.job.setup.helpers()).map(|_| counters)
+    recipe.compile(prepared, prepared.instrumented_path(), prepared.job.setup.helpers()).map(drop)
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -1,6 +1,7 @@
 //! A live worker of one variant, whose calls are judged as they come back.
 
 pub mod compile;
+pub mod copies;
 mod process;
 mod surroundings;
 
@@ -9,6 +10,7 @@ pub use surroundings::require_room;
 
 use crate::engine::{Compilation, Valgrind};
 use crate::inspect::exchange::Flaw;
+use crate::inspect::instrument::JAVASCRIPT;
 use crate::inspect::ownership::Ownership;
 use crate::judge::{Call, Evidence, describe};
 use crate::limits::Limit;
@@ -17,6 +19,7 @@ use crate::prepare::{self, Placement, Prepared};
 use crate::record::Status;
 use crate::stop::Stop;
 use crate::suite::expectation::Expected;
+use crate::suite::script::Nodes;
 use crate::worker::protocol::{
     self, Ask, Batch, Called, Ending, Fault, Held, Instantiate, Load, Pace, Purpose, Replace,
     Request, Start, Timing, WirePath,
@@ -55,6 +58,8 @@ pub struct Session {
     was_controlled: bool,
     /// For a worker that does not add its events up.
     log: Log,
+    nodes: Nodes,
+    counts_fuel: bool,
 }
 
 /// Which code a worker loads.
@@ -98,6 +103,8 @@ impl Session {
             op_cost: Duration::ZERO,
             was_controlled: false,
             log: Log::default(),
+            nodes: Nodes::default(),
+            counts_fuel: false,
         })
     }
 
@@ -157,8 +164,10 @@ impl Session {
         if purpose == Purpose::Fuel {
             // Copying its own name costs a guest fuel, which must not depend on the file's name.
             job.guest.args[0] = "module.wasm".into();
+            job.setup.use_copies(&copies::known(prepared));
         }
         let mut session = Self::spawn(prepared, wrapper)?;
+        session.counts_fuel = purpose == Purpose::Fuel;
         let is_under_valgrind = matches!(purpose, Purpose::Cachegrind | Purpose::Massif);
         session.slowdown = if is_under_valgrind { VALGRIND_SLOWDOWN } else { 1 };
         session.compiles_on_load = match prepared.abilities.compilation {
@@ -261,6 +270,25 @@ impl Session {
     fn note(&mut self, timing: &mut Timing, ops: u64) -> Result<(), Stop> {
         self.was_controlled |= timing.was_controlled;
         self.op_cost = Duration::from_nanos(timing.total_ns / ops + 1);
+        if !timing.new_modules.is_empty() {
+            copies::note(&self.prepared, &timing.new_modules)
+                .map_err(|error| self.prepared.error(error))?;
+            if self.counts_fuel {
+                return Err(self
+                    .prepared
+                    .error(anyhow::anyhow!("it compiled a module that is not counted")));
+            }
+        }
+        for (address, start, end, times) in timing.coverage.drain(..) {
+            let nodes = self.nodes.between(&address, start, end) as i64;
+            // The sum is never negative, though some of its terms are.
+            timing
+                .counts
+                .0
+                .get_mut(JAVASCRIPT)
+                .into_iter()
+                .for_each(|sum| *sum = sum.wrapping_add_signed(times * nodes));
+        }
         if !timing.events.is_empty() {
             timing.events.drain(..).for_each(|(ns, event)| self.log.add(ns, event));
             timing.tally = Some(

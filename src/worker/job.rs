@@ -39,6 +39,8 @@ pub enum Purpose {
     Memory,
     /// Count fuel, with clocks, random numbers and floats made deterministic.
     Fuel,
+    /// Note the modules that a script compiles.
+    Modules,
     /// Let an hour pass between any two readings of the guest's clock.
     FastClock,
     /// Collect the guest's counters, spans and throughput.
@@ -144,6 +146,13 @@ pub struct Script {
     pub exports: Vec<String>,
     /// What is at fault if it cannot be imported.
     pub obstacle: Option<Fault>,
+    /// Each module that it is known to compile, and the copy to compile in its place.
+    pub copies: Vec<[WirePath; 2]>,
+}
+
+/// Where the counting copy of a script's module lies.
+pub fn copy_path(module: &Path) -> PathBuf {
+    module.with_extension("counting.wasm")
 }
 
 impl Setup {
@@ -154,6 +163,14 @@ impl Setup {
         };
         let all = driven.supplier.iter().chain(&driven.preloads).chain([&driven.driver]);
         all.map(WirePath::path).collect()
+    }
+
+    pub fn use_copies(&mut self, modules: &[PathBuf]) {
+        if let Self::JavaScript { code: JavaScriptCode::Script(script), .. } = self {
+            let both =
+                |module: &PathBuf| [module, &copy_path(module)].map(|file| WirePath::new(file));
+            script.copies = modules.iter().map(both).collect();
+        }
     }
 
     /// Has the worker load what was compiled from `module`, if it is one that can.

@@ -95,6 +95,8 @@ requests! {
     Replace { module: WirePath } -> ();
     /// Seed the random numbers of later instances with this, while fuel is counted.
     Seed { seed: u64 } -> ();
+    /// Count the JavaScript too, of a script that is yet to be loaded.
+    CountJavaScript {} -> ();
     /// Keep the instance alive, whatever is loaded or called next.
     KeepInstance {} -> ();
     /// Say where the instance's parts lie.

@@ -15,7 +15,11 @@ impl Counts {
     pub const NONE: Self = Self(Vec::new());
 
     pub fn fuel(&self) -> u64 {
-        self.0.get(FUEL).copied().unwrap_or(0)
+        self.at(FUEL)
+    }
+
+    pub fn at(&self, place: usize) -> u64 {
+        self.0.get(place).copied().unwrap_or(0)
     }
 
     pub fn add(&mut self, more: &Self) {
@@ -49,6 +53,11 @@ pub struct Timing {
     pub counts: Counts,
     /// All that was counted since the last timing, also outside the timed spans.
     pub total_counts: Counts,
+    /// In base64, those that a script has compiled and that it had no counting copy of.
+    pub new_modules: Vec<String>,
+    /// A script's address and a range of its text, with how much more often that ran than the text
+    /// around it.
+    pub coverage: Vec<(String, u32, u32, i64)>,
     /// The guest has used the timer, now or before, so its calls cannot share a span.
     pub was_controlled: bool,
     /// Other threads did some of the work.

@@ -16,7 +16,7 @@ use crate::inspect::host_calls::HostCall;
 use crate::inspect::{Drive, toolchain};
 use crate::record::{Phase, SCRIPT_TWIN_SUFFIX};
 use crate::suite::Case;
-use crate::suite::script::{Loads, Outline, Platform};
+use crate::suite::script::{Glue, Loads, Outline, Platform};
 use crate::worker::protocol::{Fault, JavaScriptCode, Launch, Script, Setup, WasmKind, WirePath};
 use crate::{files, text};
 use anyhow::{Result, anyhow};
@@ -155,6 +155,7 @@ impl JavaScript {
             path: WirePath::new(&path),
             exports: Outline::of(&path, &text).exports.into_keys().collect(),
             obstacle: loads.unresolved.as_ref().filter(|_| self.runtime.is_browser()).map(obstacle),
+            copies: Vec::new(),
         };
         let declared = |(word, call)| text.contains(word).then_some(call);
         let abilities = Abilities {
@@ -163,6 +164,8 @@ impl JavaScript {
             must_settle: true,
             can_exit_worker: !self.runtime.is_browser(),
             loads_modules_itself: true,
+            counts_fuel: self.twin_of().is_none(),
+            counts_javascript: self.runtime.is_node(),
             unsupported_advice: (!self.runtime.is_browser())
                 .then_some("If it is meant for a browser, pass --engine chromium"),
             reports: [("bytes", HostCall::Bytes), ("items", HostCall::Items)]
@@ -171,13 +174,14 @@ impl JavaScript {
                 .collect(),
             ..self.runtime.abilities()
         };
-        let folders = loads.packages().into_iter().chain([staging.case.suite_folder()]);
+        let folders =
+            loads.packages().into_iter().chain([staging.case.suite_folder(), staging.folder]);
         let readable = folders.map(Path::to_owned).chain(loads.files.iter().cloned()).collect();
         let setup = Setup::JavaScript {
             launch: self.runtime.launch(staging, readable)?,
             code: JavaScriptCode::Script(script),
         };
-        Ok(Staged { setup, abilities, contents: contents_of(&loads)? })
+        Ok(Staged { setup, abilities, contents: contents_of(&loads, &path)? })
     }
 }
 
@@ -196,7 +200,7 @@ fn obstacle((specifier, importer): &(String, PathBuf)) -> Fault {
     }
 }
 
-fn contents_of(loads: &Loads) -> Result<Contents> {
+fn contents_of(loads: &Loads, script: &Path) -> Result<Contents> {
     let hash = |file: &PathBuf| text::sha256(std::fs::File::open(file)?);
     let hashes = loads.files.iter().map(hash).collect::<Result<String, _>>()?;
     let modules =
@@ -205,7 +209,8 @@ fn contents_of(loads: &Loads) -> Result<Contents> {
     Ok(Contents {
         sha256: Some(text::sha256(hashes.as_bytes())?),
         loaded_in_place: loads.modules().cloned().collect(),
-        size_bytes: largest.map(|_| modules.iter().map(|module| module.len() as u64).sum()),
+        glue: Some(Glue::of(loads, script)),
+
         built_by: largest.and_then(|module| toolchain::of_module(module)),
         ..Contents::default()
     })
@@ -229,9 +234,9 @@ impl Engine for JavaScript {
 
     fn measures(&self) -> &'static str {
         match self.runtime.description.kind {
-            Kind::Program { is_v8: true, .. } => "time, memory, phases, profile",
-            Kind::Program { .. } => "time, memory, phases",
-            Kind::Browser(_) => "time, linear memory, phases",
+            Kind::Program { is_v8: true, .. } => "time, memory, phases, fuel, profile",
+            Kind::Program { .. } => "time, memory, phases, fuel",
+            Kind::Browser(_) => "time, linear memory, phases, fuel",
         }
     }
 

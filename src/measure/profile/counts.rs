@@ -6,8 +6,9 @@ use crate::inspect::census::{self, Classes};
 use crate::inspect::instrument::{Counter, Detail};
 use crate::inspect::native::Image;
 use crate::measure::fuel;
-use crate::prepare::{Placement, Prepared};
+use crate::prepare::Prepared;
 use crate::record::{self, Class};
+use crate::session::copies::{self, Counted};
 use crate::session::{Build, Session, compile};
 use crate::stop::Stop;
 use crate::worker::protocol::{LayOut, Purpose};
@@ -18,7 +19,7 @@ use std::sync::Arc;
 /// A variant's functions by name, while they are being filled in.
 pub type Functions = BTreeMap<String, record::Function>;
 
-/// Runs nothing.
+/// Runs nothing but a script, to find its modules.
 pub fn in_code(prepared: &Arc<Prepared>, record: &mut record::Variant) -> Result<Functions, Stop> {
     let mut functions = Functions::new();
     let mut compiled: Vec<(String, u64)> = Vec::new();
@@ -37,9 +38,12 @@ pub fn in_code(prepared: &Arc<Prepared>, record: &mut record::Variant) -> Result
     for (name, bytes) in compiled {
         *functions.entry(name).or_default().code_bytes.get_or_insert(0) += bytes;
     }
-    // A twin or a script has no module.
-    let Some(Ok(binary)) = prepared.module.as_ref().map(fs::read) else { return Ok(functions) };
-    for own in census::functions(&binary).map_err(|error| prepared.error(error))?.iter().flatten() {
+    let read = |file| fs::read(file).map_err(|error| prepared.error(error));
+    let binaries =
+        copies::modules(prepared)?.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
+    let modules =
+        binaries.iter().map(|binary| census::functions(binary)).collect::<Result<Vec<_>, _>>();
+    for own in modules.map_err(|error| prepared.error(error))?.iter().flatten().flatten() {
         let Some(body) = &own.body else { continue };
         let function = functions.entry(own.name.clone()).or_default();
         *function.size_bytes.get_or_insert(0) += body.range().len() as u64;
@@ -56,39 +60,40 @@ pub fn executed(
     prepared: &Arc<Prepared>,
     functions: &mut Functions,
 ) -> Result<BTreeMap<String, f64>, Stop> {
-    let failed = |error: anyhow::Error| prepared.error(error);
-    let binary = fs::read(prepared.placed_path(Placement::AsCompiled))
-        .map_err(|error| prepared.error(error))?;
-    let all = census::functions(&binary).map_err(failed)?.into_iter().next().unwrap_or_default();
-    let counters = compile::counting(prepared, Detail::Runs(&(0..all.len()).collect()))?;
-    // Counting each run makes the code several times as slow.
-    let (counts, ops) = fuel::first_operations(prepared, |fuel| fuel::affordable_ops(10 * fuel))?;
+    // Counting each run makes the code several times as slow, and takes a counter for each.
+    let count = |modules| {
+        Ok((modules, fuel::first_operations(prepared, |fuel| fuel::affordable_ops(10 * fuel))?))
+    };
+    let (modules, (counts, _)) = copies::with(prepared, Detail::Functions, count)?;
+    let counters = modules.iter().flat_map(|module: &Counted| &module.counters);
+    let executed = counters.filter_map(|(place, counter)| match counter {
+        Counter::FuelOf(function) if counts.at(*place) > 0 => Some(*function),
+        _ => None,
+    });
+    let (modules, (counts, ops)) =
+        copies::with(prepared, Detail::Runs(&executed.collect()), count)?;
 
-    let mut totals: BTreeMap<&str, (f64, [f64; size_of::<Classes>() / 8])> = BTreeMap::new();
-    let mut host_calls = BTreeMap::new();
-    for (counter, count) in counters.iter().zip(counts.0).filter(|(_, count)| *count > 0) {
-        let times = count as f64 / ops as f64;
-        match counter {
-            Counter::CallsOf(function) => {
-                totals.entry(&all[*function].name).or_default().0 += times
-            }
-            Counter::Run(run) => {
-                let classes = &mut totals.entry(&all[run.function].name).or_default().1;
-                classes
-                    .iter_mut()
-                    .zip(run.classes)
-                    .for_each(|(total, count)| *total += times * count as f64);
-                let is_users =
-                    |name: &String| !name.starts_with("wasmbench.") && !name.starts_with("bench.");
-                let import = run
-                    .callee
-                    .map(|index| &all[index])
-                    .filter(|callee| callee.body.is_none() && is_users(&callee.name));
-                if let Some(import) = import {
-                    *host_calls.entry(import.name.clone()).or_default() += times;
+    let per_op = |place| counts.at(place) as f64 / ops as f64;
+    let mut totals: BTreeMap<String, (f64, [f64; size_of::<Classes>() / 8])> = BTreeMap::new();
+    for Counted { binary, counters } in &modules {
+        let all = census::functions(binary)
+            .map_err(|error| prepared.error(error))?
+            .pop()
+            .unwrap_or_default();
+        for (place, counter) in counters.iter().filter(|(place, _)| counts.at(*place) > 0) {
+            match counter {
+                Counter::CallsOf(function) => {
+                    totals.entry(all[*function].name.clone()).or_default().0 += per_op(*place)
                 }
+                Counter::Run(run) => {
+                    let classes = &mut totals.entry(all[run.function].name.clone()).or_default().1;
+                    classes
+                        .iter_mut()
+                        .zip(run.classes)
+                        .for_each(|(total, count)| *total += per_op(*place) * count as f64);
+                }
+                _ => {}
             }
-            _ => {}
         }
     }
     for (name, function) in
@@ -99,5 +104,5 @@ pub fn executed(
         function.executed_per_op =
             counted.map(|(_, classes)| census::by_class(*classes)).unwrap_or_default();
     }
-    Ok(host_calls)
+    Ok(fuel::import_calls(&modules, per_op))
 }

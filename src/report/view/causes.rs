@@ -54,8 +54,8 @@ fn describe(function: &ChangedFunction) -> String {
     let [base, head] = function.fuel_per_op;
     let [base_calls, head_calls] = function.calls_per_op.map(units::amount);
     let how = match function.has_other_code {
-        _ if base == 0.0 => "new".into(),
-        _ if head == 0.0 => "no longer executed".into(),
+        _ if base == 0.0 && head > 0.0 => "new".into(),
+        _ if head == 0.0 && base > 0.0 => "no longer executed".into(),
         true => "other code".into(),
         false if base_calls != head_calls => format!("from {base_calls} calls to {head_calls}"),
         false => "the same code".to_owned(),

@@ -34,7 +34,14 @@ pub fn lines(variant: &Variant) -> Vec<Line> {
         variant.time.iter().flat_map(time).chain(variant.memory.iter().flat_map(memory)).collect();
     lines.extend(variant.counts.iter().flat_map(counts));
     lines.extend(variant.size.iter().map(|size| {
-        ("size", sizes(&[("file", Some(size.bytes)), ("compiled code", size.code_bytes)]))
+        (
+            "size",
+            sizes(&[
+                ("file", Some(size.bytes)),
+                ("JavaScript", size.glue_bytes),
+                ("compiled code", size.code_bytes),
+            ]),
+        )
     }));
     lines.extend(variant.built_by.clone().map(|built_by| ("built by", built_by)));
     lines.extend(variant.engine_flags.clone().map(|flags| ("flags", flags)));
@@ -61,7 +68,24 @@ fn counts(counts: &Counts) -> Vec<Line> {
         let (path, calls) = (span.path.join(" > "), units::exact(span.calls_per_op));
         ("span", format!("{path}: {calls} per operation, {}", durations(&times)))
     });
-    fuel.into_iter().chain(long_run).chain(heap).chain(counters).chain(spans).collect()
+    let glue = [
+        ("glue", counts.javascript_per_op, "nodes of JavaScript"),
+        ("calls", counts.export_calls_per_op, "into wasm"),
+    ];
+    let glue = glue.into_iter().filter_map(|(label, count, what)| {
+        Some((label, format!("{} {what} per operation", units::exact(count?))))
+    });
+    let imports = counts.import_calls_per_op.iter().map(|(name, calls)| {
+        ("calls", format!("{} of {name} per operation", units::exact(*calls)))
+    });
+    fuel.into_iter()
+        .chain(long_run)
+        .chain(glue)
+        .chain(imports)
+        .chain(heap)
+        .chain(counters)
+        .chain(spans)
+        .collect()
 }
 
 fn durations(figures: &[(&str, Option<f64>)]) -> String {

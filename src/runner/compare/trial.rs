@@ -191,14 +191,10 @@ impl Trial {
         if self.are_identical {
             return;
         }
-        // Fuel does not depend on what else the machine does.
-        std::thread::scope(|scope| {
-            for side in &mut self.variants {
-                let least_ops = iterations.unwrap_or(0);
-                scope.spawn(move || {
-                    side.attempt(|own, record| fuel::count_long_run(own, record, least_ops))
-                });
-            }
+        fuel::at_once(self.variants.each_mut(), |side| {
+            side.attempt(|prepared, record| {
+                fuel::count_long_run(prepared, record, iterations.unwrap_or(0))
+            })
         });
     }
 
@@ -268,7 +264,7 @@ impl Trial {
                 (_, None) => pairing.unpaired(self.confidence),
             };
             let missing = || match metric.is_file_size() {
-                true => pairing.unjudged("it names no .wasm file, so it has no size"),
+                true => pairing.unjudged("it compiles no module, so it has no size"),
                 false => {
                     pairing.unjudged(&format!("{} is not measured on this engine", metric.name()))
                 }
@@ -280,7 +276,7 @@ impl Trial {
     }
 
     fn with_advice(&self, comparison: Comparison) -> Comparison {
-        if comparison.verdict != Some(Verdict::Inconclusive) {
+        if comparison.verdict != Some(Verdict::Inconclusive) || comparison.message.is_some() {
             return comparison;
         }
         let spent_ns = match &self.timing {

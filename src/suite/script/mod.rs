@@ -1,9 +1,11 @@
 //! Scripts: `NAME.wasmbench.mjs`, whose `bench_*` exports are cases.
 
+mod glue;
 mod loads;
 mod resolve;
 mod syntax;
 
+pub use glue::{Glue, Nodes};
 pub use loads::Loads;
 pub use resolve::Platform;
 pub use syntax::{ImportKind, Outline};

@@ -5,7 +5,7 @@ use oxc_ast::AstKind;
 use oxc_ast::ast::{Argument, Expression, ObjectExpression};
 use oxc_ast_visit::Visit;
 use oxc_parser::{ParseOptions, Parser};
-use oxc_span::{SourceType, Span};
+use oxc_span::{GetSpan, SourceType, Span};
 use oxc_syntax::module_record::ExportExportName;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -27,6 +27,9 @@ pub struct Outline {
     pub commonjs_exports: BTreeSet<String>,
     /// The strings, and ends of templates, that are short enough to name a file.
     pub strings: BTreeSet<String>,
+    /// Where each node of its syntax tree starts.
+    pub node_starts: Vec<u32>,
+    pub comments: Vec<Range<usize>>,
     /// By the name of the variable.
     sizes: BTreeMap<String, Vec<u64>>,
 }
@@ -75,6 +78,10 @@ impl Outline {
             )
         });
         outline.visit_program(&parsed.program);
+        let comments = parsed.program.comments.iter();
+        outline.comments = comments
+            .map(|comment| comment.span.start as usize..comment.span.end as usize)
+            .collect();
         for (specifier, requests) in &record.requested_modules {
             for request in requests.iter().filter(|request| !request.is_type) {
                 outline.add_import(specifier, request.span, ImportKind::Static);
@@ -108,6 +115,7 @@ impl Outline {
 
 impl<'a> Visit<'a> for Outline {
     fn enter_node(&mut self, node: AstKind<'a>) {
+        self.node_starts.push(node.span().start);
         match node {
             AstKind::StringLiteral(literal) => self.add_string(&literal.value),
             AstKind::TemplateElement(part) if part.tail => self.add_string(&part.value.raw),

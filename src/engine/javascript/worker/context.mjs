@@ -10,7 +10,7 @@
  *
  * @typedef {object} Job As in worker/job.rs, with the fields of all its kinds in one.
  * @property {{code: {wasm?: {module: string, kind: {core: Driven}},
- *   script?: {path: string, exports: string[], obstacle: ?object}}}} setup
+ *   script?: {path: string, exports: string[], obstacle: ?object, copies: string[][]}}}} setup
  * @property {{drive: string, span?: boolean, name: string, results: string[], key_to_find: ?WasmNumber,
  *   exchange: ?object, size: ?number, sizes: number[]}} drive
  * @property {string} returned
@@ -28,6 +28,11 @@
  * @property {() => void} start To be called once the instance is there.
  * @property {() => void} close
  *
+ * @typedef {object} Coverage Each call covers the JavaScript that has run since the one before.
+ * @property {() => void} discard
+ * @property {() => void} keep
+ * @property {() => any[][]} take All that was kept, as in worker/timing.rs.
+ *
  * @typedef {object} Host
  * @property {(path: string) => Promise<Uint8Array<ArrayBuffer>>} read
  * @property {(path: string) => string} urlOf
@@ -37,6 +42,8 @@
  * @property {() => {waited: number, sleeps: number}} [scheduling] Of this thread.
  * @property {() => void} [collectGarbage]
  * @property {() => number} [heapBytes]
+ * @property {(name: string) => any} [builtIn] One of Node's own modules.
+ * @property {() => Promise<Coverage>} [coverage]
  * @property {<T>(intervalNs: number, work: () => Promise<T>) => Promise<[T, Frame[][]]>} [sample]
  */
 

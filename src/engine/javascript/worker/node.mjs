@@ -20,9 +20,9 @@ const files = job.setup.code.script ? undefined : await import("./node-files.mjs
 // Once used, Node's own lazy loading belongs to the memory baseline.
 new WASI({ version: "preview1" });
 new WebAssembly.Instance(new WebAssembly.Module(Buffer.from("\0asm\x01\0\0\0")));
-if (job.setup.code.script && job.purpose === "memory") await loadFetch();
+if (job.setup.code.script && ["memory", "modules", "fuel"].includes(job.purpose)) await loadFetch();
 
-/** Node's `fetch` compiles a module in the background, which takes some 20 MB until it is done. */
+/** Node's `fetch` compiles a module, which is not the script's, and takes some 20 MB until it is done. */
 async function loadFetch() {
   const { compile } = WebAssembly;
   /** @type {Promise<WebAssembly.Module>[]} */
@@ -54,5 +54,6 @@ export const abilities = {
     const { heapUsed, arrayBuffers } = process.memoryUsage();
     return heapUsed + arrayBuffers;
   },
+  coverage: async () => (await import("./node-coverage.mjs")).coverage,
   sample: job.purpose === "samples" ? (await import("./node-profiler.mjs")).sample : undefined,
 };

@@ -73,6 +73,7 @@ const host = {
   wasi: () => {
     throw new Error("the runtime's own file supplies this");
   },
+  builtIn: (name) => createRequire(import.meta.url)(`node:${name}`),
   cpuNs() {
     const { user, system } = process.cpuUsage();
     return (user + system) * 1000;

@@ -13,6 +13,7 @@
  * @property {() => Promise<{ending: Ending, timing: Timing, phase_ns?: Record<string, number>}>} call
  * @property {(batch: Batch) => Promise<Timing>} batch
  * @property {() => WebAssembly.Memory[]} memories
+ * @property {() => Promise<void>} [countJavaScript]
  * @property {(request: string) => Promise<Timing>} [phase]
  */
 

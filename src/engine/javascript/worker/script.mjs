@@ -5,8 +5,8 @@ import { host, job } from "./context.mjs";
 import { report } from "./events.mjs";
 import { Fault, guestFrames } from "./protocol.mjs";
 import { asNumber, publish, ruleAfter } from "./results.mjs";
-import { begin, end, openMeter } from "./timer.mjs";
-import { liveMemories, phaseNs, watchWebAssembly } from "./watch.mjs";
+import { begin, end, openMeter, watchTimer } from "./timer.mjs";
+import { liveMemories, phaseNs, uncached, watchWebAssembly } from "./watch.mjs";
 
 /** @typedef {import("../../../../guest/js/wasmbench.js").Case<any, any>} Case */
 
@@ -28,10 +28,13 @@ let needsCallByCall = true;
 /** Keeps the compiler from dropping a result that nothing checks. @type {any} */
 export let latest;
 
-watchWebAssembly(job.purpose === "phases");
-if (job.purpose === "memory") {
+const counting = ["modules", "fuel"].includes(job.purpose) ? await import("./counting.mjs") : undefined;
+watchWebAssembly(counting?.changes ?? (job.purpose === "phases" ? { source: uncached } : {}));
+if (counting) watchTimer(counting.watcher);
+if (job.purpose === "fuel") await import("./steady.mjs");
+if (["memory", "fuel"].includes(job.purpose)) {
   // wasm-bindgen frees a forgotten object only when a collection happens to be followed by an idle
-  // moment. A busy program has none, so the leak must show.
+  // moment. A busy program has none, so the leak must show, and a count must not depend on that.
   FinalizationRegistry.prototype.register = () => {};
 }
 
@@ -125,5 +128,6 @@ export const program = {
     const timing = finish(calls);
     return { ...timing, floor_ns: timing.floor_ns + calls * LOOP_FLOOR_NS };
   },
+  countJavaScript: counting?.countJavaScript,
   memories: liveMemories,
 };

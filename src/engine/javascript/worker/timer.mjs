@@ -4,10 +4,15 @@ import { host } from "./context.mjs";
 import { report, takeEvents, wanted } from "./events.mjs";
 import { Fault } from "./protocol.mjs";
 
-/** @typedef {import("./protocol.mjs").Timing} Timing */
+/**
+ * @typedef {import("./protocol.mjs").Timing} Timing
+ * @typedef {{start(): void, stop(): void, take(): object}} Watcher What it takes is added to a timing.
+ */
 
 const CLOCK_FLOOR_NS = 100;
-const wallNs = () => performance.now() * 1e6;
+/** While fuel is counted, the script gets another clock. */
+const nowMs = performance.now.bind(performance);
+const wallNs = () => nowMs() * 1e6;
 /** A browser has no CPU clock. */
 const cpuNs = host.cpuNs ?? (() => NaN);
 
@@ -29,6 +34,14 @@ const timer = {
   misuse: "",
 };
 
+/** @type {Watcher | undefined} */
+let watcher;
+
+/** @param {Watcher} given */
+export function watchTimer(given) {
+  watcher = given;
+}
+
 /** @param {string} name Of a tick, as in worker/tick.rs. */
 function tick(name) {
   if (wanted) reportTick(name);
@@ -37,6 +50,7 @@ const reportTick = (/** @type {string} */ Tick) => report(() => ({ Tick }));
 
 export function start(name = "Started") {
   timer.isRunning = true;
+  watcher?.start();
   timer.sinceCpu = cpuNs();
   tick(name);
   timer.sinceWall = wallNs();
@@ -51,6 +65,7 @@ export function stop() {
   timer.callRunning += wall > cpu + 2000 ? cpu : wall;
   timer.callWall += wall;
   timer.stretches += 1;
+  watcher?.stop();
   timer.isRunning = false;
 }
 
@@ -121,6 +136,7 @@ export function openMeter(keepEach) {
       singles: timer.singles?.map(withoutWaiting) ?? [],
       was_controlled: timer.wasControlled,
       events: takeEvents(),
+      ...watcher?.take(),
     };
   };
 }

@@ -6,12 +6,20 @@ export const phaseNs = { compile: 0, instantiate: 0 };
 
 export const liveMemories = () => memories.flatMap((memory) => memory.deref() ?? []);
 
+/**
+ * @typedef {object} Changes What an engine gets in place of what the script has passed.
+ * @property {(source: BufferSource) => BufferSource} [source]
+ * @property {(module: WebAssembly.Module, imports: any) => any} [imports]
+ */
+
+/** @param {BufferSource} source */
+export const bytesOf = (source) =>
+  ArrayBuffer.isView(source) ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength) : new Uint8Array(source);
+
 /** Engines reuse the code of bytes that they have seen, so each copy ends in a random section.
  * @param {BufferSource} source @returns {Uint8Array<ArrayBuffer>} */
 export function uncached(source) {
-  const bytes = ArrayBuffer.isView(source)
-    ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength)
-    : new Uint8Array(source);
+  const bytes = bytesOf(source);
   const section = [0, 9, 0, ...crypto.getRandomValues(new Uint8Array(8))];
   const copy = new Uint8Array(bytes.length + section.length);
   copy.set(bytes);
@@ -28,10 +36,9 @@ function noteMemories(made) {
   return made;
 }
 
-/** @param {boolean} isForPhases */
-export function watchWebAssembly(isForPhases) {
+/** @param {Changes} changes */
+export function watchWebAssembly({ source: fresh = (bytes) => bytes, imports: linked = (_, imports) => imports }) {
   const { Instance, Memory, Module, compile, instantiate } = WebAssembly;
-  const fresh = isForPhases ? uncached : (/** @type {BufferSource} */ bytes) => bytes;
   /** @param {"compile" | "instantiate"} phase @param {(...args: any[]) => any} work @param {any[]} args */
   function timed(phase, work, args) {
     const started = performance.now();
@@ -50,10 +57,10 @@ export function watchWebAssembly(isForPhases) {
   const ours = {
     Memory: constructor(Memory, (make, args) => noteMemories(make(...args))),
     Module: constructor(Module, (make, [bytes, ...rest]) => timed("compile", make, [fresh(bytes), ...rest])),
-    Instance: constructor(Instance, (make, args) => timed("instantiate", make, args)),
+    Instance: constructor(Instance, (make, [module, imports]) => timed("instantiate", make, [module, linked(module, imports)])),
     compile: async (/** @type {any[]} */ ...[bytes, ...rest]) => timed("compile", compile, [fresh(bytes), ...rest]),
     async instantiate(/** @type {any[]} */ ...[source, imports, ...rest]) {
-      if (source instanceof Module) return timed("instantiate", instantiate, [source, imports]);
+      if (source instanceof Module) return timed("instantiate", instantiate, [source, linked(source, imports)]);
       const module = await ours.compile(source, ...rest);
       return { module, instance: await ours.instantiate(module, imports) };
     },

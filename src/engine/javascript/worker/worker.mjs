@@ -44,6 +44,9 @@ async function perform(request) {
       const [timing, stacks] = await host.sample(samplingIntervalNs, () => program.batch(request));
       return { ...timing, stacks: stacks.map((frames) => frames.map((frame) => ({ Named: frame }))) };
     }
+    case "count_java_script":
+      await program.countJavaScript?.();
+      return null;
     case "sample_every":
       samplingIntervalNs = request.interval_ns;
       return null;

@@ -1,0 +1,91 @@
+//! The JavaScript around a script's modules: how large it is, and how much of it ran.
+
+use super::{Loads, Outline};
+use crate::files::{self, has_extension, is_javascript};
+use crate::text;
+use regex::Regex;
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::LazyLock;
+use url::Url;
+
+/// A module in base64.
+static EMBEDDED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("AGFzbQ[A-Za-z0-9+/=]+").expect("it is valid"));
+
+/// Both figures leave out the modules that are embedded in it.
+#[derive(Debug, Clone)]
+pub struct Glue {
+    /// Without the script itself.
+    pub bytes: u64,
+    /// With the script and the data that it names, and without comments and white space.
+    pub sha256: String,
+}
+
+impl Glue {
+    pub fn of(loads: &Loads, script: &Path) -> Self {
+        let (mut bytes, mut hashes) = (0, Vec::new());
+        for file in loads.files.iter().filter(|file| !has_extension(file, &["wasm"])) {
+            let mut contents = files::read_file(file).unwrap_or_default();
+            if is_javascript(file) {
+                let text = EMBEDDED.replace_all(&text::decode(&contents), "").replace("\r\n", "\n");
+                bytes += if file == script { 0 } else { text.len() as u64 };
+                contents = bare_code(file, &text).into();
+            }
+            hashes.extend(text::sha256(&*contents));
+        }
+        // Each side has its files in another place.
+        hashes.sort_unstable();
+        Self { bytes, sha256: text::sha256(hashes.concat().as_bytes()).unwrap_or_default() }
+    }
+}
+
+fn bare_code(file: &Path, text: &str) -> String {
+    let comments = Outline::of(file, text).comments;
+    let starts = [0].into_iter().chain(comments.iter().map(|comment| comment.end));
+    let ends = comments.iter().map(|comment| comment.start).chain([text.len()]);
+    starts.zip(ends).flat_map(|(start, end)| text[start..end].split_whitespace()).collect()
+}
+
+/// Where the nodes of each file's syntax tree start, in UTF-16, by the file's address. They are the
+/// unit of a count of JavaScript, which comments, names and minifying then leave as it is.
+#[derive(Default)]
+pub struct Nodes(HashMap<String, Vec<u32>>);
+
+impl Nodes {
+    pub fn between(&mut self, address: &str, start: u32, end: u32) -> usize {
+        let starts = self.0.entry(address.to_owned()).or_insert_with(|| {
+            let file = Url::parse(address)
+                .ok()
+                .and_then(|url| url.to_file_path().ok())
+                .unwrap_or(address.into());
+            node_starts(&file, &files::read_text(&file).unwrap_or_default())
+        });
+        let before = |offset: u32| starts.partition_point(|node| *node < offset);
+        before(end).saturating_sub(before(start))
+    }
+}
+
+fn node_starts(file: &Path, text: &str) -> Vec<u32> {
+    let mut starts = Outline::of(file, text).node_starts;
+    starts.sort_unstable();
+    let (mut bytes, mut units) = (0, 0);
+    for start in &mut starts {
+        units += text[bytes..*start as usize].encode_utf16().count() as u32;
+        bytes = std::mem::replace(start, units) as usize;
+    }
+    starts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comments_and_layout_are_no_code_and_offsets_are_those_of_javascript() {
+        let bare = |text| bare_code("a.mjs".as_ref(), text);
+        assert_eq!(bare("/* v1 */ f( a ) // é\n;"), bare("f(a);"));
+        assert_ne!(bare("f('/* a */')"), bare("f('/* b */')"));
+        assert_eq!(node_starts("a.mjs".as_ref(), "f('é😀', b)").last(), Some(&9));
+    }
+}
