@@ -10,6 +10,7 @@ pub mod outcome;
 pub mod ranking;
 pub mod ratio;
 pub mod sides;
+pub mod snapshot;
 pub mod stored;
 pub mod time;
 pub mod tuning;

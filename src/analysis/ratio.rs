@@ -153,7 +153,10 @@ impl Pairing<'_> {
             return Some(self.with_glue(Comparison { costs, message, ..judged }, counts));
         }
         // Growth from nothing has no ratio, so nothing counts as one unit.
-        let exact = Estimate::exact(subject.max(1.0) / baseline.max(1.0));
+        let exact = match self.metric.unit() {
+            Unit::Count => Fuels(baseline, subject).ratio(),
+            _ => Estimate::exact(subject.max(1.0) / baseline.max(1.0)),
+        };
         let rounds = |variant: &record::Variant| match (self.metric, &variant.time, &variant.memory)
         {
             (Metric::Time, Some(time), _) => time.round_figures(),

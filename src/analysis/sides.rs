@@ -67,13 +67,14 @@ pub fn changed_result(base: &Variant, head: &Variant) -> Option<String> {
     ))
 }
 
+/// What built it, without the paths, since each side has its files in another place.
+pub fn toolchain(variant: &Variant) -> Option<String> {
+    let words = variant.built_by.as_ref()?.split(' ').filter(|word| !word.contains('/'));
+    Some(words.collect::<Vec<_>>().join(" "))
+}
+
 /// What else than the code differs between two variants of one engine.
 pub fn other_differences(base: &Variant, head: &Variant) -> Vec<Warning> {
-    // Each side has its files in another place.
-    let toolchain = |own: &Variant| {
-        let words = own.built_by.as_ref()?.split(' ').filter(|word| !word.contains('/'));
-        Some(words.collect::<Vec<_>>().join(" "))
-    };
     let built = toolchain(base).zip(toolchain(head)).filter(|(base, head)| base != head);
     let amounts = |own: &Variant| {
         own.counts.as_ref().map_or([None; 2], |own| [own.bytes_per_op, own.items_per_op])

@@ -68,3 +68,9 @@ fn read(mut file: File) -> std::io::Result<String> {
     file.take(crate::limits::Limit::Output.get()).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
+
+pub fn cargo_home() -> Option<std::path::PathBuf> {
+    std::env::var_os("CARGO_HOME")
+        .map(Into::into)
+        .or(std::env::home_dir().map(|home| home.join(".cargo")))
+}

@@ -5,16 +5,14 @@ use super::args::Shared;
 use super::project::{self, Project};
 use super::recorder::Recorder;
 use super::{Outcome, console, git};
-
 use crate::os::interrupt;
 use crate::record::Command;
 use crate::runner::{self, Runner};
 use crate::suite::{Case, Loading, results_folders};
 use crate::{record, text};
 use anyhow::{Context, Result, ensure};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
-
 use std::sync::{Mutex, mpsc};
 use std::time::Instant;
 
@@ -26,13 +24,14 @@ pub enum Task {
     Phases,
     Profile { is_static: bool },
     List,
+    Snapshot,
 }
 
 impl Task {
     pub fn command(self) -> Command {
         match self {
             Self::Run => Command::Run,
-            Self::Check => Command::Check,
+            Self::Check | Self::Snapshot => Command::Check,
             Self::Memory { .. } => Command::Memory,
             Self::Phases => Command::Phases,
             Self::Profile { .. } => Command::Profile,
@@ -57,6 +56,7 @@ impl Task {
             Self::Phases => runner.phases(case),
             Self::Profile { .. } => runner::profile::profile(runner, case),
             Self::List => runner.list(case),
+            Self::Snapshot => runner.exact_figures(case),
         }
     }
 }
@@ -70,12 +70,13 @@ pub fn each(task: Task, shared: &Shared) -> Result<Outcome> {
     Outcome::of(&recorder.finish()?, false)
 }
 
+/// Returns the names of all cases of the suite, also those that were not chosen.
 pub fn perform_each(
     task: Task,
     shared: &Shared,
     is_for_gate: bool,
     recorder: &mut Recorder,
-) -> Result<()> {
+) -> Result<BTreeSet<String>> {
     let mut project = match Project::of(shared)? {
         None if task == Task::Run && !shared.saving.is_wanted() => {
             console::note("no PATH and no ./wasmbench.toml, so this is the built-in suite");
@@ -94,10 +95,10 @@ pub fn perform_each(
     let names =
         selection.own_share(&selection.matching(&suite.names().collect(), &suite.hiding_cases())?);
     if task == (Task::Memory { only_names: true }) {
-        return console::print(
-            &names.iter().map(|name| text::printable(name) + "\n").collect::<String>(),
-        );
+        console::print(&names.iter().map(|name| text::printable(name) + "\n").collect::<String>())?;
+        return Ok(names);
     }
+    let all_names = suite.names().map(str::to_owned).collect();
     let mut cases = suite.take(&names)?;
     if shared.asked.bless {
         bless_where_git_keeps_it(&mut cases)?;
@@ -111,10 +112,10 @@ pub fn perform_each(
         Some(record::Case { seconds, ..record }).filter(|_| !interrupt::requested())
     };
     match task {
-        Task::Check => in_parallel(&cases, perform, |case| recorder.add(case)),
+        Task::Check | Task::Snapshot => in_parallel(&cases, perform, |case| recorder.add(case)),
         _ => cases.iter().map_while(perform).for_each(|case| recorder.add(case)),
     }
-    Ok(())
+    Ok(all_names)
 }
 
 /// Otherwise CI would check nothing.

@@ -193,6 +193,17 @@ Examples:
         #[command(flatten)]
         shared: Shared,
     },
+    /// Write the exact costs to wasmbench.snap, to commit and review
+    #[command(
+        after_help = "Examples:\n  wasmbench snapshot bench/\n  wasmbench snapshot bench/ --check"
+    )]
+    Snapshot {
+        /// Change nothing, and exit with 3 if a figure has moved or a case is new or gone
+        #[arg(long)]
+        check: bool,
+        #[command(flatten)]
+        shared: Shared,
+    },
     /// Show which functions make wasm slower than its twin, or HEAD slower than BASE
     #[command(
         override_usage = "wasmbench profile [OPTIONS] [PATH]\n       wasmbench profile [OPTIONS] \

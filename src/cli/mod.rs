@@ -18,6 +18,7 @@ mod record_file;
 mod recorder;
 mod report;
 mod scratch;
+mod snapshot;
 mod sources;
 mod tune;
 mod usage;
@@ -149,6 +150,9 @@ fn on_suite(command: SuiteCommand, scratch: &Path) -> Result<Outcome> {
                 Some(branch) => compare::with_baseline(&branch, &shared),
                 None => compare::compare(record::Command::Compare, git.as_deref(), &shared),
             }
+        }
+        SuiteCommand::Snapshot { check, shared } => {
+            snapshot::snapshot(check, &shared.start(scratch)?)
         }
         SuiteCommand::Tune { search, shared } => tune::tune(&search, &shared.start(scratch)?),
         SuiteCommand::Profile { shared, profiling } => profile(shared.start(scratch)?, profiling),

@@ -88,6 +88,12 @@ impl Recorder {
         console::advance();
     }
 
+    /// For cases that are all finished.
+    pub fn with_cases(mut self, cases: Vec<record::Case>) -> Self {
+        (self.expected_cases, self.record.cases) = (cases.len(), cases);
+        self
+    }
+
     pub fn finish(mut self) -> Result<Record> {
         console::end_progress();
         self.complete_record();

@@ -21,52 +21,46 @@ struct Usage {
     common: &'static str,
 }
 
-const USAGES: [Usage; 8] = [
+const USAGES: [Usage; 9] = [
     Usage {
         command: "run",
-        meets: &[Calls, Duration, Precision, Timing, Metric, Threshold, MemoryBudget, Twin, Saving],
+        meets: &[Calls, Duration, Precision, Timing, Metric, Threshold, Budget, Twin, Saving],
         common: "filter engine invoke native seconds output save verbose",
     },
     Usage {
         command: "check",
-        meets: &[Calls, Timing, MemoryBudget, Twin, Saving],
+        meets: &[Calls, Timing, Budget, Twin, Saving],
         common: "bless filter engine invoke timeout output",
     },
     Usage {
         command: "memory",
-        meets: &[Calls, Duration, Sampling, MemoryBudget, Twin, Saving],
+        meets: &[Calls, Duration, Sampling, Budget, Twin, Saving],
         common: "filter engine scope instances max-memory seconds output",
     },
     Usage {
         command: "phases",
-        meets: &[Calls, Duration, MemoryBudget, Twin, Saving],
+        meets: &[Calls, Duration, Budget, Twin, Saving],
         common: "filter engine seconds output verbose",
     },
     Usage {
         command: "compare",
-        meets: &[
-            Calls,
-            Duration,
-            Precision,
-            Timing,
-            Metric,
-            Threshold,
-            Gate,
-            MemoryBudget,
-            Twin,
-            Saving,
-        ],
+        meets: &[Calls, Duration, Precision, Timing, Metric, Threshold, Gate, Budget, Twin, Saving],
         common: "git metric threshold strict explain filter output",
     },
     Usage {
         command: "profile",
-        meets: &[Calls, Duration, Precision, Timing, Metric, Threshold, MemoryBudget, Twin, Saving],
+        meets: &[Calls, Duration, Precision, Timing, Metric, Threshold, Budget, Twin, Saving],
         common: "filter function why static tool output verbose",
     },
     Usage {
         command: "tune",
         meets: &[Calls, Duration, Timing, Threshold],
         common: "variant only-variants budget ship filter output",
+    },
+    Usage {
+        command: "snapshot",
+        meets: &[Calls, Threshold, Budget],
+        common: "check filter threshold max-fuel output",
     },
     Usage { command: "list", meets: &[Twin], common: "filter invoke builtin format" },
 ];
@@ -156,17 +150,15 @@ fn narrower_task(command: &SuiteCommand) -> Option<(&'static str, &'static [Need
         SuiteCommand::Run(shared) if has_phase(shared) => {
             ("`run`, which times no phase,", &[Metric])
         }
-        SuiteCommand::Profile { profiling, .. } if profiling.is_static => (
-            "`profile --static`",
-            &[Calls, Duration, Precision, Timing, Metric, Threshold, MemoryBudget],
-        ),
+        SuiteCommand::Profile { profiling, .. } if profiling.is_static => {
+            ("`profile --static`", &[Calls, Duration, Precision, Timing, Metric, Threshold, Budget])
+        }
         SuiteCommand::Profile { shared, .. } if shared.paths.len() < 2 => {
             ("`profile` of one suite", &[Metric])
         }
-        SuiteCommand::Compare { git: None, baseline: None, shared, .. } if is_stored(shared) => (
-            "a comparison of records",
-            &[Running, Calls, Duration, Precision, Timing, MemoryBudget],
-        ),
+        SuiteCommand::Compare { git: None, baseline: None, shared, .. } if is_stored(shared) => {
+            ("a comparison of records", &[Running, Calls, Duration, Precision, Timing, Budget])
+        }
         _ => return None,
     })
 }

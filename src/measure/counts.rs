@@ -30,27 +30,36 @@ pub fn count(variants: &mut [Variant]) {
     // One count for all, in case the operations differ from each other.
     let ops = (BATCH_NS / slowest_ns).clamp(1.0, MOST_OPS) as u64;
     let batches = (SPAN_BUDGET_NS / slowest_ns).clamp(1.0, MOST_SPAN_BATCHES) as usize;
-    for (purpose, batches) in [(Purpose::Events, batches), (Purpose::Allocations, 1)] {
-        let _pin = Pin::to_current_core();
-        let is_counted = |variant: &&mut Variant| {
-            variant.prepared.as_ref().is_some_and(|prepared| reports(prepared, purpose))
-        };
-        let counted: Vec<&mut Variant> = variants.iter_mut().filter(is_counted).collect();
-        let prepared = counted.iter().filter_map(|variant| variant.prepared.as_ref());
-        let mut turns = Turns::new(prepared.map(|prepared| Pass::start(prepared, purpose)));
-        for _ in 0..batches {
-            turns.pass(|_, pass| pass.batch(ops));
-        }
-        for (pass, Variant { record, .. }) in turns.into_workers().into_iter().zip(counted) {
-            match pass {
-                Ok(pass) => pass.finish(purpose, record),
-                Err(stop) => {
-                    record.warn(&Warning::CountingFailed { cause: stop.headline().into() })
-                }
-            }
+    make_pass(variants, Purpose::Events, ops, batches);
+    make_pass(variants, Purpose::Allocations, ops, 1);
+    add_rates(variants);
+}
+
+/// Over the calls that fuel has been counted in, so that the figure is the same on every machine.
+pub fn count_allocations(variants: &mut [Variant]) {
+    if let Some(ops) = variants.iter().find_map(|variant| variant.record.counts.as_ref()?.fuel_ops)
+    {
+        make_pass(variants, Purpose::Allocations, ops, 1);
+    }
+}
+
+fn make_pass(variants: &mut [Variant], purpose: Purpose, ops: u64, batches: usize) {
+    let _pin = (batches > 1).then(Pin::to_current_core);
+    let is_counted = |variant: &&mut Variant| {
+        variant.prepared.as_ref().is_some_and(|prepared| reports(prepared, purpose))
+    };
+    let counted: Vec<&mut Variant> = variants.iter_mut().filter(is_counted).collect();
+    let prepared = counted.iter().filter_map(|variant| variant.prepared.as_ref());
+    let mut turns = Turns::new(prepared.map(|prepared| Pass::start(prepared, purpose)));
+    for _ in 0..batches {
+        turns.pass(|_, pass| pass.batch(ops));
+    }
+    for (pass, Variant { record, .. }) in turns.into_workers().into_iter().zip(counted) {
+        match pass {
+            Ok(pass) => pass.finish(purpose, record),
+            Err(stop) => record.warn(&Warning::CountingFailed { cause: stop.headline().into() }),
         }
     }
-    add_rates(variants);
 }
 
 /// Only the bytes and items of an operation, of code that declares them, and the calls of stubs.

@@ -1,16 +1,18 @@
 //! Counts fuel in passes of their own, with nothing in them that varies from run to run.
 
 use super::time::missing_loop;
+use super::variant::Variant;
 use crate::analysis::warning::Warning;
 use crate::inspect::instrument::{BULK_FUEL, Counter, Detail, FUEL, JAVASCRIPT};
 use crate::inspect::{Import, Shape};
 use crate::prepare::Prepared;
-use crate::record;
+use crate::record::{self, Reason, Side, Status};
 use crate::session::copies::{self, Counted};
 use crate::session::{Build, Session};
 use crate::stop::Stop;
-use crate::worker::protocol::{Counts, MOST_OPS, Purpose, Seed, Timing};
-use anyhow::ensure;
+use crate::suite::Settings;
+use crate::worker::protocol::{Called, Counts, MOST_OPS, Purpose, Seed, Timing};
+use anyhow::{anyhow, ensure};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -138,6 +140,48 @@ pub fn first_operations(
         total.add(&session.batch(ops - 1, false)?.counts);
     }
     Ok((total, ops))
+}
+
+/// Makes single calls, from the first on. Returns the most fuel that one burnt, and the last one.
+pub fn single_calls(prepared: &Arc<Prepared>, most_calls: u64) -> Result<(u64, Called), Stop> {
+    copies::with(prepared, Detail::Total, |_| {
+        let mut session = Session::loaded(prepared, Purpose::Fuel, Build::Instrumented)?;
+        let (started, mut most, mut burnt) = (Instant::now(), 0, 0);
+        loop {
+            let called = session.call()?;
+            let fuel = called.timing.counts.fuel();
+            (most, burnt) = (most.max(fuel), burnt + fuel);
+            let is_spent = burnt >= LONG_RUN_FUEL || started.elapsed() > LONGEST_RUN;
+            if prepared.job.drive.is_command()
+                || session.calls >= if is_spent { 2 } else { most_calls }
+            {
+                return Ok((most, called));
+            }
+        }
+    })
+}
+
+/// Fails the variants whose dearest call is over `--max-fuel`. A mean would hide it.
+pub fn hold_to_budget(variants: &mut [Variant], settings: &Settings) {
+    let Some(budget) = settings.max_fuel else { return };
+    for variant in variants
+        .iter_mut()
+        .filter(|one| one.record.side != Some(Side::Base) && !one.record.is_twin())
+    {
+        variant.attempt(|prepared, record| {
+            let counter = prepared.counter().ok_or_else(|| {
+                prepared.error(anyhow!("it has no fuel, so --max-fuel cannot be checked"))
+            })?;
+            let (most, _) = single_calls(&counter, MOST_SCRIPT_CALLS)?;
+            if most > budget && record.status == Status::Ok {
+                record.fail(
+                    Reason::OverBudget,
+                    format!("over budget: a call burns {most} fuel, and --max-fuel is {budget}"),
+                );
+            }
+            Ok(())
+        });
+    }
 }
 
 /// It follows from fuel and not from time, so that it too is the same on every machine.

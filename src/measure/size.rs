@@ -36,6 +36,7 @@ pub fn measure(variants: &mut [Variant], metrics: &[Metric]) {
             {
                 let packed = of_files(&files, prepared.case.product.is_some()).map_err(failed)?;
                 (size.gzip_bytes, size.brotli_bytes) = (packed.gzip_bytes, packed.brotli_bytes);
+                size.stripped_bytes = Some(packed.bytes).filter(|bytes| *bytes < size.bytes);
             }
             Ok(())
         });

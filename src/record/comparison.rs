@@ -45,6 +45,10 @@ pub enum Metric {
     Time,
     /// Wasm instructions per operation; identical from run to run
     Fuel,
+    /// Calls of imports per operation
+    HostCalls,
+    /// Allocations per operation, of code that counts them
+    Allocations,
     /// Resident memory
     Memory,
     /// The size of linear memory
@@ -99,7 +103,7 @@ impl From<Phase> for Metric {
 pub enum Unit {
     Nanoseconds,
     Bytes,
-    Fuel,
+    Count,
 }
 
 impl Metric {
@@ -128,7 +132,7 @@ impl Metric {
 
     pub fn unit(self) -> Unit {
         match self {
-            Self::Fuel => Unit::Fuel,
+            Self::Fuel | Self::HostCalls | Self::Allocations => Unit::Count,
             Self::Memory
             | Self::LinearMemory
             | Self::Size
@@ -148,6 +152,14 @@ impl Metric {
         let bytes = match self {
             Self::Time => return Some(variant.time.as_ref()?.ns_per_op),
             Self::Fuel => return variant.counts.as_ref()?.fuel_per_op,
+            Self::HostCalls => {
+                let counts =
+                    variant.counts.as_ref().filter(|counts| counts.bulk_fuel_per_op.is_some())?;
+                return Some(
+                    counts.import_calls_per_op.values().fold(0.0, |sum, calls| sum + calls),
+                );
+            }
+            Self::Allocations => return variant.counts.as_ref()?.alloc_calls_per_op,
             Self::Memory => variant.memory.as_ref()?.resident_bytes?,
             Self::LinearMemory => variant.memory.as_ref()?.linear_bytes?,
             Self::Size => variant.size.as_ref()?.bytes,

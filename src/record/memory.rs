@@ -5,13 +5,23 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, strum::IntoStaticStr,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    strum::IntoStaticStr,
 )]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Scope {
     /// One instance serves every iteration
+    #[default]
     Call,
     /// A new instance per iteration, sampled before it is dropped
     Instance,
@@ -26,7 +36,7 @@ impl Scope {
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Memory {
     pub scope: Scope,
@@ -49,6 +59,12 @@ pub struct Memory {
     /// In `compare`, the `resident_bytes` of each fresh worker.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rounds: Vec<u64>,
+}
+
+impl Memory {
+    pub fn linear(bytes: u64) -> Self {
+        Self { linear_bytes: Some(bytes), ..Self::default() }
+    }
 }
 
 #[skip_serializing_none]

@@ -313,6 +313,8 @@ pub struct Size {
     /// Compressed. A module that wasmbench built goes without its names here.
     pub gzip_bytes: Option<u64>,
     pub brotli_bytes: Option<u64>,
+    /// What was compressed, where that is less than `bytes`.
+    pub stripped_bytes: Option<u64>,
     /// The JavaScript that a script loads, without the modules that are embedded in it.
     pub glue_bytes: Option<u64>,
     /// These are the modules that a script was seen to compile, and not those that its text names.

@@ -20,8 +20,10 @@ pub fn render(record: &Record, verbose: bool) -> String {
     if record.tool.command == Command::Run {
         page.extend(answer::ratios(record).iter().map(|line| format!("\n{}\n", plain(line))));
     }
-    let problems: Vec<String> =
-        notes::regressions(record).into_iter().chain(notes::messages(record)).collect();
+    let problems: Vec<String> = answer::caveats(record)
+        .chain(notes::regressions(record))
+        .chain(notes::messages(record))
+        .collect();
     page += &block(&problems);
     let warnings = [record.warnings.clone(), Warnings::of(record, verbose).paragraphs].concat();
     let footer = block(&notes::footer(record));

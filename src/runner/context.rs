@@ -5,9 +5,9 @@ use crate::engine::{Engine, Engines};
 use crate::measure::phases::{self, Modules};
 use crate::measure::profile::Profiling;
 use crate::measure::time::{Live, Schedule};
-use crate::measure::{Variant, memory, size};
+use crate::measure::{Variant, counts, fuel, memory, size};
 use crate::prepare::{self, Site};
-use crate::record::{self, Reason, Side, Status};
+use crate::record::{self, Metric, Reason, Side, Status};
 use crate::stop::Stop;
 use crate::suite::{Case, Settings};
 use crate::units;
@@ -106,6 +106,34 @@ impl Runner {
         case_record(case, variants)
     }
 
+    /// All that is the same on every machine, on the case's first engine.
+    pub fn exact_figures(&self, case: &Case) -> record::Case {
+        const CALLS: u64 = 16;
+        let engines =
+            self.engines.for_case(case, false).into_iter().filter(|engine| !engine.runs_twins());
+        let mut variants: Vec<_> =
+            engines.take(1).map(|engine| self.variant(case, engine, None)).collect();
+        super::check::check_variants(&mut variants);
+        for variant in &mut variants {
+            variant.attempt(|prepared, record| {
+                fuel::count(prepared, record, None)?;
+                fuel::count_long_run(prepared, record, 0)?;
+                let last = prepared
+                    .counter()
+                    .map(|counter| fuel::single_calls(&counter, CALLS))
+                    .transpose()?;
+                record.memory = last
+                    .and_then(|(_, called)| called.held.linear_bytes)
+                    .map(record::Memory::linear);
+                Ok(())
+            });
+        }
+        counts::count_allocations(&mut variants);
+        size::measure(&mut variants, &[Metric::GzipSize]);
+        hold_to_budgets(&mut variants, &case.settings);
+        case_record(case, variants)
+    }
+
     pub fn phases(&self, case: &Case) -> record::Case {
         let mut variants = self.variants(case, None, false);
         phases::each(&mut variants, &case.settings, &self.modules);
@@ -136,4 +164,5 @@ pub(super) fn case_record(case: &Case, variants: Vec<Variant>) -> record::Case {
 pub(super) fn hold_to_budgets(variants: &mut [Variant], settings: &Settings) {
     memory::hold_to_budget(variants, settings);
     size::hold_to_budget(variants, settings);
+    fuel::hold_to_budget(variants, settings);
 }

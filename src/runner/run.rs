@@ -8,7 +8,7 @@ use crate::measure::profile::audit;
 use crate::measure::time::{Budget, against, start, until_precise};
 use crate::measure::{Variant, counts, deadline, fuel, size};
 use crate::prepare::Prepared;
-use crate::record::{self, Comparison, Metric, Status};
+use crate::record::{self, Comparison, Metric, Status, Unit};
 use crate::session::Build;
 use crate::stats::Estimate;
 use crate::suite::{Case, Settings};
@@ -26,7 +26,7 @@ pub(super) struct Timed {
 pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
     let settings = &*case.settings;
     let Timed { mut variants, comparisons, has_time_to_spare } = time(runner, case);
-    let is_fuel_judged = settings.metrics().contains(&Metric::Fuel);
+    let is_fuel_judged = settings.metrics().iter().any(|metric| metric.unit() == Unit::Count);
     for variant in &mut variants {
         let ns_per_op = variant.record.time.as_ref().map_or(f64::INFINITY, |time| time.ns_per_op);
         let counts_itself = |prepared: &Prepared| {

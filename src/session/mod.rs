@@ -51,7 +51,8 @@ pub struct Session {
     slowdown: u32,
     /// As they were before the worker, until its first call has shown that it leaves them so.
     user_files: Option<UserFiles>,
-    calls: u64,
+    /// Of the live instance.
+    pub calls: u64,
     /// The slowest that an operation has been, for the deadline of a batch.
     op_cost: Duration,
     /// The guest has used the timer.

@@ -18,6 +18,11 @@ pub struct Selection {
 }
 
 impl Selection {
+    pub fn picks(&self, name: &str) -> bool {
+        self.filter.as_ref().is_none_or(|filter| filter.is_match(name))
+            && (self.names.is_empty() || self.names.iter().any(|wanted| wanted == name))
+    }
+
     /// The names that match, over all shards. A `broken` module may hold any case, so it matches too.
     pub fn matching<'a>(&self, all: &BTreeSet<&'a str>, broken: &[&str]) -> Result<Vec<&'a str>> {
         let is_in =
@@ -28,10 +33,9 @@ impl Selection {
             bail!("no case is named `{unknown}`{}", text::nearest(unknown, all.iter().copied()));
         }
         let matches = |name: &&str| {
-            let is_broken = broken.contains(name);
-            let is_named = |wanted: &String| wanted == name || is_broken && is_in(wanted, name);
-            self.filter.as_ref().is_none_or(|filter| is_broken || filter.is_match(name))
-                && (self.names.is_empty() || self.names.iter().any(is_named))
+            let may_hold =
+                || self.names.is_empty() || self.names.iter().any(|wanted| is_in(wanted, name));
+            self.picks(name) || broken.contains(name) && may_hold()
         };
         let matching: Vec<&str> = all.iter().copied().filter(matches).collect();
         if matching.is_empty() {

@@ -302,6 +302,16 @@ pub enum Warning {
     )]
     OtherConfiguration { base: String, head: String },
     #[error(
+        "the snapshot was made with `{base}`, and this with `{head}`, which may explain every \
+         change; use one toolchain everywhere"
+    )]
+    OtherToolchain { base: String, head: String },
+    #[error(
+        "{}. To accept that, run this and commit the file:\n    {command}",
+        if *has_only_gains { "costs have fallen, and a gain that is not recorded would hide the next loss" } else { "the snapshot does not hold" }
+    )]
+    SnapshotDiffers { has_only_gains: bool, command: String },
+    #[error(
         "{record} is from a run that was stopped or lacks a shard, so cases are missing from it"
     )]
     IncompleteRecord { record: String },

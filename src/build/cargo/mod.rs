@@ -246,7 +246,8 @@ impl<'a> Build<'a> {
         // A stand-in may draw warnings that the real crate does not, and a project may deny them.
         let lints =
             ["--cap-lints=warn", "-Awarnings"].into_iter().filter(|_| self.offers_benchmarks);
-        let flags: Vec<&str> = flags.iter().map(String::as_str).chain(lints).collect();
+        let paths = if side == Side::Wasm { self.toolchain.path_flags()? } else { Vec::new() };
+        let flags = [flags, &paths, &lints.map(str::to_owned).collect::<Vec<_>>()].concat();
         command.env(FLAGS_VARIABLE, flags.join(FLAGS_SEPARATOR));
         // Asked for `bench` itself, Cargo would build a library's tests.
         command.args(["--profile", profile::NAME]);

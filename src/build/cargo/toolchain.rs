@@ -19,6 +19,7 @@ pub struct Toolchain<'a> {
     kind: Kind,
     wasm: String,
     host: String,
+    sysroot: String,
 }
 
 fn command(program: &str, folder: &Path) -> Result<Command, Failure> {
@@ -53,7 +54,14 @@ impl<'a> Toolchain<'a> {
                 wanted[0]
             ))
         })?;
-        Ok(Self { folder, options, kind, wasm: wasm.to_string(), host: host.to_owned() })
+        Ok(Self {
+            folder,
+            options,
+            kind,
+            wasm: wasm.to_string(),
+            host: host.into(),
+            sysroot: sysroot.into(),
+        })
     }
 
     pub fn cargo(&self) -> Result<Command, Failure> {
@@ -62,6 +70,21 @@ impl<'a> Toolchain<'a> {
 
     pub fn triple(&self, side: Side) -> &str {
         if side == Side::Wasm { &self.wasm } else { &self.host }
+    }
+
+    /// Panics name their files, by paths that would make a module differ from machine to machine.
+    pub fn path_flags(&self) -> Result<Vec<String>, Failure> {
+        let version = tool::run(command("rustc", self.folder)?.arg("-vV"))?.stdout;
+        let commit =
+            version.lines().find_map(|line| line.strip_prefix("commit-hash: ")).unwrap_or_default();
+        let home = tool::cargo_home().map(|home| format!("{}=/cargo", home.display()));
+        // That is where the standard library lies for a Rust that lacks its source.
+        let library = format!("{}/lib/rustlib/src/rust=/rustc/{commit}", self.sysroot);
+        Ok(home
+            .into_iter()
+            .chain([library])
+            .map(|both| format!("--remap-path-prefix={both}"))
+            .collect())
     }
 
     /// Cargo's configuration, ours, the environment's and the user's. Of two, the later wins.

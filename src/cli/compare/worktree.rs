@@ -42,9 +42,7 @@ impl Worktree {
     /// Those that no commit can hold, because they lie above the checkout or git ignores them.
     fn link_settings(&self, folder: &Path) -> Result<()> {
         let here = std::env::current_dir()?.canonicalize()?;
-        let cargo_home = std::env::var_os("CARGO_HOME").map(PathBuf::from);
-        let cargo_home = cargo_home.or(std::env::home_dir().map(|home| home.join(".cargo")));
-        let cargo_home = cargo_home.and_then(|path| path.canonicalize().ok());
+        let cargo_home = crate::build::tool::cargo_home().and_then(|path| path.canonicalize().ok());
         let files = here.ancestors().flat_map(|above| SETTINGS.map(|name| above.join(name)));
         // Cargo reads the file in its home wherever it runs.
         for file in files.filter(|file| file.is_file() && file.parent() != cargo_home.as_deref()) {

@@ -63,7 +63,7 @@ impl World {
             counts_fuel: job.purpose == Purpose::Fuel,
             clock_step_ns: match job.purpose {
                 // A guest that waits for the clock still ends.
-                Purpose::Fuel => Some(1_000_000),
+                Purpose::Fuel | Purpose::Allocations => Some(1_000_000),
                 Purpose::FastClock => Some(3_600_000_000_000),
                 _ => None,
             },
@@ -93,7 +93,7 @@ impl World {
             let clock = || SteppingClock::new(step_ns);
             wasi.wall_clock(clock()).monotonic_clock(clock());
         }
-        if self.counts_fuel {
+        if self.clock_step_ns.is_some() {
             let [first, second, third] = [1, 2, 3].map(|stream| 3 * self.seed + stream);
             let random = Xoshiro256PlusPlus::seed_from_u64;
             wasi.secure_random(random(first)).insecure_random(random(second));

@@ -145,7 +145,7 @@ pub fn hold_to_budget(variants: &mut [Variant], settings: &Settings) {
             && (!variant.record.is_twin() || settings.engine.is_some())
     };
     for variant in variants.iter_mut().filter(is_judged) {
-        if variant.record.memory.is_none() {
+        if variant.record.memory.as_ref().is_none_or(|memory| memory.iterations.is_empty()) {
             let iterations = Iterations::of(settings);
             variant.attempt(|own, record| sample(own, record, None, iterations, false).map(drop));
         }
@@ -234,14 +234,10 @@ pub fn summarise(scope: Scope, iterations: Vec<MemorySample>) -> Option<Memory> 
         peak_bytes: counted().filter_map(|sample| sample.peak_bytes).max(),
         linear_bytes: mean(&series(|sample| sample.linear_bytes)),
         growth_bytes_per_op: stats::steady_slope(&resident),
-        each_linear_bytes: Vec::new(),
+
         js_heap_bytes: mean(&series(|sample| sample.js_heap_bytes)),
-        runtime_bytes: None,
-        breakdown: None,
-        leak: None,
-        instances: None,
-        rounds: Vec::new(),
         iterations,
+        ..Memory::default()
     };
     memory.resident_bytes.or(memory.linear_bytes).map(|_| memory)
 }

@@ -9,7 +9,7 @@ pub fn render(record: &Record) -> String {
         let unit = match figure.metric.unit() {
             Unit::Nanoseconds => "ns/op",
             Unit::Bytes => "bytes",
-            Unit::Fuel => "fuel/op",
+            Unit::Count => "fuel/op",
         };
         // The action puts these texts into Markdown comments as they are.
         let extra = format!(

@@ -28,7 +28,7 @@ fn unit(metric: Metric) -> String {
     match metric.unit() {
         Unit::Nanoseconds => "ns/op".into(),
         Unit::Bytes => format!("{}-bytes", metric.name()),
-        Unit::Fuel => "fuel/op".into(),
+        Unit::Count => "fuel/op".into(),
     }
 }
 

@@ -32,7 +32,7 @@ fn points(record: &Record, figure: &Figure, is_scored: bool) -> Vec<Value> {
         (Metric::Memory, _) => ("MB", |bytes| bytes / 1e6),
         (_, Unit::Nanoseconds) => ("ms", |ns| ns / 1e6),
         (_, Unit::Bytes) => ("B", |bytes| bytes),
-        (_, Unit::Fuel) => ("#", |fuel| fuel),
+        (_, Unit::Count) => ("#", |fuel| fuel),
     };
     let series = |benchmark: &str, metric: &str, values: &[f64]| -> Vec<Value> {
         let point = |(iteration, value): (usize, &f64)| {

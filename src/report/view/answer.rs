@@ -14,7 +14,13 @@ pub fn lines(record: &Record) -> Vec<String> {
         Command::Run | Command::Other(_) => ratios(record),
         _ => return Vec::new(),
     };
-    failures(record).into_iter().chain(own).collect()
+    caveats(record).chain(failures(record)).chain(own).collect()
+}
+
+/// What may explain every change, and so comes before them.
+pub fn caveats(record: &Record) -> impl Iterator<Item = String> {
+    let all = record.warning_details.iter().filter(|warning| warning.kind == "other-toolchain");
+    all.map(|warning| printable(&warning.message))
 }
 
 fn failures(record: &Record) -> Option<String> {

@@ -203,7 +203,7 @@ pub fn figure(metric: Metric, variant: &Variant) -> Option<String> {
 pub fn unit_of(metric: Metric) -> fn(f64) -> String {
     match metric.unit() {
         Unit::Nanoseconds => units::duration,
-        Unit::Fuel => units::amount,
+        Unit::Count => units::amount,
         Unit::Bytes => units::bytes,
     }
 }

@@ -162,8 +162,11 @@ impl Trial {
                 side.attempt(compile::module);
             }
         }
-        if metrics.contains(&Metric::Fuel) {
+        if metrics.iter().any(|metric| metric.unit() == Unit::Count) {
             self.count_fuel(metrics.contains(&Metric::Time));
+        }
+        if metrics.contains(&Metric::Allocations) {
+            counts::count_allocations(&mut self.variants);
         }
         if metrics.contains(&Metric::Memory) {
             self.sample_memory(MIN_ROUNDS + 1);

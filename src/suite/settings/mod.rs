@@ -31,7 +31,7 @@ pub enum Need {
     Metric,
     Threshold,
     Gate,
-    MemoryBudget,
+    Budget,
     Twin,
     Saving,
 }
@@ -163,7 +163,10 @@ settings! {
         ignore_stdout: Option<bool> => Running,
         /// Fail a case whose peak memory is higher
         #[arg(long, value_name = "SIZE")]
-        max_memory: Option<Bytes> => MemoryBudget,
+        max_memory: Option<Bytes> => Budget,
+        /// Fail a case of which one call burns more fuel
+        #[arg(long, value_name = "N")]
+        max_fuel: Option<u64> => Budget,
         /// Fail a module that is larger, as in 100KiB or gzip=40KiB,brotli=30KiB
         #[arg(long, value_name = "[KIND=]SIZE")]
         max_size: Option<SizeBudget> => Running,

@@ -19,7 +19,7 @@ export const failRequest = (error) => fail(error);
 
 function held() {
   // Dropped instances would otherwise count as memory.
-  if (job.purpose === "memory") host.collectGarbage?.();
+  if (job.purpose === "memory" || program.memories().length > 1 && job.purpose === "fuel") host.collectGarbage?.();
   const sizes = program.memories().map((memory) => memory.buffer.byteLength);
   const all = isScript && job.purpose === "memory" ? host.heapBytes?.() : undefined;
   const heap = all && Math.max(all - (ownHeapBytes ??= all), 0);
