@@ -1,6 +1,7 @@
 //! From figures to verdicts and warnings, and from records to records. Nothing here measures, reads
 //! or writes.
 
+pub mod bisection;
 pub mod difference;
 mod fuel;
 mod inlining;

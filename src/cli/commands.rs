@@ -175,6 +175,9 @@ Examples:
         /// Take BASE from the merge-base with REV, built in a temporary worktree
         #[arg(long, value_name = "REV")]
         git: Option<String>,
+        /// Give the base this file or folder from the working tree (repeatable)
+        #[arg(long, value_name = "PATH", requires = "git")]
+        keep: Vec<PathBuf>,
         /// Take BASE from history: the nearest stored ancestor of the merge-base with BRANCH
         #[arg(long, value_name = "BRANCH", conflicts_with_all = ["git", "explain"])]
         baseline: Option<String>,
@@ -190,6 +193,21 @@ Examples:
         /// Measure sides with the same module and inputs in full, instead of calling them the same
         #[arg(long)]
         always_measure: bool,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Find the first commit at which a case became worse
+    #[command(
+        after_help = "Examples:\n  wasmbench bisect v1.2 main bench/ --metric fuel\n  wasmbench bisect v1.0 HEAD . --keep benches"
+    )]
+    Bisect {
+        /// A commit before the change
+        good: String,
+        /// A commit that is worse, and descends from GOOD
+        bad: String,
+        /// Give every commit this file or folder from the working tree (repeatable)
+        #[arg(long, value_name = "PATH")]
+        keep: Vec<PathBuf>,
         #[command(flatten)]
         shared: Shared,
     },

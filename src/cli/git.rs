@@ -4,6 +4,7 @@ use super::console;
 use crate::files::has_extension;
 use crate::record::Commit;
 use anyhow::{Context, Result, bail, ensure};
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -30,11 +31,11 @@ pub fn git_bytes<S: AsRef<OsStr>>(args: impl IntoIterator<Item = S>) -> Result<V
     Ok(output.stdout.trim_ascii_end().to_vec())
 }
 
-fn git<const N: usize>(args: [&str; N]) -> Result<String> {
+pub fn git<const N: usize>(args: [&str; N]) -> Result<String> {
     Ok(String::from_utf8_lossy(&git_bytes(args)?).into_owned())
 }
 
-fn resolve(revision: &str) -> Result<String> {
+pub fn resolve(revision: &str) -> Result<String> {
     git(["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")])
 }
 
@@ -111,6 +112,28 @@ pub fn ancestors(commit: &str, most: usize) -> Result<Vec<String>> {
 
 pub fn commits_between(ancestor: &str, commit: &str) -> Result<usize> {
     Ok(git(["rev-list", "--count", &format!("{ancestor}..{commit}"), "--"])?.parse()?)
+}
+
+/// A line of descent from `first` to `last`, through first parents where it can.
+pub fn line(first: &str, last: &str) -> Result<Vec<String>> {
+    let listed =
+        git(["rev-list", "--ancestry-path", "--parents", &format!("{first}..{last}"), "--"])?;
+    let parents: HashMap<&str, &str> =
+        listed.lines().filter_map(|line| line.split_once(' ')).collect();
+    let parent = |commit: &&str| {
+        parents
+            .get(commit)?
+            .split(' ')
+            .find(|parent| *parent == first || parents.contains_key(parent))
+    };
+    let mut line: Vec<String> =
+        std::iter::successors(Some(last), parent).map(str::to_owned).collect();
+    line.reverse();
+    ensure!(
+        line.len() > 1,
+        "{last:.12} does not descend from {first:.12}; give the older commit first, or their merge-base"
+    );
+    Ok(line)
 }
 
 pub fn is_shallow() -> bool {

@@ -134,6 +134,7 @@ fn on_suite(command: SuiteCommand, scratch: &Path) -> Result<Outcome> {
         }
         SuiteCommand::Compare {
             git,
+            keep,
             baseline,
             base_engine,
             head_engine,
@@ -145,11 +146,14 @@ fn on_suite(command: SuiteCommand, scratch: &Path) -> Result<Outcome> {
                 explain.then(|| Profiling { only_regressions: true, ..Profiling::default() });
             shared.asked = Asked { profiling, always_measure, base_engine, ..Asked::default() };
             shared.settings.engine = head_engine.map(|name| vec![name]).or(shared.settings.engine);
-            let shared = shared.start(scratch)?;
+            let shared = Shared { kept: keep, ..shared }.start(scratch)?;
             match baseline {
                 Some(branch) => compare::with_baseline(&branch, &shared),
                 None => compare::compare(record::Command::Compare, git.as_deref(), &shared),
             }
+        }
+        SuiteCommand::Bisect { good, bad, keep, shared } => {
+            compare::bisect([&good, &bad], Shared { kept: keep, ..shared }.start(scratch)?)
         }
         SuiteCommand::Snapshot { check, shared } => {
             snapshot::snapshot(check, &shared.start(scratch)?)

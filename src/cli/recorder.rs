@@ -174,6 +174,7 @@ pub fn labelled(command: Command, labels: &Labels) -> Record {
         cases: Vec::new(),
         geomeans: Vec::new(),
         tuning: None,
+        bisection: None,
     }
 }
 

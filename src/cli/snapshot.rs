@@ -119,8 +119,7 @@ fn check(
     let judge = |case: &record::Case| {
         let Some(measured) = case.variants.first() else { return case.clone() };
         let Some(mut after) = new.case(&case.name, &measured.engine) else { return case.clone() };
-        (after.variants[0].checked, after.variants[0].result) =
-            (measured.checked, measured.result.clone());
+        (after.variants[0].checked, after.variants[0].result) = (measured.checked, measured.result);
         let before = old.case(&case.name, &measured.engine);
         let variants = || before.iter().chain([&after]).map(|case| &case.variants[0]);
         let policy = Policy {

@@ -21,7 +21,7 @@ struct Usage {
     common: &'static str,
 }
 
-const USAGES: [Usage; 9] = [
+const USAGES: [Usage; 10] = [
     Usage {
         command: "run",
         meets: &[Calls, Duration, Precision, Timing, Metric, Threshold, Budget, Twin, Saving],
@@ -61,6 +61,11 @@ const USAGES: [Usage; 9] = [
         command: "snapshot",
         meets: &[Calls, Threshold, Budget],
         common: "check filter threshold max-fuel output",
+    },
+    Usage {
+        command: "bisect",
+        meets: &[Calls, Duration, Timing, Metric, Threshold],
+        common: "metric filter threshold keep build",
     },
     Usage { command: "list", meets: &[Twin], common: "filter invoke builtin format" },
 ];

@@ -76,6 +76,17 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub geomeans: Vec<Geomean>,
     pub tuning: Option<Tuning>,
+    pub bisection: Option<Bisection>,
+}
+
+/// What `bisect` has found. The cases compare the commit before the suspects with the last of them.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Bisection {
+    /// The latest first, each as its hash and its subject. A single one is the first that is worse.
+    pub suspects: Vec<String>,
+    /// The hashes of the commits that could not be judged.
+    pub skipped: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -20,7 +20,7 @@ pub fn render(record: &Record, verbose: bool) -> String {
     if record.tool.command == Command::Run {
         page.extend(answer::ratios(record).iter().map(|line| format!("\n{}\n", plain(line))));
     }
-    let problems: Vec<String> = answer::caveats(record)
+    let problems: Vec<String> = answer::origins(record)
         .chain(notes::regressions(record))
         .chain(notes::messages(record))
         .collect();

@@ -47,6 +47,9 @@ pub struct Shared {
     pub compiling: Compiling,
     #[arg(skip)]
     pub asked: Asked,
+    /// The files that every commit gets from the working tree.
+    #[arg(skip)]
+    pub kept: Vec<PathBuf>,
     /// The command's private folder.
     #[arg(skip)]
     pub scratch: PathBuf,

@@ -1,16 +1,18 @@
 //! `compare`: two suites, a git revision against the working tree, or two records.
 
+mod bisect;
 mod records;
 mod suites;
 mod worktree;
 
+pub use bisect::bisect;
 pub use records::with_baseline;
 
 use super::args::Shared;
 use super::history::is_run_set;
 use super::project::Project;
 use super::recorder::Recorder;
-use super::{Outcome, console};
+use super::{Outcome, console, git};
 use crate::analysis::warning::Warning;
 use crate::analysis::{outcome, sides};
 use crate::cli::record_file;
@@ -22,7 +24,7 @@ use anyhow::{Context, Result, bail, ensure};
 use records::records;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use suites::{build_base, suites};
+use suites::{build_commit, suites};
 use worktree::Worktree;
 
 pub fn compare(command: Command, revision: Option<&str>, shared: &Shared) -> Result<Outcome> {
@@ -73,16 +75,16 @@ pub fn compare(command: Command, revision: Option<&str>, shared: &Shared) -> Res
         (None, _) => bail!("compare needs BASE and HEAD, or --git REV and the suite's path"),
         (Some(revision), _) => {
             let head = Project::required(shared, "compare --git REV")?;
-            let worktree = Worktree::of_merge_base(revision, &shared.scratch.join("worktree"))?;
-            let hash = worktree.commit.clone();
+            let hash = git::merge_base(revision)?;
+            let mut worktree = Worktree::new(&shared.scratch.join("worktree"))?;
             console::note(&format!("the base is {hash:.12}, the merge-base with {revision}"));
             recorder.record.commits.push(Commit {
-                hash,
+                hash: hash.clone(),
                 side: Some(Side::Base),
                 ..Commit::default()
             });
             let head = head.built(shared)?;
-            let base = build_base(&worktree, shared)?.inspect_err(|error| {
+            let base = build_commit(&mut worktree, &hash, shared)?.inspect_err(|error| {
                 recorder.warn(&Warning::BaseFailed { cause: format!("{error:#}") })
             });
             suites(base.ok(), head, shared, recorder)

@@ -14,8 +14,13 @@ use crate::suite::{Case, Loading, Location, Suite};
 use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The inner error is the base's own fault, which is only a warning: the suite may be new.
-pub fn build_base(worktree: &Worktree, shared: &Shared) -> Result<Result<Project>> {
+/// The inner error is the commit's own fault, which is only a warning: the suite may be new.
+pub fn build_commit(
+    worktree: &mut Worktree,
+    commit: &str,
+    shared: &Shared,
+) -> Result<Result<Project>> {
+    worktree.check_out(commit, &shared.kept)?;
     let folder = worktree.counterpart("".as_ref())?;
     let paths =
         shared.paths.iter().map(|path| worktree.counterpart(path)).collect::<Result<Vec<_>>>()?;
@@ -48,6 +53,17 @@ pub fn suites(
     shared: &Shared,
     mut recorder: Recorder,
 ) -> Result<Outcome> {
+    let strict = measure(base.as_ref(), &project, shared, &mut recorder)?;
+    conclude(recorder, |name| strict.get(name) == Some(&Some(true)))
+}
+
+/// Returns each case's `strict` setting.
+pub fn measure(
+    base: Option<&Project>,
+    project: &Project,
+    shared: &Shared,
+    recorder: &mut Recorder,
+) -> Result<BTreeMap<String, Option<bool>>> {
     let mut head = project.open(shared, Loading::ByMetric, false)?;
     let engines = project.engines(shared, &head)?;
     let mut base = base.map(|base| base.open(shared, Loading::ByMetric, false)).transpose()?;
@@ -71,7 +87,7 @@ pub fn suites(
     );
 
     let (base, head) = (base.map(|base| base.take(&names)).transpose()?, head.take(&names)?);
-    let runner = project::runner(shared, engines, &head, &recorder)?;
+    let runner = project::runner(shared, engines, &head, recorder)?;
     let by_name = |cases: Vec<Case>| {
         cases.into_iter().map(|case| (case.name.clone(), case)).collect::<BTreeMap<_, _>>()
     };
@@ -89,5 +105,5 @@ pub fn suites(
     runner::compare::compare(&runner, &pairs, confidence, &console::working_on, &mut |case| {
         recorder.add(case)
     });
-    conclude(recorder, |name| strict.get(name) == Some(&Some(true)))
+    Ok(strict)
 }

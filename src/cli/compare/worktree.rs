@@ -1,6 +1,7 @@
 //! A temporary checkout of the base, which is built just like the user's own.
 
-use crate::cli::git::{self, git_bytes, git_in, merge_base};
+use crate::cli::git::{self, git_bytes, git_in};
+use crate::files;
 use anyhow::{Context, Result};
 use std::ffi::OsStr;
 use std::fs;
@@ -15,28 +16,45 @@ const SETTINGS: [&str; 4] =
 const PACKAGE_LISTS: [&str; 5] =
     ["package.json", "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock"];
 
-/// The merge-base, checked out beside the user's own files until this is dropped.
+/// A commit, checked out beside the user's own files until this is dropped.
 pub struct Worktree {
-    pub commit: String,
     root: PathBuf,
     own_root: PathBuf,
+    /// The links to the user's packages.
+    lent: Vec<PathBuf>,
 }
 
 impl Worktree {
-    /// Below `folder`, it has the whole path of the user's checkout.
-    pub fn of_merge_base(revision: &str, folder: &Path) -> Result<Self> {
+    /// Below `folder`, it has the whole path of the user's checkout. It is empty at first.
+    pub fn new(folder: &Path) -> Result<Self> {
         let own_root =
-            git_bytes(["rev-parse", "--show-toplevel"]).context("--git needs a git checkout")?;
-        let commit = merge_base(revision)?;
+            git_bytes(["rev-parse", "--show-toplevel"]).context("this needs a git checkout")?;
         let own_root = PathBuf::from(OsStr::from_bytes(&own_root));
-        let worktree = Self { commit, root: folder.join(own_root.strip_prefix("/")?), own_root };
-        let add = ["worktree", "add", "--quiet", "--detach"].map(OsStr::new);
-        git_bytes(add.into_iter().chain([worktree.root.as_os_str(), worktree.commit.as_ref()]))
-            .context("cannot check out the base")?;
-        add_submodules(&worktree.root, &worktree.own_root)
-            .context("cannot check out the base's submodules")?;
-        worktree.link_settings(folder).context("cannot give the base your Cargo settings")?;
+        let worktree =
+            Self { root: folder.join(own_root.strip_prefix("/")?), own_root, lent: Vec::new() };
+        git_in(
+            ".".as_ref(),
+            &["worktree", "add", "--quiet", "--detach", "--no-checkout"],
+            &[&worktree.root],
+        )?;
         Ok(worktree)
+    }
+
+    /// What git ignores stays, so that a build can reuse it. `kept` come from the user's files.
+    pub fn check_out(&mut self, commit: &str, kept: &[PathBuf]) -> Result<()> {
+        self.lent.drain(..).try_for_each(fs::remove_file)?;
+        git_in(&self.root, &["checkout", "--quiet", "--force", "--detach", commit], &[])
+            .and_then(|_| git_in(&self.root, &["clean", "--quiet", "--force", "-d"], &[]))
+            .with_context(|| format!("cannot check out {commit:.12}"))?;
+        add_submodules(&self.root, &self.own_root)
+            .context("cannot check out the base's submodules")?;
+        for path in kept {
+            replace(&self.counterpart(path)?, path)
+                .with_context(|| format!("cannot copy {} for --keep", path.display()))?;
+        }
+        let folder =
+            self.root.ancestors().nth(self.own_root.iter().count() - 1).unwrap_or(&self.root);
+        self.link_settings(folder).context("cannot give the base your Cargo settings")
     }
 
     /// Those that no commit can hold, because they lie above the checkout or git ignores them.
@@ -67,12 +85,10 @@ impl Worktree {
             format!("{} is outside this git checkout, so it has no base", path.display())
         })?))
     }
-}
 
-impl Worktree {
     /// Links the user's `node_modules` into the base, in and above `folder`, wherever the two sides
     /// ask for the same packages. One that links to a package of the checkout would be the head's.
-    pub fn lend_packages(&self, folder: &Path) -> Result<()> {
+    pub fn lend_packages(&mut self, folder: &Path) -> Result<()> {
         for base in folder.ancestors() {
             let Ok(below) = base.strip_prefix(&self.root) else { break };
             let head = self.own_root.join(below);
@@ -91,7 +107,8 @@ impl Worktree {
                 && PACKAGE_LISTS.iter().all(is_same)
                 && !entries.any(is_local)
             {
-                std::os::unix::fs::symlink(&packages, lent)?;
+                symlink(&packages, &lent)?;
+                self.lent.push(lent);
             }
         }
         Ok(())
@@ -108,6 +125,32 @@ impl Drop for Worktree {
                 .chain([self.root.as_os_str()]),
         );
     }
+}
+
+/// Makes `copy` hold the files of `original`, apart from what builds have left in either.
+fn replace(copy: &Path, original: &Path) -> Result<()> {
+    let files_in = |top| {
+        let is_source = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0
+                || !(entry.file_type().is_dir() && files::is_ignored(entry.file_name()))
+        };
+        walkdir::WalkDir::new(top)
+            .into_iter()
+            .filter_entry(is_source)
+            .filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir()))
+    };
+    files_in(copy).flatten().try_for_each(|entry| fs::remove_file(entry.path()))?;
+    for entry in files_in(original) {
+        let entry = entry?;
+        let place: PathBuf = copy.join(entry.path().strip_prefix(original)?).components().collect();
+        fs::create_dir_all(place.with_file_name(""))?;
+        if entry.path_is_symlink() {
+            symlink(entry.path().read_link()?, place)?
+        } else {
+            _ = fs::copy(entry.path(), place)?
+        }
+    }
+    Ok(())
 }
 
 /// Takes each from the user's own copy, which needs no network. `git submodule init` would write

@@ -152,12 +152,32 @@ async fn answer(database: &Database, case: Option<&str>, question: &Question) ->
     } else {
         "no step was found; one needs three run sets on each side"
     };
-    show(
-        &timelines,
-        question.format.is_json(),
-        trends.chain([view::changes(&view::steps(&timelines))]).collect(),
-        nothing,
-    )
+    let steps = view::steps(&timelines);
+    let changes =
+        Grid { notes: steps.iter().filter_map(bisect_command).collect(), ..view::changes(&steps) };
+    show(&timelines, question.format.is_json(), trends.chain([changes]).collect(), nothing)
+}
+
+/// For a step in a module that spans several commits.
+fn bisect_command((timeline, change): &view::Step) -> Option<String> {
+    let [good, bad] = [change.after, change.by].map(|index| &timeline.points[index].run_set.commit);
+    let commits = super::git::commits_between(good, bad).unwrap_or(change.by - change.after);
+    let metric = timeline.metric.metric().name();
+    let words = [
+        "wasmbench",
+        "bisect",
+        good,
+        bad,
+        "--case",
+        &timeline.case,
+        "--metric",
+        metric,
+        "--engine",
+        &timeline.engine,
+    ];
+    let is_worth_it =
+        commits > 1 && change.ratio > 1.0 && change.changed.contains(&"module".into());
+    shlex::try_join(words).ok().filter(|_| is_worth_it)
 }
 
 fn show(

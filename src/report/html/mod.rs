@@ -93,6 +93,7 @@ fn summary(record: &Record, verbose: bool) -> Markup {
     };
     html! {
         section #summary {
+            @for line in super::view::answer::origins(record) { p { (line) } }
             p.headline { (printable(&notes::headline(record))) }
             @if let Some(grid) = ranking::grid(record) { (table(&grid)) }
             @if let Some(own) = &record.tuning { (table(&tuning::grid(own, true))) (list(&tuning::advice(own))) (trade_off(own)) }

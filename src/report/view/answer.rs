@@ -14,13 +14,17 @@ pub fn lines(record: &Record) -> Vec<String> {
         Command::Run | Command::Other(_) => ratios(record),
         _ => return Vec::new(),
     };
-    caveats(record).chain(failures(record)).chain(own).collect()
+    origins(record).chain(failures(record)).chain(own).collect()
 }
 
-/// What may explain every change, and so comes before them.
-pub fn caveats(record: &Record) -> impl Iterator<Item = String> {
+/// What explains every change, or may, and so comes before them.
+pub fn origins(record: &Record) -> impl Iterator<Item = String> {
     let all = record.warning_details.iter().filter(|warning| warning.kind == "other-toolchain");
-    all.map(|warning| printable(&warning.message))
+    let suspects = record.bisection.iter().flat_map(|found| match &found.suspects[..] {
+        [commit] => vec![format!("the first commit that is worse is {commit}")],
+        all => [&[format!("it became worse within these {} commits:", all.len())], all].concat(),
+    });
+    all.map(|warning| warning.message.clone()).chain(suspects).map(|line| printable(&line))
 }
 
 fn failures(record: &Record) -> Option<String> {
