@@ -4,12 +4,15 @@ inputs:
   path:
     description: The suite.
     default: .
+  mode:
+    description: "`compare` measures the base too. `snapshot` checks the committed wasmbench.snap."
+    default: compare
   args:
-    description: More arguments for `wasmbench compare`, quoted as in a shell.
+    description: More arguments for wasmbench, quoted as in a shell.
     default: ""
   base:
     description: The branch or commit to compare with. The default is the pull request's base, or the commit before a push.
-    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+    default: ""
   version:
     description: The release to install. The default is the tag that this action is used at, or else the latest.
     default: ""
@@ -26,10 +29,13 @@ runs:
         VERSION: ${{ inputs.version }}
         ACTION_REF: ${{ github.action_ref }}
       run: '"$GITHUB_ACTION_PATH/action/install"'
-    - name: Compare with the base
+    - name: Judge the change
       shell: bash
       env:
         SUITE: ${{ inputs.path }}
         ARGS: ${{ inputs.args }}
+        MODE: ${{ inputs.mode }}
         BASE: ${{ inputs.base }}
+        EVENT_BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+        EVENT_HEAD: ${{ github.event.pull_request.head.sha }}
       run: '"$GITHUB_ACTION_PATH/action/compare"'

@@ -46,7 +46,10 @@ struct Counting {
 
 /// `None` where a side cannot be counted. Then nothing is known.
 pub fn find([base, head]: [&Arc<Prepared>; 2]) -> Option<Touched> {
-    let mut sides = on_both([base, head], Counting::start)?;
+    let counters = [base.counter()?, head.counter()?];
+    let [of_base, of_head] = on_both(counters.each_ref(), |side| copies::with(side, Detail::Functions, Ok).ok())?;
+    // A worker ends with the thread that has started it.
+    let mut sides = [Counting::start(&counters[0], of_base)?, Counting::start(&counters[1], of_head)?];
     let (mut ops, mut more) = (u64::from(base.job.drive.is_command()), 1);
     while more > 0 && !base.job.drive.is_command() {
         let took_ns = on_both(sides.each_mut(), |side| side.count(more))?;
@@ -85,10 +88,8 @@ fn next_batch(made: u64, op_ns: f64) -> u64 {
 }
 
 impl Counting {
-    fn start(prepared: &Arc<Prepared>) -> Option<Self> {
-        let prepared = &prepared.counter()?;
-        let start = |modules| Ok((modules, Session::counting(prepared)?));
-        let (modules, mut session) = copies::with(prepared, Detail::Functions, start).ok()?;
+    fn start(prepared: &Arc<Prepared>, modules: Vec<Counted>) -> Option<Self> {
+        let mut session = Session::counting(prepared).ok()?;
         let mut counted = session.call().ok()?.timing;
         // An export's first call may fill tables, and is no part of its time.
         if !prepared.job.drive.is_command() {

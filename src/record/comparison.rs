@@ -147,6 +147,11 @@ impl Metric {
         self.into()
     }
 
+    /// The unit of a count, for other tools.
+    pub fn per_op(self) -> &'static str {
+        if self == Self::Fuel { "fuel/op" } else if self == Self::HostCalls { "calls/op" } else { "allocs/op" }
+    }
+
     /// This metric's figure for a variant, where it was measured.
     pub fn of(self, variant: &super::Variant) -> Option<f64> {
         let bytes = match self {

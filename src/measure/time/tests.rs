@@ -106,7 +106,8 @@ fn untouched_sides_pass_briefly_and_a_change_of_five_percent_never_does() {
         judging.is_same()
     };
     let count = |factor, noise| (0..100).filter(|seed| passes(factor, noise, *seed)).count();
-    assert!(count(1.0, Noise::SHARED_HOST) >= 95);
+    let level = [Noise::QUIET, Noise::SHARED_HOST].map(|noise| count(1.0, noise));
+ assert!(level[0] == 100 && level[1] >= 95, "{level:?}");
     let wild = Noise { per_instance: 0.05, per_worker: 0.02, ..Noise::SHARED_HOST };
     assert_eq!(
         [count(1.05, Noise::SHARED_HOST), count(1.05, wild), count(1.03, Noise::QUIET)],

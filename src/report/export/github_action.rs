@@ -9,7 +9,7 @@ pub fn render(record: &Record) -> String {
         let unit = match figure.metric.unit() {
             Unit::Nanoseconds => "ns/op",
             Unit::Bytes => "bytes",
-            Unit::Count => "fuel/op",
+            Unit::Count => figure.metric.per_op(),
         };
         // The action puts these texts into Markdown comments as they are.
         let extra = format!(

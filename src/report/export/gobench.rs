@@ -28,7 +28,7 @@ fn unit(metric: Metric) -> String {
     match metric.unit() {
         Unit::Nanoseconds => "ns/op".into(),
         Unit::Bytes => format!("{}-bytes", metric.name()),
-        Unit::Count => "fuel/op".into(),
+        Unit::Count => metric.per_op().into(),
     }
 }
 
@@ -40,7 +40,8 @@ fn lines(figure: &Figure) -> Vec<String> {
         letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
     name = format!("Benchmark{name}/engine={}", one_word(&variant.engine));
     name.extend(variant.side.map(|side| format!("/side={side}")));
-    let Some(time) = variant.time.as_ref().filter(|_| *metric == Metric::Time) else {
+    name.extend(variant.build.as_ref().map(|build| format!("/build={}", one_word(build))));
+ let Some(time) = variant.time.as_ref().filter(|_| *metric == Metric::Time) else {
         let run = |ns: &f64| format!("{name}/phase={} 1 {ns:.1} ns/op\n", metric.name());
         return match figure.runs() {
             Some(runs) => runs.iter().map(run).collect(),

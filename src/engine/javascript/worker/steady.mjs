@@ -30,7 +30,7 @@ const randomUUID = () => "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx".replace(/x/g, ()
 
 /** @param {any} object @param {Record<string, any>} members */
 function replace(object, members) {
-  for (const [name, value] of Object.entries(members)) Object.defineProperty(object, name, { value, writable: true, configurable: true });
+  for (const [name, value] of Object.entries(members)) Object.defineProperty(object, name, { value, writable: true });
 }
 
 /** @param {any} object @param {string[]} names @param {string} what */
