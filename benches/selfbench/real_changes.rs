@@ -122,10 +122,13 @@ pub fn upgrades(lab: &Lab) -> Result<()> {
 
 pub fn one_touched(lab: &Lab) -> Result<()> {
     build(lab, "head", "checksums,text", None)?;
-    build(lab, "base", "checksums,text", Some(("memchr", "2.5.0")))?;
+    build(lab, "base", "checksums,text", Some(("xxhash-rust", "0.8.7")))?;
     let runs = lab.repeat(20, "compare base head")?;
     let seconds = median(runs.iter().map(|run| run.seconds));
-    println!("a module of 12 cases, of which one is touched: {seconds:.1} s (target: 8 s)");
+    let touched = cases(&runs[0]).filter(|case| case["changed_functions"].get(0).is_some()).count();
+    println!(
+        "a module of 12 cases, {touched} of them touched: {seconds:.1} s (target: 8 s with one)"
+    );
     Ok(())
 }
 

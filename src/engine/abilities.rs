@@ -66,6 +66,8 @@ pub struct Abilities {
 pub enum Renewal {
     /// A new instance in a live worker.
     Instance,
+    /// The same, in a new process of another runtime.
+    Process,
     /// A new worker, since a live one cannot forget what a case did.
     #[default]
     Worker,

@@ -25,8 +25,7 @@ const SPAN_COST_NS: f64 = 100.0;
 /// Makes the passes that the variants' code has imports for. They are an extra, so one that fails
 /// leaves the times standing.
 pub fn count(variants: &mut [Variant]) {
-    let slowest_ns = variants.iter().filter_map(|variant| variant.record.time.as_ref());
-    let slowest_ns = slowest_ns.map(|time| time.ns_per_op).fold(1.0, f64::max);
+    let slowest_ns = variants.iter().filter_map(|variant| variant.whole_op_ns).fold(1.0, f64::max);
     // One count for all, in case the operations differ from each other.
     let ops = (BATCH_NS / slowest_ns).clamp(1.0, MOST_OPS) as u64;
     let batches = (SPAN_BUDGET_NS / slowest_ns).clamp(1.0, MOST_SPAN_BATCHES) as usize;

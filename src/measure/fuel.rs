@@ -27,8 +27,8 @@ const WORTHWHILE_OPS: u64 = 1 << 15;
 const MOST_CALLS: u64 = 1 << 17;
 /// A script's calls also cost what no count shows.
 const MOST_SCRIPT_CALLS: u64 = 1 << 13;
-/// So many nodes of JavaScript take about as long as the long run's fuel.
-const LONG_RUN_JAVASCRIPT: f64 = (1 << 27) as f64;
+/// Its long run ends at so much fuel, where a node of JavaScript counts as ten.
+const LONG_SCRIPT_RUN: f64 = (1 << 28) as f64;
 const MOST_LOOP_TURNS: u64 = 1 << 22;
 const MOST_INSTANCES: u64 = 512;
 const MOST_OPS_PER_INSTANCE: u64 = 16;
@@ -213,7 +213,9 @@ pub fn count_long_run(
     let by_ops = match prepared.job.drive.is_command() {
         true => Some(Vec::new()),
         false if prepared.abilities.loads_modules_itself => {
-            let affordable = LONG_RUN_JAVASCRIPT / counts.javascript_per_op.unwrap_or(0.0);
+            let affordable = LONG_SCRIPT_RUN
+                / (counts.fuel_per_op.unwrap_or(0.0)
+                    + 10.0 * counts.javascript_per_op.unwrap_or(0.0));
             let most = (affordable as u64).min(MOST_SCRIPT_CALLS);
             copies::with(prepared, Detail::Total, |_| by_ops(prepared, least_ops, most))?
         }

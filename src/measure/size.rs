@@ -8,11 +8,11 @@ use crate::session::copies;
 use crate::stop::Stop;
 use crate::suite::Settings;
 use crate::{files, text, units};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 /// Adds what these metrics need: a script's size, which takes a run, and the compressed sizes.
 pub fn measure(variants: &mut [Variant], metrics: &[Metric]) {
@@ -95,17 +95,19 @@ pub fn of_files(files: &BTreeSet<PathBuf>, strips: bool) -> Result<Size> {
 
 /// Brotli takes a second or two for a megabyte, and all cases of a module ask the same.
 fn compressed(bytes: &[u8]) -> Result<(u64, u64)> {
-    static KNOWN: Mutex<BTreeMap<String, (u64, u64)>> = Mutex::new(BTreeMap::new());
-    let (mut known, hash) =
-        (KNOWN.lock().unwrap_or_else(PoisonError::into_inner), text::sha256(bytes)?);
-    if let Some(sizes) = known.get(&hash) {
-        return Ok(*sizes);
-    }
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
-    gzip.write_all(bytes)?;
-    let brotli_bytes =
-        brotli::BrotliCompress(&mut &*bytes, &mut std::io::sink(), &Default::default())?;
-    Ok(*known.entry(hash).or_insert((gzip.finish()?.len() as u64, brotli_bytes as u64)))
+    type Sizes = Arc<OnceLock<Option<(u64, u64)>>>;
+    static KNOWN: Mutex<BTreeMap<String, Sizes>> = Mutex::new(BTreeMap::new());
+    let compress = || {
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+        gzip.write_all(bytes).ok()?;
+        let brotli =
+            brotli::BrotliCompress(&mut &*bytes, &mut std::io::sink(), &Default::default());
+        Some((gzip.finish().ok()?.len() as u64, brotli.ok()? as u64))
+    };
+    let hash = text::sha256(bytes)?;
+    let sizes =
+        KNOWN.lock().unwrap_or_else(PoisonError::into_inner).entry(hash).or_default().clone();
+    sizes.get_or_init(compress).context("cannot compress it")
 }
 
 /// The parts that differ in size, from the one that grew most.

@@ -47,9 +47,11 @@ struct Counting {
 /// `None` where a side cannot be counted. Then nothing is known.
 pub fn find([base, head]: [&Arc<Prepared>; 2]) -> Option<Touched> {
     let counters = [base.counter()?, head.counter()?];
-    let [of_base, of_head] = on_both(counters.each_ref(), |side| copies::with(side, Detail::Functions, Ok).ok())?;
+    let [of_base, of_head] =
+        on_both(counters.each_ref(), |side| copies::with(side, Detail::Functions, Ok).ok())?;
     // A worker ends with the thread that has started it.
-    let mut sides = [Counting::start(&counters[0], of_base)?, Counting::start(&counters[1], of_head)?];
+    let mut sides =
+        [Counting::start(&counters[0], of_base)?, Counting::start(&counters[1], of_head)?];
     let (mut ops, mut more) = (u64::from(base.job.drive.is_command()), 1);
     while more > 0 && !base.job.drive.is_command() {
         let took_ns = on_both(sides.each_mut(), |side| side.count(more))?;

@@ -13,6 +13,8 @@ pub struct Variant {
     pub prepared: Option<Arc<Prepared>>,
     /// What it stopped for, until that has been held against a right one.
     pub wrong_output: Option<Box<WrongOutput>>,
+    /// Once it is timed: what an operation takes with its untimed set-up, which sizes later passes.
+    pub whole_op_ns: Option<f64>,
 }
 
 impl Variant {

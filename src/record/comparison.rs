@@ -149,7 +149,13 @@ impl Metric {
 
     /// The unit of a count, for other tools.
     pub fn per_op(self) -> &'static str {
-        if self == Self::Fuel { "fuel/op" } else if self == Self::HostCalls { "calls/op" } else { "allocs/op" }
+        if self == Self::Fuel {
+            "fuel/op"
+        } else if self == Self::HostCalls {
+            "calls/op"
+        } else {
+            "allocs/op"
+        }
     }
 
     /// This metric's figure for a variant, where it was measured.

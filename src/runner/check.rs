@@ -69,7 +69,7 @@ pub(super) fn check_variants(variants: &mut [Variant]) -> Vec<Option<Evidence>> 
             {
                 compile::module(prepared, record)?;
             }
-            let mut session = Session::loaded(prepared, Purpose::Time, Build::cheapest(prepared))?;
+            let mut session = Session::loaded(prepared, Purpose::Check, Build::cheapest(prepared))?;
             let first = session.call()?;
             let evidence = session.evidence(&first);
             let is_quick = first.timing.total_ns < LONGEST_REPEATED_NS;

@@ -71,7 +71,7 @@ impl Runner {
     ) -> Variant {
         let (name, twin_of) = (engine.name().into(), engine.twin_of().map(str::to_owned));
         let record = record::Variant { engine: name, twin_of, side, ..record::Variant::default() };
-        let mut variant = Variant { record, prepared: None, wrong_output: None };
+        let mut variant = Variant { record, prepared: None, wrong_output: None, whole_op_ns: None };
         match prepare::prepare(&self.site, case, engine, &mut variant.record) {
             Ok(prepared) => variant.prepared = Some(Arc::new(prepared)),
             Err(stop) => variant.stop(stop),

@@ -28,7 +28,7 @@ pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
     let Timed { mut variants, comparisons, has_time_to_spare } = time(runner, case);
     let is_fuel_judged = settings.metrics().iter().any(|metric| metric.unit() == Unit::Count);
     for variant in &mut variants {
-        let ns_per_op = variant.record.time.as_ref().map_or(f64::INFINITY, |time| time.ns_per_op);
+        let ns_per_op = variant.whole_op_ns.unwrap_or(f64::INFINITY);
         let counts_itself = |prepared: &Prepared| {
             prepared.abilities.counts_fuel && !prepared.abilities.loads_modules_itself
         };

@@ -36,6 +36,8 @@ pub struct Job {
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
     Time,
+    /// Only the results matter.
+    Check,
     Memory,
     /// Count fuel, with clocks, random numbers and floats made deterministic.
     Fuel,

@@ -48,13 +48,21 @@ fn a_merge_is_held_against_its_first_parent_and_a_snapshot_needs_no_base() {
         "git init -qb main; git add a.*; {git} commit -qm a; git tag stale
          git checkout -qb topic; {git} commit -q --allow-empty -m words; git checkout -q main"
     ));
-    folder.write("a.wat", spinning(900)).shell(&format!("{git} commit -qam more; {git} merge -q --no-ff -m merge topic"));
+    folder
+        .write("a.wat", spinning(900))
+        .shell(&format!("{git} commit -qam more; {git} merge -q --no-ff -m merge topic"));
     let exit_code = |variables: &str| {
         let path = format!("PATH=$(dirname '{PROGRAM}'):$PATH");
-        let event = "EVENT_BASE=stale EVENT_HEAD=$(git rev-parse topic) SUITE=. ARGS='--metric fuel' BASE=";
-        folder.shell(&format!("{path} {event} {variables} '{SCRIPTS}/compare' >&2 && echo 0 || echo $?"))
+        let event =
+            "EVENT_BASE=stale EVENT_HEAD=$(git rev-parse topic) SUITE=. ARGS='--metric fuel' BASE=";
+        folder.shell(&format!(
+            "{path} {event} {variables} '{SCRIPTS}/compare' >&2 && echo 0 || echo $?"
+        ))
     };
-    assert_eq!(["", "BASE=stale", "MODE=snapshot", "MODE=other"].map(exit_code).concat(), "0\n3\n2\n2\n");
+    assert_eq!(
+        ["", "BASE=stale", "MODE=snapshot", "MODE=other"].map(exit_code).concat(),
+        "0\n3\n2\n2\n"
+    );
     folder.record("snapshot .", 0);
     assert_eq!(exit_code("MODE=snapshot"), "0\n");
 }

@@ -13,7 +13,10 @@ fn commit(folder: &Folder, name: &str, turns: u32) {
 fn history(turns: &[u32]) -> Folder {
     let folder = Folder::new();
     folder.shell("git init -qb main");
-    turns.iter().enumerate().for_each(|(index, turns)| commit(&folder, &format!("c{index}"), *turns));
+    turns
+        .iter()
+        .enumerate()
+        .for_each(|(index, turns)| commit(&folder, &format!("c{index}"), *turns));
     folder
 }
 
@@ -21,7 +24,10 @@ fn history(turns: &[u32]) -> Folder {
 fn suspects(folder: &Folder, flags: &str) -> Vec<String> {
     let record = folder.record(&format!("bisect c0 main s --metric fuel {flags}"), 0);
     assert_eq!(record.verdicts("a"), ["worse"]);
-    items(&record.0["bisection"]["suspects"]).iter().map(|line| line.as_str().unwrap()[41..].to_owned()).collect()
+    items(&record.0["bisection"]["suspects"])
+        .iter()
+        .map(|line| line.as_str().unwrap()[41..].to_owned())
+        .collect()
 }
 
 #[test]
@@ -29,7 +35,8 @@ fn suspects(folder: &Folder, flags: &str) -> Vec<String> {
 fn the_commit_is_named_with_its_step_and_the_checkout_is_left_alone() {
     let folder = history(&[1000, 1000, 1001, 0, 1001, 1050, 1050, 1051]);
     folder.write("s/a.wat", "uncommitted");
-    let state = || folder.shell("git status --porcelain --branch; git worktree list; ls .git; cat s/a.wat");
+    let state =
+        || folder.shell("git status --porcelain --branch; git worktree list; ls .git; cat s/a.wat");
     let before = state();
     let ran = folder.run("bisect c0 main s --metric fuel");
     assert!(ran.stdout.starts_with("the first commit that is worse is "), "{ran:?}");
@@ -45,7 +52,10 @@ fn the_commit_is_named_with_its_step_and_the_checkout_is_left_alone() {
 #[ignore = "needs git"]
 fn broken_commits_and_a_slide_give_a_range() {
     assert_eq!(suspects(&history(&[1000, 1000, 0, 0, 1100, 1100]), ""), ["c4", "c3", "c2"]);
-    assert_eq!(suspects(&history(&[1000, 1000, 1000, 1009, 1018, 1027, 1036]), ""), ["c5", "c4", "c3"]);
+    assert_eq!(
+        suspects(&history(&[1000, 1000, 1000, 1009, 1018, 1027, 1036]), ""),
+        ["c5", "c4", "c3"]
+    );
     let unbuilt = "--build '! grep -q 1001 s/a.wat'";
     assert_eq!(suspects(&history(&[1000, 1000, 1001, 1100, 1100]), unbuilt), ["c3", "c2"]);
 }
@@ -55,7 +65,9 @@ fn broken_commits_and_a_slide_give_a_range() {
 fn a_change_that_a_merge_brings_is_found_on_its_branch() {
     let folder = history(&[1000, 1000]);
     folder.shell("git checkout -qb side c0");
-    [("s1", 1000), ("s2", 1200), ("s3", 1200)].into_iter().for_each(|(name, turns)| commit(&folder, name, turns));
+    [("s1", 1000), ("s2", 1200), ("s3", 1200)]
+        .into_iter()
+        .for_each(|(name, turns)| commit(&folder, name, turns));
     folder.shell(&format!("git checkout -q main; {GIT} merge -q --no-ff -m merge side"));
     commit(&folder, "last", 1200);
     assert_eq!(suspects(&folder, ""), ["s2"]);

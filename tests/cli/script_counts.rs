@@ -21,12 +21,19 @@ fn embedding(folder: &Folder, side: &str, body: &str) {
         export const {{ spin }} = new WebAssembly.Instance(new WebAssembly.Module(bytes), {{ "./host.mjs": {{ tick() {{}} }} }}).exports;"#
     );
     folder.write(&format!("{side}/glue.mjs"), glue);
-    let script = format!("import {{ spin }} from './glue.mjs';\nexport async function bench_a() {{ {body} }}");
+    let script = format!(
+        "import {{ spin }} from './glue.mjs';\nexport async function bench_a() {{ {body} }}"
+    );
     folder.write(&format!("{side}/s.wasmbench.mjs"), script);
 }
 
 fn counts(folder: &Folder, suite: &str, engine: &str) -> Vec<Value> {
-    let record = folder.record(&format!("run {suite} --metric fuel --iterations 4 --warmup-iterations 1 --engine {engine}"), 0);
+    let record = folder.record(
+        &format!(
+            "run {suite} --metric fuel --iterations 4 --warmup-iterations 1 --engine {engine}"
+        ),
+        0,
+    );
     record.names().iter().map(|name| record.variant(name, engine)["counts"].clone()).collect()
 }
 
@@ -53,7 +60,8 @@ fn every_way_of_loading_a_module_is_counted_alike_on_every_engine() {
     for engine in ALL {
         let record = folder.record(&format!("snapshot s.wasmbench.mjs --engine {engine}"), 0);
         let Value::Object(variant) = record.variant("s:bench_a", engine) else { panic!() };
-        let figures = ["fuel_per_op", "export_calls_per_op", "import_calls_per_op"].map(|name| &variant["counts"][name]);
+        let figures = ["fuel_per_op", "export_calls_per_op", "import_calls_per_op"]
+            .map(|name| &variant["counts"][name]);
         assert_eq!(json!(figures), json!([4.0 * 55.0, 4.0, {"./host.mjs.tick": 4.0}]), "{engine}");
         assert_eq!(variant["size"]["bytes"], binary.len(), "{engine}");
     }
@@ -64,7 +72,9 @@ fn every_way_of_loading_a_module_is_counted_alike_on_every_engine() {
 fn a_script_counts_what_wasmtime_does_on_the_built_in_cases() {
     let folder = Folder::new();
     let cases = concat!(env!("CARGO_MANIFEST_DIR"), "/bench-cases/c");
-    folder.shell(&format!("mkdir modules scripts; cp '{cases}'/*.wasm modules; cp modules/* scripts"));
+    folder.shell(&format!(
+        "mkdir modules scripts; cp '{cases}'/*.wasm modules; cp modules/* scripts"
+    ));
     for module in folder.path("modules").read_dir().unwrap() {
         let name = module.unwrap().file_name().into_string().unwrap();
         let script = format!(
@@ -92,12 +102,20 @@ fn a_script_counts_what_wasmtime_does_on_the_built_in_cases() {
 fn clocks_and_random_numbers_are_fixed_and_what_still_varies_is_refused() {
     let folder = Folder::new();
     let chance = "[Math.random() * 99, Date.now(), +new Date(), performance.now(), crypto.getRandomValues(new Uint8Array(1))[0]]";
-    embedding(&folder, "chance", &format!("for (const n of {chance}) spin(1 + (Math.floor(n) % 50));"));
-    let [node, bun] = ["node", "bun"].map(|engine| counts(&folder, "chance", engine)[0]["fuel_per_op"].clone());
+    embedding(
+        &folder,
+        "chance",
+        &format!("for (const n of {chance}) spin(1 + (Math.floor(n) % 50));"),
+    );
+    let [node, bun] =
+        ["node", "bun"].map(|engine| counts(&folder, "chance", engine)[0]["fuel_per_op"].clone());
     assert_eq!(node, bun);
     let refused = [
         ("spin(1 + process.pid % 5000);", "two passes burnt"),
-        ("spin(1); globalThis.made ??= new (await import('node:worker_threads')).Worker('', { eval: true });", "starts a worker"),
+        (
+            "spin(1); globalThis.made ??= new (await import('node:worker_threads')).Worker('', { eval: true });",
+            "starts a worker",
+        ),
     ];
     for (body, why) in refused {
         embedding(&folder, "refused", body);
@@ -109,18 +127,29 @@ fn clocks_and_random_numbers_are_fixed_and_what_still_varies_is_refused() {
 #[ignore = "needs Node.js and Bun"]
 fn equal_fuel_does_not_pass_slower_glue() {
     let folder = Folder::new();
-    let body = |turns, spins| format!("let sum = 0; for (let i = 0; i < {turns}; i++) sum += i; return spin({spins});");
-    for (side, body) in [("base", body(100, 50)), ("noted", body(100, 50) + "/* é */"), ("glue", body(300, 50)), ("both", body(300, 90))] {
+    let body = |turns, spins| {
+        format!("let sum = 0; for (let i = 0; i < {turns}; i++) sum += i; return spin({spins});")
+    };
+    for (side, body) in [
+        ("base", body(100, 50)),
+        ("noted", body(100, 50) + "/* é */"),
+        ("glue", body(300, 50)),
+        ("both", body(300, 90)),
+    ] {
         embedding(&folder, side, &body);
     }
     let verdict = |head: &str, engine: &str, code| {
-        let record = folder.record(&format!("compare base {head} --metric fuel --engine {engine}"), code);
+        let record =
+            folder.record(&format!("compare base {head} --metric fuel --engine {engine}"), code);
         record.verdicts("s:bench_a").concat()
     };
     assert_eq!([verdict("noted", "node", 0), verdict("noted", "bun", 0)], ["same"; 2]);
     assert_eq!([verdict("glue", "node", 3), verdict("glue", "bun", 0)], ["worse", "inconclusive"]);
     assert_eq!(verdict("both", "bun", 3), "worse");
-    assert_mentions(&folder.run("compare base both --metric fuel").stdout, &["(JavaScript)", "+200 fuel  spin (the same code)"]);
+    assert_mentions(
+        &folder.run("compare base both --metric fuel").stdout,
+        &["(JavaScript)", "+200 fuel  spin (the same code)"],
+    );
 }
 
 #[test]
@@ -129,13 +158,21 @@ fn a_size_is_of_what_is_compiled_and_is_not_held_against_one_from_the_text() {
     let folder = Folder::new();
     embedding(&folder, "s", "return spin(1);");
     folder.write("s/s.bench_a.result", "1");
-    folder.record("check s --max-size 50", 1).assert_status("s:bench_a", "node", "error", &["over budget"]);
+    folder.record("check s --max-size 50", 1).assert_status(
+        "s:bench_a",
+        "node",
+        "error",
+        &["over budget"],
+    );
     let mut record = folder.record("check s --max-size 1KiB --output new.json", 0).0;
     let size = record["cases"][0]["variants"][0]["size"].as_object_mut().unwrap();
     assert!((150..250).contains(&size["glue_bytes"].as_u64().unwrap()), "{size:?}");
     size.remove("found_by_running").unwrap();
     folder.write("old.json", record.to_string());
-    assert_mentions(&folder.run("compare old.json new.json --metric size").stderr, &["that the script names"]);
+    assert_mentions(
+        &folder.run("compare old.json new.json --metric size").stderr,
+        &["that the script names"],
+    );
 }
 
 #[test]
@@ -143,6 +180,7 @@ fn a_size_is_of_what_is_compiled_and_is_not_held_against_one_from_the_text() {
 fn a_command_line_runtime_gets_the_modules_count() {
     let folder = Folder::new();
     folder.case("a", spinning(100), "1");
-    let [on_wasmi, embedded] = ["wasmi", "wasmtime"].map(|engine| number(&counts(&folder, ".", engine)[0]["fuel_per_op"]));
+    let [on_wasmi, embedded] =
+        ["wasmi", "wasmtime"].map(|engine| number(&counts(&folder, ".", engine)[0]["fuel_per_op"]));
     assert_eq!(on_wasmi, embedded);
 }

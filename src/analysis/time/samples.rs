@@ -30,6 +30,8 @@ pub struct Samples {
     pub behaviour: Behaviour,
     /// What an operation took during calibration.
     pub calibrated_ns: f64,
+    /// The same, with its untimed set-up.
+    pub whole_op_ns: f64,
     /// What a batch takes besides its operations.
     pub fixed_ns: f64,
     pub conditions: Conditions,

@@ -163,12 +163,7 @@ impl Engine for Runtime {
             opens_files: staging.case.uses.files,
         };
         let abilities = Abilities {
-            // Each call of a command starts the runtime anew, whatever the worker has done before.
-            renewal: if staging.workload.drive.is_command() {
-                Renewal::Instance
-            } else {
-                Renewal::Worker
-            },
+            renewal: Renewal::Process,
             lacks_cpu_clock: true,
             compilation: Compilation::OnLoad,
             compiles_in_parallel: true,

@@ -244,7 +244,8 @@ impl Loader {
         }
         // A mapped file has the same physical pages in every round, which would bias the time; a
         // copy leaves its buffer behind, which would bias the memory.
-        let mapped = self.purpose.samples_memory() || self.purpose == Purpose::Massif;
+        let mapped = self.purpose.samples_memory()
+            || matches!(self.purpose, Purpose::Massif | Purpose::Check);
         // SAFETY: our compile worker wrote this file into a folder that only we can write to.
         Ok(unsafe {
             A::restore(&self.engine, &compiled_path(&module.path(), self.purpose), mapped)

@@ -26,11 +26,9 @@ const SHORTEST_COMMAND_NS: f64 = 1e5;
 
 /// Samples briefly where that could show something, and audits. Returns the notes.
 pub fn after_run(variants: &mut [Variant], case: &Case) -> Vec<String> {
-    let is_quick = |own: &Variant| {
-        own.record
-            .time
-            .as_ref()
-            .is_none_or(|time| time.cold_ns.max(time.ns_per_op) < SLOWEST_SAMPLED_NS)
+    let is_quick = |variant: &Variant| {
+        let cold_ns = variant.record.time.as_ref().map(|time| time.cold_ns);
+        cold_ns.into_iter().chain(variant.whole_op_ns).all(|ns| ns < SLOWEST_SAMPLED_NS)
     };
     let could_show = case.twin().is_some()
         || case.uses.host

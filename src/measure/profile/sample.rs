@@ -94,10 +94,10 @@ pub fn take(variants: &[Variant], sampling: Sampling) -> Vec<Result<Sampled, Sto
 
 impl Pass {
     fn start(variant: &Variant, sampling: Sampling) -> Result<Self, Stop> {
-        let (prepared, time) = variant
+        let (prepared, op_ns) = variant
             .prepared
             .as_ref()
-            .zip(variant.record.time.as_ref())
+            .zip(variant.whole_op_ns)
             .ok_or_else(|| Stop::skipped("it has no time"))?;
         if let Some(obstacle) = prepared.abilities.sampling_obstacle {
             return Err(Stop::skipped(obstacle));
@@ -116,7 +116,7 @@ impl Pass {
         }
         // A loop's set-up is paid once per batch.
         let ops = match prepared.job.drive.loops_itself() {
-            true => batch_ns.max(first.total_ns as f64) / time.ns_per_op,
+            true => batch_ns.max(first.total_ns as f64) / op_ns,
             false => batch_ns / first.total_ns as f64,
         };
         let ops = (ops as u64).clamp(1, MOST_OPS);

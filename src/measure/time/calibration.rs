@@ -1,15 +1,13 @@
 //! Finds out how to time a case: what its calls and rounds cost, and what a long life does to it.
 
-use super::cost::Cost;
+use super::cost::{Cost, Line};
 use super::goal::*;
 use super::group::Group;
 use super::workers::{Calls, Workers};
 use crate::analysis::time::{Life, Pattern};
 use crate::record::Batch;
-use crate::stats::MIN_ROUNDS;
+use crate::stats::{self, MIN_ROUNDS};
 use crate::worker::protocol::Timing;
-
-const SLOW_START_NS: f64 = 50e6;
 
 #[derive(Debug, Default)]
 pub struct Calibration {
@@ -25,6 +23,8 @@ pub struct Calibration {
     pub pattern: Pattern,
     /// How many batches it takes to refill the caches after the other variants' turns.
     pub cold_batches: u64,
+    /// A batch must last this long, for waking its worker to be a small part of it.
+    pub least_batch_ns: f64,
 }
 
 pub fn calibrate(group: &mut Group<impl Workers>, goal: Goal, budget: Budget) -> Calibration {
@@ -35,11 +35,20 @@ pub fn calibrate(group: &mut Group<impl Workers>, goal: Goal, budget: Budget) ->
     if slowest_ns < DEAR_CALL_NS || has_batch_cost {
         calibration.measure_costs(group);
     }
+
+    let takes_turns = slowest_ns < if goal.is_for_verdict() { LONG_BATCH_NS } else { DEAR_CALL_NS };
+    if let Some(factor) =
+        goal.cold_factor().filter(|_| takes_turns && calibration.each_cost().count() > 1)
+    {
+        calibration.cold_batches = calibration.count_cold_batches(group, goal.batch_ns(), factor);
+        if goal.is_for_verdict()
+            && group.subjects().all(|subject| subject.calls == Calls::OfOneInstance)
+        {
+            calibration.least_batch_ns = calibration.outweigh_waking(group, goal.batch_ns());
+        }
+    }
     if group.subjects().all(|subject| subject.calls.keep_state()) {
         calibration.find_pattern(group, goal, budget);
-    }
-    if goal == Goal::Times && calibration.each_cost().count() > 1 && slowest_ns < DEAR_CALL_NS {
-        calibration.cold_batches = calibration.count_cold_batches(group, goal.batch_ns());
     }
     group.end_workers();
     calibration
@@ -73,8 +82,7 @@ impl Calibration {
             group.workers.now_ns() - before_ns
         };
         self.start_ns = time_of(group, &|group| group.renew(0));
-        // Where workers start as slowly as a browser's do, two more trials would take too long.
-        self.renewal_ns = match group.renews_workers() && self.start_ns > SLOW_START_NS {
+        self.renewal_ns = match group.renews_workers() {
             true => self.start_ns + time_of(group, &first_calls),
             false => time_of(group, &new_instances).min(time_of(group, &new_instances)),
         };
@@ -168,32 +176,63 @@ impl Calibration {
     }
 
     /// Has each variant make several batches a turn, and counts those that are always slower than
-    /// the last. A large working set takes several calls to win the last-level cache back.
-    fn count_cold_batches(&self, group: &mut Group<impl Workers>, batch_ns: f64) -> u64 {
+    /// the last ones. A large working set takes many calls to win the last-level cache back.
+    fn count_cold_batches(
+        &self,
+        group: &mut Group<impl Workers>,
+        batch_ns: f64,
+        factor: f64,
+    ) -> u64 {
         const TURNS: usize = 3;
-        const SLOWER: f64 = 1.03;
-        let mut cold = vec![MOST_COLD_BATCHES as usize; self.costs.len()];
-        new_instances(group);
+        const LEAST_BATCHES: usize = 6;
+        const WARM_BATCHES: usize = 3;
+        /// A turn goes on while it is so much slower than the variant has been alone.
+        const FAR_OFF: f64 = 1.5;
+        let mut cold = vec![MOST_COLD_BATCHES; self.costs.len()];
         for _ in 0..TURNS {
-            group.turns.pass(|variant, member| {
-                let ops = self.costs[variant].map_or(1, |cost| cost.ops_for(batch_ns, 0.0));
-                let batch = |_| member.batch(ops, false).map(|timing| timing.ns_per_op());
-                let times = (0..=MOST_COLD_BATCHES).map(batch).collect::<Result<Vec<_>, _>>()?;
-                let slow = times.iter().take_while(|ns| **ns > SLOWER * times[times.len() - 1]);
-                cold[variant] = cold[variant].min(slow.count());
-                Ok(())
+            let counted = group.turns.pass(|variant, member| {
+                let cost = self.costs[variant].unwrap_or_default();
+                let ops = cost.ops_for(batch_ns, 0.0);
+                let first_calls =
+                    member.subject.first_calls.iter().map(|call| (call.ns * ops) as f64);
+                let (alone_ns, mut times) =
+                    (first_calls.fold(cost.timed.at(ops), f64::min), Vec::new());
+                let warm_ns = |times: &[f64]| stats::median(&times[times.len() - WARM_BATCHES..]);
+                while times.len() < LEAST_BATCHES
+                    || warm_ns(&times) > FAR_OFF * alone_ns
+                        && times.len() < MOST_COLD_BATCHES as usize + WARM_BATCHES
+                {
+                    times.push(member.batch(ops, false)?.ns as f64);
+                }
+                Ok(times.iter().take_while(|ns| **ns > factor * warm_ns(&times)).count() as u64)
             });
-            if cold.iter().zip(&self.costs).all(|(cold, cost)| *cold == 0 || cost.is_none()) {
-                return 0;
+            cold.iter_mut()
+                .zip(counted)
+                .for_each(|(cold, now)| *cold = now.unwrap_or(0).min(*cold));
+            if cold.iter().all(|cold| *cold == 0) {
+                break;
             }
         }
-        group
-            .turns
-            .pass(|variant, _| Ok(cold[variant] as u64))
-            .into_iter()
-            .flatten()
-            .max()
-            .unwrap_or(0)
+        cold.into_iter().max().unwrap_or(0)
+    }
+
+    /// A switch of processes can empty the TLB, so each batch starts by finding its pages again, even
+    /// after a lead-in. Both sides pay alike for that, which hides a part of any change.
+    fn outweigh_waking(&self, group: &mut Group<impl Workers>, batch_ns: f64) -> f64 {
+        const HIDDEN_SHARE: f64 = 0.05;
+        const LONG_NS: f64 = 2e6;
+        let waking_ns = group.turns.pass(|variant, member| {
+            let cost = self.costs[variant].unwrap_or_default();
+            let short = cost.ops_for(batch_ns, 0.0);
+            let long = cost.ops_for(LONG_NS, 0.0).max(2 * short);
+            let (mut short_ns, mut long_ns) = (u64::MAX, u64::MAX);
+            for _ in 0..3 {
+                long_ns = long_ns.min(member.batch(long, false)?.ns);
+                short_ns = short_ns.min(member.batch(short, false)?.ns);
+            }
+            Ok(Line::through(short_ns, long_ns, long as f64 / short as f64).fixed_ns)
+        });
+        (waking_ns.into_iter().flatten().fold(0.0, f64::max) / HIDDEN_SHARE).min(2.0 * LONG_NS)
     }
 
     /// The operations of each variant's long lives.

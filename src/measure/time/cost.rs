@@ -20,8 +20,8 @@ pub struct Line {
 }
 
 impl Line {
-    fn through(one_ns: u64, many_ns: u64, ops: u64) -> Self {
-        let per_op_ns = (many_ns.saturating_sub(one_ns) as f64 / (ops - 1) as f64).max(1e-3);
+    pub fn through(one_ns: u64, many_ns: u64, ops: f64) -> Self {
+        let per_op_ns = (many_ns.saturating_sub(one_ns) as f64 / (ops - 1.0)).max(1e-3);
         Self { fixed_ns: (one_ns as f64 - per_op_ns).max(0.0), per_op_ns }
     }
 
@@ -81,7 +81,7 @@ impl Cost {
         }
         let mut cost = Self::proportional(&many);
         if calls == Calls::OneProcess {
-            cost.total = Line::through(one.total_ns, many.total_ns, many.ops);
+            cost.total = Line::through(one.total_ns, many.total_ns, many.ops as f64);
         }
         Ok(cost)
     }
@@ -101,8 +101,8 @@ impl Cost {
             if let Some(again) = again.filter(outgrows) {
                 let one = std::cmp::min_by_key(one, again, |timing| timing.ns);
                 return Ok(Self {
-                    total: Line::through(one.total_ns, many.total_ns, ops),
-                    timed: Line::through(one.ns, many.ns, ops),
+                    total: Line::through(one.total_ns, many.total_ns, ops as f64),
+                    timed: Line::through(one.ns, many.ns, ops as f64),
                 });
             } else if is_last {
                 let [small, large] = [one.ns, many.ns].map(|ns| units::duration(ns as f64));

@@ -9,6 +9,8 @@ pub const LONG_BATCH_NS: f64 = 8e6;
 pub const BATCH_PER_REQUEST: f64 = 2.0;
 /// A round's measured batches last at least this many times as long as getting them ready.
 pub const ROUND_PER_RENEWAL: f64 = 2.0;
+/// Another runtime's processes differ more than its batches do, so their number counts for more.
+pub const ROUND_PER_PROCESS: f64 = 0.4;
 /// A block lasts at least this many times as long as starting its workers.
 pub const BLOCK_PER_START: f64 = 5.0;
 /// Blocks are kept short enough for the budget to hold so many.
@@ -39,7 +41,7 @@ pub const LIFE_EXTENSIONS: [(u64, f64); 2] = [(21_000, 3.0), (128, 1.5)];
 /// Beyond this, a case that never frees anything would run out of memory.
 pub const MOST_LIFE_OPS: u64 = 1 << 21;
 /// If so many batches do not refill the caches after another variant's turn, a warning says so.
-pub const MOST_COLD_BATCHES: u64 = 6;
+pub const MOST_COLD_BATCHES: u64 = 30;
 /// A pattern counts once so many lives in a row have shown it.
 pub const LIVES_TO_CONFIRM: usize = 3;
 
@@ -60,7 +62,7 @@ impl Goal {
     pub fn method(self) -> &'static str {
         match self {
             Self::Times => crate::record::RUN_METHOD,
-            Self::Change => "compare-2",
+            Self::Change => "compare-3",
             Self::Brief => "brief-1",
             Self::Glance => "glance-2",
         }
@@ -82,6 +84,16 @@ impl Goal {
         match self {
             Self::Times => 2e7,
             Self::Change | Self::Brief | Self::Glance => 2e6,
+        }
+    }
+
+    /// A batch that is so many times as slow as later ones met cold caches. Both sides pay alike
+    /// for refilling them, which would hide up to that part of a change.
+    pub fn cold_factor(self) -> Option<f64> {
+        match self {
+            Self::Times => Some(1.03),
+            Self::Change | Self::Brief => Some(1.08),
+            Self::Glance => None,
         }
     }
 

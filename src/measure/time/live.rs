@@ -83,8 +83,9 @@ impl Schedule<Live> {
         }
         timed.retain(|(_, samples)| !samples.blocks.is_empty());
         let all: Vec<_> = timed.iter().map(|(index, samples)| (samples, ratios[*index])).collect();
-        for ((index, _), (time, warnings)) in timed.iter().zip(time::summarise(&all)) {
-            let Variant { record, prepared, .. } = &mut variants[*index];
+        for ((index, samples), (time, warnings)) in timed.iter().zip(time::summarise(&all)) {
+            let Variant { record, prepared, whole_op_ns, .. } = &mut variants[*index];
+            *whole_op_ns = time.as_ref().map(|time| time.ns_per_op.max(samples.whole_op_ns));
             record.time = time;
             // So that it is never compared with a time that covers something else.
             if let (Some(prepared), Ok((timed, _))) = (prepared, live.running(*index))

@@ -5,6 +5,7 @@ use super::cost::Cost;
 use super::goal::*;
 use super::group::Group;
 use super::workers::{Calls, Workers};
+use crate::engine::Renewal;
 use crate::stats::MIN_ROUNDS;
 
 #[derive(Debug, Clone)]
@@ -64,6 +65,7 @@ impl Plan {
             .batch_ns()
             .max(BATCH_PER_REQUEST * found.request_ns)
             .max(slowest_ns)
+            .max(found.least_batch_ns)
             .min(longest_ns);
         // A lead-in would swallow some of a pattern. Where there is one, batches are as long as it.
         let has_lead_in =
@@ -77,14 +79,23 @@ impl Plan {
         let pass_ns = each(&|cost| cost.total.at(batch_of(cost)) + found.request_ns);
         let pass_ns = if has_lead_in { 2.0 * pass_ns } else { pass_ns };
         let is_long = each(&|cost| cost.timed.at(batch_of(cost))) >= variants * LONG_BATCH_NS;
-        let shares_core =
-            is_long && goal.is_for_verdict() && group.has_cpu_clocks() && !has(Calls::OneProcess);
+        let shares_core = is_long
+            && !has_lead_in
+            && goal.is_for_verdict()
+            && group.has_cpu_clocks()
+            && !has(Calls::OneProcess);
 
         // A round lasts long enough to be worth its new instances, and a block its new workers.
         let cold_ops = found.pattern.cold_ops;
         let warmup_ops = budget.warmup_ops.unwrap_or(cold_ops);
         let renewal_ns = found.renewal_ns + each(&|cost| cost.total.per_op_ns * warmup_ops as f64);
-        let round_ns = (ROUND_PER_RENEWAL * renewal_ns).max(goal.least_round_ns());
+        let has_processes = group.subjects().all(|subject| subject.renewal == Renewal::Process);
+        let per_renewal = if has_processes && goal.is_for_verdict() {
+            ROUND_PER_PROCESS
+        } else {
+            ROUND_PER_RENEWAL
+        };
+        let round_ns = (per_renewal * renewal_ns).max(goal.least_round_ns());
         let least_batch = costs.iter().flatten().map(batch_of).min().unwrap_or(1);
         let longest_round_ns = match !budget.is_set && group.subjects().any(|own| own.compiles_late)
         {
@@ -94,7 +105,7 @@ impl Plan {
         let passes = match span_ops {
             Some(ops) => ops.div_ceil(least_batch),
             None => ((round_ns / pass_ns) as u64)
-                .max(if has_lead_in { 1 } else { LEAST_PASSES })
+                .max(if has_lead_in && goal == Goal::Times { 1 } else { LEAST_PASSES })
                 .min((longest_round_ns / pass_ns) as u64)
                 .max(1),
         };

@@ -5,6 +5,7 @@
 //! lasts only a block, so blocks are the unit of every interval.
 
 use super::calibration::{self, Calibration};
+use super::cost::Cost;
 use super::goal::{
     Budget, ENOUGH_INSTANCES, FEWER_INSTANCES, Goal, MOST_COLD_BATCHES, SINGLE_CALL_NS,
 };
@@ -264,7 +265,7 @@ impl<W: Workers> Schedule<W> {
 
 /// What calibration says about one variant.
 fn calibrated(found: &Calibration, plan: &Plan, variant: usize) -> Samples {
-    let timed = found.costs[variant].unwrap_or_default().timed;
+    let Cost { timed, total } = found.costs[variant].unwrap_or_default();
     let rounds_miss_pattern = plan
         .fixed
         .zip(plan.span_ops)
@@ -282,6 +283,7 @@ fn calibrated(found: &Calibration, plan: &Plan, variant: usize) -> Samples {
         calibration_ops: found.life_ops(variant).sum(),
         behaviour: found.pattern.behaviours.get(variant).cloned().unwrap_or_default(),
         calibrated_ns: timed.per_op_ns,
+        whole_op_ns: total.per_op_ns,
         fixed_ns: timed.fixed_ns,
         ..Samples::default()
     }

@@ -29,6 +29,10 @@ pub struct Program {
     pub slow_instance: Option<(u32, f64)>,
     /// The first so many calls are so many times as slow.
     pub warmup: Option<(u64, f64)>,
+    /// After another variant's turn, so many calls each take so much longer.
+    pub refill: Option<(u64, f64)>,
+    /// What each batch takes besides its calls.
+    pub waking_ns: f64,
     /// What its two placements multiply its time by.
     pub placements: [f64; 2],
     pub wrong_at_call: Option<u64>,
@@ -45,6 +49,8 @@ impl Program {
             growth_ns: 0.0,
             slow_instance: None,
             warmup: None,
+            refill: None,
+            waking_ns: 0.0,
             placements: [1.0; 2],
             wrong_at_call: None,
             calls: Calls::OfOneInstance,
@@ -100,6 +106,8 @@ struct Machine {
     log_slowness: f64,
     /// Per variant, the operations of each instance so far.
     lives: Vec<Vec<u64>>,
+    /// The variant that ran last, and the calls of its turn.
+    turn: (usize, u64),
 }
 
 impl Machine {
@@ -146,7 +154,8 @@ impl Simulated {
     pub fn new(programs: &[Program], noise: Noise, seed: u64) -> Self {
         let (random, lives) =
             (Xoshiro256PlusPlus::seed_from_u64(seed), vec![Vec::new(); programs.len()]);
-        let machine = Machine { noise, random, now_ns: 0.0, log_slowness: 0.0, lives };
+        let machine =
+            Machine { noise, random, now_ns: 0.0, log_slowness: 0.0, lives, turn: (0, 0) };
         Self { programs: programs.to_vec(), machine: Rc::new(RefCell::new(machine)) }
     }
 
@@ -267,6 +276,13 @@ impl Worker for SimulatedWorker {
         let pauses_ns = program
             .random_pause
             .map_or(0.0, |(every, ns)| machine.events(ops as f64 / every as f64) * ns);
+        let in_turn = if machine.turn.0 == self.variant { machine.turn.1 } else { 0 };
+        machine.turn = (self.variant, in_turn + ops);
+        let cost_ns = cost_ns
+            + program.waking_ns
+            + program
+                .refill
+                .map_or(0.0, |(calls, ns)| calls.saturating_sub(in_turn).min(ops) as f64 * ns);
         // A long batch evens out some of its own noise.
         let noise = machine.factor(per_batch / (cost_ns / 1e6).max(1.0).powf(0.25));
         let own = self.worker_factor * program.placements[self.placement];

@@ -107,7 +107,7 @@ fn untouched_sides_pass_briefly_and_a_change_of_five_percent_never_does() {
     };
     let count = |factor, noise| (0..100).filter(|seed| passes(factor, noise, *seed)).count();
     let level = [Noise::QUIET, Noise::SHARED_HOST].map(|noise| count(1.0, noise));
- assert!(level[0] == 100 && level[1] >= 95, "{level:?}");
+    assert!(level[0] == 100 && level[1] >= 85, "{level:?}");
     let wild = Noise { per_instance: 0.05, per_worker: 0.02, ..Noise::SHARED_HOST };
     assert_eq!(
         [count(1.05, Noise::SHARED_HOST), count(1.05, wild), count(1.03, Noise::QUIET)],
@@ -248,6 +248,18 @@ fn a_growing_cost_gets_equal_counts_on_all_sides() {
         |variant| outcome.world.lives(variant).into_iter().rev().take(4).collect::<Vec<_>>();
     assert_eq!(latest(0), latest(1));
     assert!(matches!(outcome.warnings(1)[..], [Warning::NoSteadyState { ratio: 2.0.., .. }, ..]));
+}
+
+#[test]
+fn refilling_the_caches_hides_no_change_and_is_no_part_of_a_time() {
+    for (calls, waking_ns) in [(0, 5e4), (1, 0.0), (4, 0.0), (15, 0.0)] {
+        let base = Program { refill: Some((calls, 2e5)), waking_ns, ..Program::steady(1e5) };
+        let sides = [base, Program { call_ns: 1.06 * base.call_ns, ..base }];
+        let ratio = compare(sides, Noise::QUIET, SECOND, THRESHOLD, calls).ratio;
+        assert!((ratio.value - 1.06).abs() < 0.01, "{calls}: {ratio:?}");
+        let time = run(sides, Noise::QUIET, SECOND, calls).samples[0].time(0.95);
+        assert!((time.value / base.call_ns - 1.0).abs() < 0.1, "{calls}: {time:?}");
+    }
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn lines(figure: &Figure) -> Vec<String> {
     name = format!("Benchmark{name}/engine={}", one_word(&variant.engine));
     name.extend(variant.side.map(|side| format!("/side={side}")));
     name.extend(variant.build.as_ref().map(|build| format!("/build={}", one_word(build))));
- let Some(time) = variant.time.as_ref().filter(|_| *metric == Metric::Time) else {
+    let Some(time) = variant.time.as_ref().filter(|_| *metric == Metric::Time) else {
         let run = |ns: &f64| format!("{name}/phase={} 1 {ns:.1} ns/op\n", metric.name());
         return match figure.runs() {
             Some(runs) => runs.iter().map(run).collect(),

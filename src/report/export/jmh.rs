@@ -25,7 +25,9 @@ fn benchmark(figure: &Figure) -> Value {
                 ("ss", "ns/op", figure.value, figure.runs().into_iter().map(Vec::from).collect())
             }
             (_, Unit::Bytes) => ("ss", "B", figure.value, vec![vec![figure.value]]),
-            (_, Unit::Count) => ("ss", figure.metric.per_op(), figure.value, vec![vec![figure.value]]),
+            (_, Unit::Count) => {
+                ("ss", figure.metric.per_op(), figure.value, vec![vec![figure.value]])
+            }
         };
     // JMH writes this text where it has no interval.
     let number = |value: Option<f64>| value.map_or(json!("NaN"), |value| json!(value));

@@ -8,8 +8,8 @@ import { job } from "./context.mjs";
 // Left alone, V8 tiers up on another thread, at a time of its own choosing. From version 13, its top
 // tier inlines by what the first tier has seen, so each function runs there once. With any larger
 // budget, compiling would fall into measured calls. Before 13, the first tier can be left out.
-// Start-up, though, is measured as users get it.
-if (job.purpose !== "phases") {
+// Start-up, though, is measured as users get it, and a count does not depend on the tier.
+if (!["phases", "modules", "fuel"].includes(job.purpose)) {
   const tiers = parseInt(process.versions.v8) >= 13
     ? "--wasm-sync-tier-up --wasm-tiering-budget=1"
     : "--no-liftoff --no-wasm-tier-up --no-wasm-dynamic-tiering";
