@@ -4,6 +4,7 @@
 //! `cargo bench -- [--quick | --share=FRACTION] [SECTION…]` makes a tenth of the trials, or that
 //! share of them. The section `gate` stands for all that concern verdicts on time.
 
+mod bisect;
 mod engines;
 mod gate;
 mod history;
@@ -24,7 +25,7 @@ use lab::Lab;
 
 type Section = fn(&Lab) -> Result<()>;
 
-const SECTIONS: [(&str, Section); 30] = [
+const SECTIONS: [(&str, Section); 31] = [
     ("call", targets::empty_call),
     ("memory", targets::memory),
     ("command", targets::command),
@@ -41,6 +42,7 @@ const SECTIONS: [(&str, Section); 30] = [
     ("tune-relinked", tune::false_winners),
     ("upgrades", real_changes::upgrades),
     ("one-touched", real_changes::one_touched),
+    ("bisect", bisect::planted_step),
     ("builtin", targets::builtin),
     ("c-cases", programs::c_cases),
     ("commands", programs::commands),

@@ -35,6 +35,12 @@ fn build(lab: &Lab, side: &str, features: &str, other: Option<(&str, &str)>) -> 
     if let Some((name, version)) = other {
         manifest["dependencies"][name]["version"] = format!("={version}").into();
     }
+    // The crates of other modules may need the later version.
+    let mut wanted = manifest["features"].as_table().context("no features")?.clone();
+    wanted.retain(|feature, _| features.contains(feature));
+    let is_wanted = |name: &str| wanted.to_string().contains(&format!("\"dep:{name}\""));
+    manifest["dependencies"].as_table_mut().context("no crates")?.retain(|name, _| is_wanted(name));
+    manifest["features"] = wanted.into();
     lab.write("upgrades/Cargo.toml", manifest.to_string())?;
     for file in ["Cargo.lock", "lib.rs"] {
         lab.write(&format!("upgrades/{file}"), fs::read(Path::new(SOURCE).join(file))?)?;
@@ -121,8 +127,11 @@ pub fn upgrades(lab: &Lab) -> Result<()> {
 }
 
 pub fn one_touched(lab: &Lab) -> Result<()> {
+    // With several units, an upgrade changes what is inlined in other cases too.
+    let settings = lab.write("upgrades/.cargo/config.toml", "profile.release.codegen-units = 1")?;
     build(lab, "head", "checksums,text", None)?;
     build(lab, "base", "checksums,text", Some(("xxhash-rust", "0.8.7")))?;
+    fs::remove_file(settings)?;
     let runs = lab.repeat(20, "compare base head")?;
     let seconds = median(runs.iter().map(|run| run.seconds));
     let touched = cases(&runs[0]).filter(|case| case["changed_functions"].get(0).is_some()).count();
