@@ -68,6 +68,7 @@ guides!(
     plugins: "docs/plugins.md",
     profile: "docs/profile.md",
     projects: "docs/projects.md",
+    snapshot: "docs/snapshot.md",
     runtimes: "docs/runtimes.md",
     tune: "docs/tune.md",
     writing: "docs/writing.md"
