@@ -22,11 +22,25 @@ impl Fuels {
         let long_run = Self::at_common_count(&baseline.fuel_by_ops, &subject.fuel_by_ops);
         let instances =
             Self::at_common_count(&baseline.fuel_by_instances, &subject.fuel_by_instances);
+        Some(first_calls.or_later(long_run, instances, threshold))
+    }
+
+    /// The same for a script's count of JavaScript.
+    pub fn of_javascript(baseline: &Counts, subject: &Counts, threshold: f64) -> Option<Self> {
+        let long_run =
+            Self::at_common_count(&baseline.javascript_by_ops, &subject.javascript_by_ops);
+        Some(
+            Self(baseline.javascript_per_op?, subject.javascript_per_op?)
+                .or_later(long_run, None, threshold),
+        )
+    }
+
+    fn or_later(self, long_run: Option<Self>, instances: Option<Self>, threshold: f64) -> Self {
         let standing = |fuels: &Self| fuels.ratio().standing(threshold);
         let changed =
             long_run.into_iter().chain(instances).find(|own| standing(own) != Standing::Within);
-        let worse_at_first = Some(first_calls).filter(|own| standing(own) == Standing::Above);
-        Some(changed.or(worse_at_first).or(long_run).unwrap_or(first_calls))
+        let worse_at_first = Some(self).filter(|own| standing(own) == Standing::Above);
+        changed.or(worse_at_first).or(long_run).unwrap_or(self)
     }
 
     fn at_common_count(baseline: &[(u64, f64)], subject: &[(u64, f64)]) -> Option<Self> {

@@ -119,7 +119,8 @@ impl Pairing<'_> {
             message: Some(why.into()),
             ..of_fuel.clone()
         };
-        let costs = baseline.javascript_per_op.zip(subject.javascript_per_op);
+        let costs =
+            Fuels::of_javascript(baseline, subject, self.threshold).map(|nodes| (nodes.0, nodes.1));
         let of_glue = costs.map(|(before, after)| self.judged(Fuels(before, after).ratio(), 1.0));
         match (of_fuel.verdict, of_glue) {
             (Some(Verdict::Worse), _) => of_fuel,

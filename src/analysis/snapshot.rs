@@ -84,6 +84,14 @@ impl Snapshot {
             ("long-run-fuel", unless_usual(&counts.fuel_by_ops)),
             ("seeded-fuel", unless_usual(&counts.fuel_by_instances)),
             ("javascript", counts.javascript_per_op),
+            (
+                "long-run-javascript",
+                counts
+                    .javascript_by_ops
+                    .last()
+                    .map(|(_, nodes)| *nodes)
+                    .filter(|nodes| Some(*nodes) != counts.javascript_per_op),
+            ),
         ];
         let stripped = variant
             .size
@@ -99,6 +107,10 @@ impl Snapshot {
             figures.filter_map(|(name, figure)| Some((name.into(), rounded(figure?)))).collect();
         let glue = counts.glue_sha256.as_ref().filter(|_| counts.javascript_per_op.is_none());
         figures.extend(glue.map(|hash| ("glue".into(), format!("{hash:.16}").into())));
+
+        if variant.warning_details.iter().any(|warning| warning.kind == "no-long-run-fuel") {
+            figures.insert("long-run".into(), false.into());
+        }
 
         let module = self.0.entry(module_of(&case.name).into()).or_default();
         module.built_by = sides::toolchain(variant).unwrap_or_default();
@@ -125,11 +137,16 @@ impl Snapshot {
         let bytes = |metric: Metric| number(metric.name()).map(|bytes| bytes as u64);
         let (fuel_per_op, host_calls) =
             (number(Metric::Fuel.name()), number(Metric::HostCalls.name()));
-        let curve = |name| Vec::from_iter(number(name).or(fuel_per_op).map(|fuel| (1, fuel)));
+        let curve = |name, usual| {
+            let figure =
+                number(name).or(number(usual)).filter(|_| !figures.contains_key("long-run"));
+            Vec::from_iter(figure.map(|figure| (1, figure)))
+        };
         let counts = Counts {
             fuel_per_op,
-            fuel_by_ops: curve("long-run-fuel"),
-            fuel_by_instances: curve("seeded-fuel"),
+            fuel_by_ops: curve("long-run-fuel", "fuel"),
+            fuel_by_instances: curve("seeded-fuel", "fuel"),
+            javascript_by_ops: curve("long-run-javascript", "javascript"),
             javascript_per_op: number("javascript"),
             glue_sha256: figures.get("glue").map(Value::to_string),
             bulk_fuel_per_op: host_calls.map(|_| 0.0),

@@ -8,7 +8,7 @@ use super::{Outcome, console};
 use crate::analysis::snapshot::{METRICS, Snapshot, without_conflicts};
 use crate::analysis::stored::{self, Policy};
 use crate::analysis::warning::Warning;
-use crate::record::{self, Command, Record, Side, Verdict, module_of};
+use crate::record::{self, Command, Record, Side, Status, Verdict, module_of};
 use crate::{files, text};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeSet;
@@ -32,12 +32,21 @@ pub fn snapshot(only_checks: bool, shared: &Shared) -> Result<Outcome> {
     let modules: BTreeSet<&str> = in_suite.iter().map(|name| module_of(name)).collect();
     // A module that is broken has one case under its own name, and hides the others.
     let is_hidden = |name: &str| {
-        head.cases.iter().any(|case| case.has_failed() && case.name == module_of(name))
+        let is_sound =
+            head.cases.iter().any(|case| case.name == module_of(name) && !case.has_failed());
+        in_suite.contains(module_of(name)) && !is_sound
+    };
+    // Such as one that is now expected to trap.
+    let has_no_figures = |name: &str| {
+        let mut variants =
+            head.cases.iter().filter(|case| case.name == name).flat_map(|case| &case.variants);
+        variants.any(|variant| variant.status == Status::Ok && variant.counts.is_none())
     };
     let selection = shared.cases.selection()?;
     let is_gone = |name: &&String| {
         let is_within = is_whole || modules.contains(module_of(name));
         is_within && selection.picks(name) && !in_suite.contains(*name) && !is_hidden(name)
+            || has_no_figures(name)
     };
     let gone: Vec<String> = old.names().filter(is_gone).cloned().collect();
     if only_checks {
@@ -119,7 +128,17 @@ fn check(
     let judge = |case: &record::Case| {
         let Some(measured) = case.variants.first() else { return case.clone() };
         let Some(mut after) = new.case(&case.name, &measured.engine) else { return case.clone() };
-        (after.variants[0].checked, after.variants[0].result) = (measured.checked, measured.result);
+        let record::Variant { counts, memory, size, .. } = after.variants.remove(0);
+        after.variants.push(record::Variant {
+            counts,
+            memory,
+            size,
+            engine_flags: None,
+            engine_version: None,
+            built_by: None,
+            steady_result: None,
+            ..measured.clone()
+        });
         let before = old.case(&case.name, &measured.engine);
         let variants = || before.iter().chain([&after]).map(|case| &case.variants[0]);
         let policy = Policy {
@@ -140,8 +159,13 @@ fn check(
         only_in: Some(Side::Base),
         ..record::Case::default()
     };
-    let cases: Vec<record::Case> =
-        head.cases.iter().map(judge).chain(gone.iter().map(lost)).collect();
+    let cases: Vec<record::Case> = head
+        .cases
+        .iter()
+        .filter(|case| !gone.contains(&case.name))
+        .map(judge)
+        .chain(gone.iter().map(lost))
+        .collect();
     let verdicts =
         || cases.iter().flat_map(|case| &case.comparisons).map(|comparison| comparison.verdict);
     let has_only_gains = cases.iter().all(|case| case.only_in.is_none())

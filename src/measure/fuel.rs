@@ -211,7 +211,7 @@ pub fn count_long_run(
     let Some(least_ops) = counts.fuel_ops.map(|ops| ops.max(least_ops)) else { return Ok(()) };
     let Some(prepared) = &prepared.counter() else { return Ok(()) };
     let by_ops = match prepared.job.drive.is_command() {
-        true => Some(Vec::new()),
+        true => Some(Default::default()),
         false if prepared.abilities.loads_modules_itself => {
             let affordable = LONG_SCRIPT_RUN
                 / (counts.fuel_per_op.unwrap_or(0.0)
@@ -226,7 +226,8 @@ pub fn count_long_run(
         false => Some(Vec::new()),
     };
     let is_whole = by_ops.is_some() && by_instances.is_some();
-    counts.fuel_by_ops = by_ops.unwrap_or_default();
+    [counts.fuel_by_ops, counts.javascript_by_ops] = by_ops.unwrap_or_default();
+    counts.javascript_by_ops.retain(|_| counts.javascript_per_op.is_some());
     counts.fuel_by_instances = by_instances.unwrap_or_default();
     (counts.long_run_fuel_ops, counts.long_run_fuel_per_op) =
         counts.fuel_by_ops.last().copied().unzip();
@@ -236,15 +237,23 @@ pub fn count_long_run(
     Ok(())
 }
 
-/// A count at each power of two, and the mean fuel up to there.
+/// A count at each power of two, and the mean cost up to there.
 type Curve = Vec<(u64, f64)>;
 
+fn curve_at(place: usize, totals: &[(u64, Counts)], ops_each: u64) -> Curve {
+    totals
+        .iter()
+        .map(|(count, total)| (*count, total.at(place) as f64 / (count * ops_each) as f64))
+        .collect()
+}
+
+/// Of fuel, and of JavaScript.
 fn by_ops(
     prepared: &Arc<Prepared>,
     least_ops: u64,
     most_calls: u64,
-) -> Result<Option<Curve>, Stop> {
-    let mut session = Session::loaded(prepared, Purpose::Fuel, Build::Instrumented)?;
+) -> Result<Option<[Curve; 2]>, Stop> {
+    let mut session = Session::counting(prepared)?;
     session.call()?;
     let curve = if prepared.job.drive.loops_itself() {
         let single = session.call()?.timing.counts;
@@ -256,8 +265,9 @@ fn by_ops(
             Ok(total.clone())
         })?
     };
-    Ok(curve.map(|curve| {
-        curve.into_iter().filter(|(ops, _)| *ops >= least_ops.min(USUAL_OPS)).collect()
+    Ok(curve.map(|mut totals| {
+        totals.retain(|(ops, _)| *ops >= least_ops.min(USUAL_OPS));
+        [FUEL, JAVASCRIPT].map(|place| curve_at(place, &totals, 1))
     }))
 }
 
@@ -289,8 +299,7 @@ fn by_instances(prepared: &Arc<Prepared>, fuel_per_op: f64) -> Result<Option<Cur
         }
         Ok(total.clone())
     })?;
-    Ok(curve
-        .map(|curve| curve.into_iter().map(|(count, fuel)| (count, fuel / ops as f64)).collect()))
+    Ok(curve.map(|totals| curve_at(FUEL, &totals, ops)))
 }
 
 /// `reach` goes on from one count to the next, and returns what that many cost in all. `None` if
@@ -299,13 +308,13 @@ fn doubling(
     least: u64,
     most: u64,
     mut reach: impl FnMut(u64, u64) -> Result<Timing, Stop>,
-) -> Result<Option<Curve>, Stop> {
+) -> Result<Option<Vec<(u64, Counts)>>, Stop> {
     // So early, one slow call would be taken for the pace of all.
     const PACE_IS_KNOWN: Duration = Duration::from_secs(1);
     let (started, mut curve, mut count) = (Instant::now(), Vec::new(), 1);
     loop {
         let total = reach(count / 2, count)?;
-        curve.push((count, total.counts.fuel() as f64 / count as f64));
+        curve.push((count, total.counts.clone()));
         let burnt = total.counts.fuel().max(total.total_counts.fuel()).max(1);
         let gets_there = burnt.saturating_mul(WORTHWHILE_OPS / count) <= 4 * LONG_RUN_FUEL;
         let is_spent = burnt >= LONG_RUN_FUEL && !(count < WORTHWHILE_OPS && gets_there);

@@ -1,7 +1,7 @@
 //! The size of a module as it is shipped: compressed, against a budget, and part by part.
 
 use super::variant::Variant;
-use crate::inspect::{self, sizes};
+use crate::inspect::{self, sizes, toolchain};
 use crate::prepare::Prepared;
 use crate::record::{Metric, Reason, Side, Size, SizeChange, Status};
 use crate::session::copies;
@@ -23,7 +23,12 @@ pub fn measure(variants: &mut [Variant], metrics: &[Metric]) {
         variant.attempt(|prepared, record| {
             let (files, failed) = (files_of(prepared)?, |error| prepared.error(error));
             if let Some(glue) = prepared.glue.as_ref().filter(|_| !files.is_empty()) {
-                let bytes = files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+                let modules: Vec<_> = files.iter().flat_map(std::fs::read).collect();
+                let bytes = modules.iter().map(|module| module.len() as u64).sum();
+                record.built_by = modules
+                    .iter()
+                    .max_by_key(|module| module.len())
+                    .and_then(|module| toolchain::of_module(module));
                 record.size.get_or_insert(Size {
                     bytes,
                     glue_bytes: Some(glue.bytes),

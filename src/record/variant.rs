@@ -257,6 +257,9 @@ pub struct Counts {
     pub bulk_fuel_per_op: Option<f64>,
     /// The nodes of a script's syntax trees that are executed, on Node.
     pub javascript_per_op: Option<f64>,
+    /// As `fuel_by_ops` is for fuel.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub javascript_by_ops: Vec<(u64, f64)>,
     /// Of a script and the JavaScript that it loads, without comments and embedded modules.
     pub glue_sha256: Option<String>,
     /// From a script into its modules.

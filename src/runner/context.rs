@@ -114,6 +114,7 @@ impl Runner {
         let mut variants: Vec<_> =
             engines.take(1).map(|engine| self.variant(case, engine, None)).collect();
         super::check::check_variants(&mut variants);
+        size::measure(&mut variants, &[Metric::GzipSize]);
         for variant in &mut variants {
             variant.attempt(|prepared, record| {
                 fuel::count(prepared, record, None)?;
@@ -129,7 +130,7 @@ impl Runner {
             });
         }
         counts::count_allocations(&mut variants);
-        size::measure(&mut variants, &[Metric::GzipSize]);
+
         hold_to_budgets(&mut variants, &case.settings);
         case_record(case, variants)
     }

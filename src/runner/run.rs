@@ -26,6 +26,7 @@ pub(super) struct Timed {
 pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
     let settings = &*case.settings;
     let Timed { mut variants, comparisons, has_time_to_spare } = time(runner, case);
+    size::measure(&mut variants, &[Metric::Size]);
     let is_fuel_judged = settings.metrics().iter().any(|metric| metric.unit() == Unit::Count);
     for variant in &mut variants {
         let ns_per_op = variant.whole_op_ns.unwrap_or(f64::INFINITY);
@@ -50,7 +51,7 @@ pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
             variant.record.warning_details.truncate(warnings);
         }
     }
-    size::measure(&mut variants, &[Metric::Size]);
+
     let notes = audit::after_run(&mut variants, case);
     hold_to_budgets(&mut variants, settings);
     record::Case { comparisons, notes, ..case_record(case, variants) }

@@ -32,6 +32,7 @@ pub fn passes_as_untouched(ratio: Estimate, threshold: f64) -> bool {
 pub fn over_placements(
     mut ratio_in: impl FnMut(u32) -> Option<f64>,
     threshold: f64,
+    is_lenient: bool,
 ) -> Option<Estimate> {
     const LOOKS: [u32; 4] = [6, 10, 16, 24];
     let (mut ratios, mut mean) = (Vec::new(), None);
@@ -43,7 +44,8 @@ pub fn over_placements(
             &ratios,
             Look(1.0 / LOOKS.len() as f64).confidence(SAME_CONFIDENCE),
         ));
-        if ratio.standing(threshold) != Standing::Unsettled || passes_as_untouched(ratio, threshold)
+        if ratio.standing(threshold) != Standing::Unsettled
+            || is_lenient && passes_as_untouched(ratio, threshold)
         {
             break;
         }

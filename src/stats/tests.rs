@@ -296,11 +296,11 @@ fn a_change_stands_only_if_it_outlasts_many_placements() {
     let judged = |truth: f64, start: u32| {
         // From -4% to +4%, in no order.
         let luck = |seed: u32| f64::from((start + seed) * 7 % 17) / 200.0 - 0.04;
-        over_placements(|seed| Some(truth + luck(seed)), 0.02).unwrap()
+        over_placements(|seed| Some(truth + luck(seed)), 0.02, true).unwrap()
     };
     for start in 0..17 {
         assert!(passes_as_untouched(judged(1.0, start), 0.02), "{start}");
         assert_eq!(judged(1.06, start).standing(0.02), Standing::Above, "{start}");
     }
-    assert_eq!(over_placements(|seed| (seed < 3).then_some(1.1), 0.02), None);
+    assert_eq!(over_placements(|seed| (seed < 3).then_some(1.1), 0.02, true), None);
 }

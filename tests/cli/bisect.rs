@@ -86,3 +86,13 @@ fn kept_files_are_the_same_for_every_commit() {
     folder.record("compare --git main s --metric fuel --keep s", 0);
     folder.assert_refused("compare --git main s --keep absent", &["absent", "--keep"]);
 }
+
+#[test]
+#[ignore = "needs git"]
+fn no_commit_is_measured_with_what_another_has_built() {
+    let folder = history(&[1000, 1000, 1000, 1000, 1000, 1000, 1100, 1100, 1100]);
+    folder.write(".git/info/exclude", "out");
+    let lazy = "--build 'test -d out || cp -r s out'";
+    let record = folder.record(&format!("bisect c0 main out --metric fuel {lazy}"), 0);
+    assert_mentions(&record.0["bisection"]["suspects"].to_string(), &[" c6"]);
+}

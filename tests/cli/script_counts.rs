@@ -146,6 +146,10 @@ fn equal_fuel_does_not_pass_slower_glue() {
     assert_eq!([verdict("noted", "node", 0), verdict("noted", "bun", 0)], ["same"; 2]);
     assert_eq!([verdict("glue", "node", 3), verdict("glue", "bun", 0)], ["worse", "inconclusive"]);
     assert_eq!(verdict("both", "bun", 3), "worse");
+    let rare = "globalThis.made = (globalThis.made ?? 0) + 1; if (made % 500 === 0)";
+    embedding(&folder, "base", &format!("{rare} {{}} {}", body(100, 50)));
+    embedding(&folder, "rare", &format!("{rare} for (let i = 0; i < 1e5; i++); {}", body(100, 50)));
+    assert_eq!(verdict("rare", "node", 3), "worse");
     assert_mentions(
         &folder.run("compare base both --metric fuel").stdout,
         &["(JavaScript)", "+200 fuel  spin (the same code)"],

@@ -132,3 +132,11 @@ fn the_bytes_are_the_same_from_any_folder() {
         assert_eq!(one, other);
     }
 }
+
+#[test]
+fn a_shard_keeps_the_cases_of_a_module_that_is_broken_in_another() {
+    let folder = suite();
+    folder.write("s/counted.wat", fixture("snapshot-v1/counted.wat")).record("snapshot s", 0);
+    folder.write("s/counted.wat", "(module").record("snapshot s --shard 2/2", 0);
+    assert_mentions(&folder.read("s/wasmbench.snap"), &["counted:bench_rare"]);
+}

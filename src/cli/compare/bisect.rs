@@ -138,8 +138,12 @@ impl Bisector {
         for merged in parents.lines().filter(|parent| to == from + 1 && *parent != line[from]) {
             let Ok(fork) = git::git(["merge-base", &line[from], merged]) else { continue };
             let on_branch = self.compare(&fork, merged)?;
+            let is_clear =
+                verdict(&on_branch).is_some_and(|one| one.verdict != Some(Verdict::Inconclusive));
             if let Some(cases) = is_worse(&on_branch).then_some(on_branch).flatten() {
                 return self.narrow(git::line(&fork, merged)?, cases);
+            } else if !is_clear {
+                return Ok((vec![line[from].clone(), merged.into(), line[to].clone()], step));
             }
         }
         Ok((line[from..=to].to_vec(), step))

@@ -40,16 +40,23 @@ impl Worktree {
         Ok(worktree)
     }
 
-    /// What git ignores stays, so that a build can reuse it. `kept` come from the user's files.
+    /// Only the caches of Cargo and npm stay, since `make` would take an older output for current.
+    /// `kept` come from the user's files.
     pub fn check_out(&mut self, commit: &str, kept: &[PathBuf]) -> Result<()> {
         self.lent.drain(..).try_for_each(fs::remove_file)?;
         git_in(&self.root, &["checkout", "--quiet", "--force", "--detach", commit], &[])
-            .and_then(|_| git_in(&self.root, &["clean", "--quiet", "--force", "-d"], &[]))
+            .and_then(|_| {
+                git_in(&self.root, &["clean", "-qfdx", "-e", "node_modules", "-e", "target"], &[])
+            })
             .with_context(|| format!("cannot check out {commit:.12}"))?;
         add_submodules(&self.root, &self.own_root)
             .context("cannot check out the base's submodules")?;
         for path in kept {
-            replace(&self.counterpart(path)?, path)
+            let copy = self.counterpart(path)?;
+            // A link would lead the copying out of this checkout.
+            let above = copy.ancestors().take_while(|above| *above != self.root);
+            above.filter(|above| above.is_symlink()).last().map(fs::remove_file).transpose()?;
+            replace(&copy, path)
                 .with_context(|| format!("cannot copy {} for --keep", path.display()))?;
         }
         let folder =

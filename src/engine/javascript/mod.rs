@@ -12,8 +12,8 @@ use super::abilities::{Abilities, Compilation, Renewal};
 use super::interface::Engine;
 use super::staging::{Contents, Refusal, Staged, Staging};
 use crate::build::tool;
+use crate::inspect::Drive;
 use crate::inspect::host_calls::HostCall;
-use crate::inspect::{Drive, toolchain};
 use crate::record::{Phase, SCRIPT_TWIN_SUFFIX};
 use crate::suite::Case;
 use crate::suite::script::{Glue, Loads, Outline, Platform};
@@ -203,15 +203,11 @@ fn obstacle((specifier, importer): &(String, PathBuf)) -> Fault {
 fn contents_of(loads: &Loads, script: &Path) -> Result<Contents> {
     let hash = |file: &PathBuf| text::sha256(std::fs::File::open(file)?);
     let hashes = loads.files.iter().map(hash).collect::<Result<String, _>>()?;
-    let modules =
-        loads.modules().map(|file| files::read_file(file)).collect::<Result<Vec<_>, _>>()?;
-    let largest = modules.iter().max_by_key(|module| module.len());
     Ok(Contents {
         sha256: Some(text::sha256(hashes.as_bytes())?),
         loaded_in_place: loads.modules().cloned().collect(),
         glue: Some(Glue::of(loads, script)),
 
-        built_by: largest.and_then(|module| toolchain::of_module(module)),
         ..Contents::default()
     })
 }

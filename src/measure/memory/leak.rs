@@ -105,12 +105,14 @@ fn search(
     all: &mut Vec<Reading>,
 ) -> Result<Option<Leak>, Stop> {
     let (started, loops_itself) = (Instant::now(), session.prepared.job.drive.loops_itself());
+    let abilities = &session.prepared.abilities;
+    let has_heap = abilities.loads_modules_itself && abilities.memory_obstacle.is_none();
     let mut read_after =
         |ops, before| read_after(session, ops, before).inspect(|(reading, _)| all.push(*reading));
     let (mut ops, (mut latest, mut batch_ns)) = (1, read_after(1, 0)?);
-    if batch_ns * FEWEST_READINGS as f64 > budget_ns
-        || latest.resident_bytes + latest.linear_bytes == 0.0
-    {
+    // A script's heap is counted from before it was loaded, so that can well be zero.
+    let lacks_probe = !has_heap && latest.resident_bytes + latest.linear_bytes == 0.0;
+    if batch_ns * FEWEST_READINGS as f64 > budget_ns || lacks_probe {
         return Ok(None);
     }
     // All batches that count have one size, since a `bench_*(n)` may need more for a larger n.

@@ -102,7 +102,7 @@ fn untouched_sides_pass_briefly_and_a_change_of_five_percent_never_does() {
         let mut judging =
             Judging::new(schedule, Gate::new(0.99, THRESHOLD, None)).untouched_after(Some(0.0));
         judging.run_until(BRIEF.ns);
-        assert!(world.now_ns() < 1.5 * BRIEF.ns, "{}", world.now_ns());
+        assert!(world.now_ns() < 2.0 * BRIEF.ns, "{}", world.now_ns());
         judging.is_same()
     };
     let count = |factor, noise| (0..100).filter(|seed| passes(factor, noise, *seed)).count();

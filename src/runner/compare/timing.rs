@@ -73,19 +73,22 @@ impl Timing {
             let mut schedule = self.checked.scattered(variants, seed, budget)?;
             Some(until_precise(&mut schedule, 0, budget.ns, None)[1]?.value)
         };
-        self.over_placements = stats::over_placements(ratio_in, threshold);
+        self.over_placements =
+            stats::over_placements(ratio_in, threshold, self.likeness != Likeness::Unknown);
     }
 
     /// `None` if a side has failed.
     pub fn comparison(&self, pairing: Pairing) -> Option<Comparison> {
         let finding = self.judging.finding()?;
-        if let Some(ratio) = self.over_placements {
-            let judged = pairing.untouched(ratio, stats::SAME_CONFIDENCE);
-            return Some(Comparison { basis: Some(Basis::Placements), ..judged });
-        }
-        Some(match self.likeness {
-            Likeness::Unknown => pairing.judged(finding.ratio, finding.confidence),
-            _ => pairing.untouched(finding.ratio, finding.confidence),
+        let over_placements = self.over_placements.map(|ratio| (ratio, stats::SAME_CONFIDENCE));
+        let (ratio, confidence) = over_placements.unwrap_or((finding.ratio, finding.confidence));
+        let judged = match self.likeness {
+            Likeness::Unknown => pairing.judged(ratio, confidence),
+            _ => pairing.untouched(ratio, confidence),
+        };
+        Some(Comparison {
+            basis: over_placements.map(|_| Basis::Placements).or(judged.basis),
+            ..judged
         })
     }
 }

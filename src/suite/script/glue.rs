@@ -18,7 +18,7 @@ static EMBEDDED: LazyLock<Regex> =
 pub struct Glue {
     /// Without the script itself.
     pub bytes: u64,
-    /// With the script and the data that it names, and without comments and white space.
+    /// With the script and the data that it names, and without comments and indentation.
     pub sha256: String,
 }
 
@@ -44,7 +44,8 @@ fn bare_code(file: &Path, text: &str) -> String {
     let comments = Outline::of(file, text).comments;
     let starts = [0].into_iter().chain(comments.iter().map(|comment| comment.end));
     let ends = comments.iter().map(|comment| comment.start).chain([text.len()]);
-    starts.zip(ends).flat_map(|(start, end)| text[start..end].split_whitespace()).collect()
+    let code: String = starts.zip(ends).map(|(start, end)| &text[start..end]).collect();
+    code.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 /// Where the nodes of each file's syntax tree start, in UTF-16, by the file's address. They are the
@@ -54,6 +55,10 @@ pub struct Nodes(HashMap<String, Vec<u32>>);
 
 impl Nodes {
     pub fn between(&mut self, address: &str, start: u32, end: u32) -> usize {
+        // Code from `new Function` or `eval` has no file to parse, so its length stands in.
+        if !address.starts_with('/') && !address.starts_with("file:") {
+            return (end.saturating_sub(start) / 6) as usize;
+        }
         let starts = self.0.entry(address.to_owned()).or_insert_with(|| {
             let file = Url::parse(address)
                 .ok()
@@ -84,7 +89,8 @@ mod tests {
     #[test]
     fn comments_and_layout_are_no_code_and_offsets_are_those_of_javascript() {
         let bare = |text| bare_code("a.mjs".as_ref(), text);
-        assert_eq!(bare("/* v1 */ f( a ) // é\n;"), bare("f(a);"));
+        assert_eq!(bare("/* v1 */\n  f(a); // é\n"), bare("f(a);"));
+        assert_ne!(bare("split(' ')"), bare("split('')"));
         assert_ne!(bare("f('/* a */')"), bare("f('/* b */')"));
         assert_eq!(node_starts("a.mjs".as_ref(), "f('é😀', b)").last(), Some(&9));
     }

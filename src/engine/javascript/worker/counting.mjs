@@ -2,6 +2,7 @@
 
 import { host, job } from "./context.mjs";
 import { Fault } from "./protocol.mjs";
+import { areSameBytes } from "./results.mjs";
 import { bytesOf } from "./watch.mjs";
 
 const COUNTERS = "wasmbench.count.";
@@ -18,18 +19,12 @@ const globals = [];
 let sums = [];
 /** @type {import("./context.mjs").Coverage | undefined} */
 let coverage;
+let isCovering = false;
 /** What it has done that no count would show. */
 let uncounted = "";
 
 const importsOf = WebAssembly.Module.imports;
 WebAssembly.Module.imports = (/** @type {WebAssembly.Module} */ module) => importsOf(module).filter((item) => item.module !== COUNTERS);
-
-/** @param {Uint8Array} one @param {Uint8Array} other */
-function areEqual(one, other) {
-  let same = 0;
-  if (one.length === other.length) while (same < one.length && one[same] === other[same]) same++;
-  return same === one.length && same === other.length;
-}
 
 /** @param {Uint8Array} bytes */
 function base64(bytes) {
@@ -56,9 +51,9 @@ export async function countJavaScript() {
 export const changes = {
   source(source) {
     const bytes = bytesOf(source);
-    const copy = copies.find(([original]) => areEqual(original, bytes))?.[1];
+    const copy = copies.find(([original]) => areSameBytes(original, bytes))?.[1];
     // A module that the engine refuses, as a test for a feature may be, is none of the script's.
-    if (!copy && !others.some((other) => areEqual(other, bytes)) && WebAssembly.validate(bytes)) others.push(bytes.slice());
+    if (!copy && !others.some((other) => areSameBytes(other, bytes)) && WebAssembly.validate(bytes)) others.push(bytes.slice());
     return copy ?? source;
   },
   imports(module, imports) {
@@ -70,17 +65,26 @@ export const changes = {
   },
 };
 
-/** @type {import("./timer.mjs").Watcher} */
+function stopCovering() {
+  if (isCovering) coverage?.keep();
+  isCovering = false;
+}
+
+/** @type {import("./timer.mjs").Watcher & {hasHooks: boolean}} */
 export const watcher = {
+  hasHooks: false,
   start() {
     addCounters(-1);
-    coverage?.discard();
+    if (!isCovering) coverage?.discard();
+    isCovering = true;
   },
   stop() {
-    coverage?.keep();
+    // Asking V8 is slow, and without hooks only our own code runs between two calls.
+    if (watcher.hasHooks) stopCovering();
     addCounters(1);
   },
   take() {
+    stopCovering();
     if (uncounted) throw new Fault({ error: `it ${uncounted}, whose work cannot be counted; measure its time` });
     const counts = Array.from({ length: Math.max(sums.length, JAVASCRIPT + 1) }, (_, place) => sums[place] ?? 0);
     const new_modules = others.slice(reported).map(base64);

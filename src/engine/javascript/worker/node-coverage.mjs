@@ -17,7 +17,7 @@ function sinceLastTime() {
   /** @type {import("node:inspector").Profiler.ScriptCoverage[]} */
   let scripts = [];
   session.post("Profiler.takePreciseCoverage", (_, answer) => (scripts = answer.result));
-  return scripts.filter(({ url }) => /^(file:|\/)/.test(url) && !url.startsWith(OURS));
+  return scripts.filter(({ url }) => !url.startsWith("node:") && !url.startsWith(OURS));
 }
 
 /** @type {import("./context.mjs").Coverage} */

@@ -66,6 +66,7 @@ async function load() {
     throw script.obstacle && error instanceof TypeError ? new Fault(script.obstacle) : error;
   });
   subject = caseAmong(exports);
+  if (counting) counting.watcher.hasHooks = Boolean(subject.setupEach || subject.teardownEach);
   input = subject.setup ? await subject.setup(drive.size ?? 0) : (drive.size ?? undefined);
 }
 
