@@ -34,7 +34,18 @@ pub(super) fn add_list(
     // It must see what its workers will see, or it could list other names.
     command.env_clear().envs(os::inherited_variables()).env("TMPDIR", writable.path());
     command.envs((site.builder.guest_variables)(home));
-    let ran = tool::run_watched(&mut command, Some(LONGEST_SET_UP), |_| {})?;
+    let mut untried = String::from(" ");
+    let ran = loop {
+        let ran = tool::run_watched(
+            command.env("WASMBENCH_UNTRIED", &untried),
+            Some(LONGEST_SET_UP),
+            |_| {},
+        )?;
+        let Some(key) = last_unfinished(&ran.stdout).filter(|_| !os::interrupt::requested()) else {
+            break ran;
+        };
+        untried += &format!("{key} ");
+    };
     if !ran.succeeded {
         return Err(Failure::Failed(format!(
             "its set-up failed, or took over five minutes, while its benchmarks were listed. It \
@@ -53,6 +64,12 @@ pub(super) fn add_list(
     let data = lines.join("\n").into_bytes().into();
     CustomSection { name: CASES_SECTION.into(), data }.append_to(module);
     Ok(())
+}
+
+/// Go's benchmarks have to run to be listed. This is the key of one that has ended the process.
+fn last_unfinished(printed: &str) -> Option<&str> {
+    let mut keys = printed.lines().filter_map(|line| line.strip_prefix("wasmbench-trying "));
+    keys.rfind(|key| !printed.contains(&format!("wasmbench-tried {key}\n")))
 }
 
 /// The lines `KEY NAME`, from what a twin has printed. A filter speaks for the case after it.

@@ -102,13 +102,14 @@ fn go_benchmarks_become_cases_and_otherwise_main_does() {
     let main = "package main\nimport \"runtime\"\nfunc main() { println(runtime.GOMAXPROCS(0)) }";
     folder.write("cmd/cores/main.go", main);
     let record = folder.record("run . --iterations 8 --metric fuel", 1);
-    let names = ["Count/many_times", "Count/one", "Fails", "Parallel", "Paused", "Skips"];
+    let names = ["Count/many_times", "Count/one", "Exits", "Fails", "Parallel", "Paused", "Skips"];
     assert_eq!(record.names(), names.map(|name| format!("words:Benchmark{name}")));
     for (engine, failure) in BOTH.into_iter().zip(["trapped", "crashed"]) {
         let bytes = &record.variant("words:BenchmarkCount/one", engine)["counts"]["bytes_per_op"];
         assert_eq!(*bytes, folder.read("go.mod").len());
         record.assert_status("words:BenchmarkParallel", engine, "ok", &[]);
         record.assert_status("words:BenchmarkFails", engine, failure, &["out of cheese"]);
+        assert_ne!(record.variant("words:BenchmarkExits", engine)["status"], "ok");
         record.assert_status("words:BenchmarkSkips", engine, "skipped", &["no network"]);
     }
     let fuel = |name| number(&record.variant(name, "wasmtime")["counts"]["fuel_per_op"]);

@@ -185,3 +185,35 @@ fn published_crates_run_unedited() {
         assert_ok(&record, &record.names());
     }
 }
+
+#[test]
+#[ignore = "needs both of Rust's wasm32 targets"]
+fn a_bench_sees_what_it_would_under_cargo() {
+    let bench = r#"static READY: std::sync::OnceLock<&str> = std::sync::OnceLock::new();
+        fn first(_: &mut criterion::Criterion) { READY.get_or_init(|| include_str!("../../above.txt")); }
+        fn second(c: &mut criterion::Criterion) {
+            assert_eq!(READY.get(), Some(&"text"));
+            assert_eq!(cfg!(debug_assertions), cfg!(target_family = "wasm"));
+            c.bench_function("f", |b| b.iter(|| 1));
+        }
+        criterion::criterion_group!(g, first, second);
+        fn main() -> Result<(), std::num::ParseIntError> {
+            g();
+            std::env::var("SIZE").map_or(Ok(()), |size| size.parse::<u8>().map(drop))
+        }"#;
+    let folder = package("criterion = '0.5'", bench);
+    folder.shell("mkdir -p p/.cargo; mv Cargo.toml src benches p; printf text >above.txt");
+    let flags = "rustflags = ['-Cdebug-assertions=on']";
+    for config in
+        ["target = 'wasm32-wasip1'", &format!("[target.'cfg(target_family = \"wasm\")']\n{flags}")]
+    {
+        folder.write("p/.cargo/config.toml", format!("[build]\n{flags}\n{config}"));
+        assert_ok(&record(&folder, "check p", 0), &["b:f"]);
+    }
+    record(&folder, "check p --env SIZE=x", 1).assert_status(
+        "b",
+        "wasmtime",
+        "error",
+        &["InvalidDigit"],
+    );
+}

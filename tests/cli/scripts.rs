@@ -280,3 +280,62 @@ fn emscriptens_output_and_npm_packages_run_as_they_are() {
     folder.shell("npm install --silent --prefix npm hash-wasm@4.12.0");
     assert_mentions(&folder.run(&on_all("check npm")).stdout, &["4 ok, 0 failed, 0 skipped"]);
 }
+
+#[test]
+#[ignore = "needs Node.js"]
+fn a_case_keeps_its_this_and_all_of_its_result_and_may_leave_no_work_running() {
+    let folder = Folder::new();
+    let script = "export const bench_this = { factor: 7, run() { return this.factor; } };
+        export const bench_nested = () => [new Map([[1, new Set([2])]]), new Uint8Array([3]).buffer];
+        export function bench_promise() { Promise.resolve().then(() => {}); }
+        export function bench_timer() { setTimeout(() => {}); }
+        let timer;
+        export function bench_debounced() { clearTimeout(timer); timer = setTimeout(() => {}, 1e6); return 1; }";
+    folder
+        .write("s.wasmbench.mjs", script)
+        .record("check . --bless --filter 'this|nested|debounced'", 0);
+    assert_eq!(folder.read("s.bench_nested.result"), "bytes \"[[[1,[2]]],[3]]\"\n");
+    folder.record("check . --filter this --iterations 20", 0);
+    let record = folder.record(&format!("run . --filter 'promise|timer' {BRIEF}"), 1);
+    for name in ["s:bench_promise", "s:bench_timer"] {
+        record.assert_status(name, "node", "error", &["goes on after it"]);
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_browser_gets_a_packages_build_for_browsers() {
+    let folder = Folder::new();
+    for (name, browser) in [("named", r#""b.js""#), ("mapped", r#"{"./n.js": "./b.js"}"#)] {
+        let manifest = format!(r#"{{"main": "n.js", "module": "n.js", "browser": {browser}}}"#);
+        for (file, text) in [
+            ("package.json", &*manifest),
+            ("n.js", "export default 0"),
+            ("b.js", "export default 1"),
+        ] {
+            folder.write(&format!("node_modules/{name}/{file}"), text);
+        }
+    }
+    let script =
+        "import a from 'named'; import b from 'mapped'; export const bench_a = () => a + b;";
+    folder
+        .write("s.wasmbench.mjs", script)
+        .write("s.bench_a.result", "2")
+        .record("check . --engine chromium", 0);
+}
+
+#[test]
+#[ignore = "needs Node.js and Bun"]
+fn linear_memory_is_no_javascript_heap() {
+    let folder = Folder::new();
+    let script = "const memory = new WebAssembly.Memory({ initial: 256 }); export const bench_a = () => new Uint8Array(memory.buffer)[0];";
+    let record = folder
+        .write("s.wasmbench.mjs", script)
+        .record("memory . --engine node,bun --iterations 4", 0);
+    for engine in ["node", "bun"] {
+        assert!(
+            number(&record.variant("s:bench_a", engine)["memory"]["js_heap_bytes"]) < 4e6,
+            "{engine}"
+        );
+    }
+}

@@ -75,14 +75,11 @@ fn on_panic(message: &str) {
     report_panic(&message);
 }
 
-/// Runs a function that offers benchmarks, unless the wanted one is known to lie elsewhere.
+/// Runs a function that offers benchmarks. Later ones may need what it sets up, so none is left out.
 pub fn within_target(name: &str, target: impl FnOnce()) {
-    let hash = digest(name) >> (TARGET_SHIFT + 1);
-    if !matches!(TASK.get(), Task::Find { key } if key >> TARGET_SHIFT != hash) {
-        let outer = TARGET.replace(hash);
-        target();
-        TARGET.set(outer);
-    }
+    let outer = TARGET.replace(digest(name) >> (TARGET_SHIFT + 1));
+    target();
+    TARGET.set(outer);
 }
 
 pub fn offer(name: &str, filters: &[Filter], mut run: impl FnMut(&mut Timer)) {

@@ -13,7 +13,8 @@ macro_rules! export_main {
     ($main:path) => {
         const _: () = {
             extern "C" fn run_main() {
-                drop($main());
+                let code = ::std::process::Termination::report($main());
+                assert!(code == ::std::process::ExitCode::SUCCESS, "its `main` failed");
             }
 
             #[unsafe(no_mangle)]

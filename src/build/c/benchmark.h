@@ -386,6 +386,13 @@ WASMBENCH_ENTRY_ wasmbench_list() {
 #define BENCHMARK_TEMPLATE1 BENCHMARK_TEMPLATE
 #define BENCHMARK_TEMPLATE2 BENCHMARK_TEMPLATE
 #define BENCHMARK_TEMPLATE1_CAPTURE(function, type, name, ...) BENCHMARK_CAPTURE(function<type>, name, __VA_ARGS__)
+#define BENCHMARK_TEMPLATE2_CAPTURE(function, a, b, name, ...) \
+  WASMBENCH_FUNCTION_(#function "<" #a "," #b ">/" #name, function<a, b>(state, __VA_ARGS__))
+#define BENCHMARK_WITH_ARG(function, x) BENCHMARK(function)->Arg(x)
+#define BENCHMARK_WITH_ARG2(function, x, y) BENCHMARK(function)->ArgPair(x, y)
+#define BENCHMARK_WITH_UNIT(function, unit) BENCHMARK(function)
+#define BENCHMARK_RANGE(function, ...) BENCHMARK(function)->Range(__VA_ARGS__)
+#define BENCHMARK_RANGE2(function, ...) BENCHMARK(function)->RangePair(__VA_ARGS__)
 
 #define WASMBENCH_FIXTURE_(base, method, name, ...)                  \
   class base##_##method##_Benchmark : public __VA_ARGS__ {           \
@@ -408,6 +415,19 @@ WASMBENCH_ENTRY_ wasmbench_list() {
 #define BENCHMARK_TEMPLATE_F(base, method, ...)                                    \
   WASMBENCH_FIXTURE_(base, method, #base "<" #__VA_ARGS__ ">", base<__VA_ARGS__>) \
   BENCHMARK_REGISTER_F(base, method); WASMBENCH_CASE_OF_(base, method)
+#define BENCHMARK_TEMPLATE1_F BENCHMARK_TEMPLATE_F
+#define BENCHMARK_TEMPLATE2_F BENCHMARK_TEMPLATE_F
+#define BENCHMARK_TEMPLATE1_DEFINE_F BENCHMARK_TEMPLATE_DEFINE_F
+#define BENCHMARK_TEMPLATE2_DEFINE_F BENCHMARK_TEMPLATE_DEFINE_F
+#define BENCHMARK_TEMPLATE_METHOD_F(base, method)                                    \
+  template <class... Args> struct base##_##method##_Template : base<Args...> {       \
+    using Base = base<Args...>;                                                      \
+    void BenchmarkCase(::benchmark::State &) override;                               \
+  };                                                                                 \
+  template <class... Args> void base##_##method##_Template<Args...>::BenchmarkCase
+#define BENCHMARK_TEMPLATE_INSTANTIATE_F(base, method, ...)                                         \
+  WASMBENCH_REGISTER_(::benchmark::internal::Register(new base##_##method##_Template<__VA_ARGS__>)) \
+      ->Name(#base "<" #__VA_ARGS__ ">/" #method)
 
 // It takes the semicolon that follows it, if there is one.
 #define BENCHMARK_MAIN() static_assert(true, "");

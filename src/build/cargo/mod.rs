@@ -93,7 +93,10 @@ struct Build<'a> {
     package: PathBuf,
     /// What all targets of the workspace share.
     cache: PathBuf,
+    /// It stands for the workspace's folder.
     mirror: PathBuf,
+    /// How many folders above that are mirrored too, since the bench may include their files.
+    folders_above: usize,
     /// A bench's first file, below the workspace's folder, and all its code.
     bench: Option<(PathBuf, BenchCode)>,
     /// The bench's `main` offers benchmarks to a stand-in.
@@ -118,6 +121,15 @@ impl<'a> Build<'a> {
         let cache = site.cache.join(format!("cargo-{}", short_hash(&workspace.root)));
         let mirror =
             cache.join(format!("{}-{}", target.name, short_hash(&(&package, target.kind))));
+        let reaches_up = |count: &usize| {
+            bench.as_ref().is_some_and(|(_, code)| code.mentions(&[&"../".repeat(count + 1)]))
+        };
+        let names: Vec<_> = workspace.root.iter().skip(1).collect();
+        let folders_above = (1..=names.len()).take_while(reaches_up).count();
+        let mirror = mirror
+            .join(PathBuf::from_iter(&names[names.len() - folders_above..]))
+            .components()
+            .collect();
         Ok(Self {
             site,
             target,
@@ -127,6 +139,7 @@ impl<'a> Build<'a> {
             package,
             cache,
             mirror,
+            folders_above,
             bench,
             offers_benchmarks,
         })
@@ -205,7 +218,9 @@ impl<'a> Build<'a> {
         let fixes_seed = self.target.kind != Kind::Program;
         let rewriter = Rewriter { workspace, mirror, package: &self.package, bench, fixes_seed };
         let mut entries = BTreeMap::new();
+        let mut lock_origin = workspace.lock.clone();
         for (folder, manifest) in rewriter.manifests() {
+            lock_origin += &manifest.to_string();
             entries.insert(folder.join(CARGO_MANIFEST), Entry::File(manifest.to_string()));
         }
         if let Some((source, _)) = self.bench.as_ref().filter(|_| self.offers_benchmarks) {
@@ -218,11 +233,18 @@ impl<'a> Build<'a> {
         }
         entries.insert(stand_ins::FOLDER.into(), Entry::Link(crates));
         entries.insert(LOCK_FILE.into(), Entry::Kept);
-        mirror::update(mirror, &workspace.root, entries)?;
-        // Cargo adjusts the mirror's lock file, which then holds until the project's changes.
+        let [top, original] = [mirror, &workspace.root]
+            .map(|folder| folder.ancestors().nth(self.folders_above).unwrap_or(folder));
+        let below = mirror.strip_prefix(top).unwrap_or(mirror);
+        mirror::update(
+            top,
+            original,
+            entries.into_iter().map(|(path, entry)| (below.join(path), entry)).collect(),
+        )?;
+        // Cargo drops what is unused from the mirror's lock file, so that holds only for these manifests.
         let lock = mirror.join(LOCK_FILE);
-        let origin = mirror.with_added_extension("lock");
-        if mirror::write_if_changed(&origin, &workspace.lock)? || !lock.exists() {
+        let origin = top.with_added_extension("lock");
+        if mirror::write_if_changed(&origin, &lock_origin)? || !lock.exists() {
             std::fs::write(&lock, &workspace.lock)?;
         }
         Ok(())

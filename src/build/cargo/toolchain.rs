@@ -110,13 +110,17 @@ impl<'a> Toolchain<'a> {
         // In Cargo these two replace the configuration. Here they add to it.
         let variables =
             std::env::vars_os().filter(|(name, _)| name != "RUSTFLAGS" && name != FLAGS_VARIABLE);
-        let config =
+        let mut config =
             Config::load_with_options(self.folder, ResolveOptions::default().env(variables))?;
-        let flags = config.rustflags(self.triple(side))?;
-        let is_for_any_target = flags == config.build.rustflags;
-        let flags = flags.unwrap_or_default().flags;
-        // Flags that name no target were written for this machine, and most would suit no module.
-        Ok(if is_for_any_target { cfg_flags(&flags) } else { flags })
+        let for_any_target = config.build.rustflags.take().unwrap_or_default().flags;
+        let builds_wasm =
+            config.build.target.iter().flatten().any(|target| target.triple().starts_with("wasm"));
+        Ok(match config.rustflags(self.triple(side))? {
+            Some(for_this_target) => for_this_target.flags,
+            None if builds_wasm && side == Side::Wasm => for_any_target,
+            // They were written for another target, and most would not suit this one.
+            None => cfg_flags(&for_any_target),
+        })
     }
 }
 

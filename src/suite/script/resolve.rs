@@ -21,12 +21,13 @@ impl Platform {
         let (conditions, fields) = match (self, kind) {
             (Self::Node, ImportKind::Require) => ("node require", "main"),
             (Self::Node, _) => ("node import", "main"),
-            (Self::Browser, _) => ("browser import module", "module browser main"),
+            (Self::Browser, _) => ("browser import module", "browser module main"),
         };
         let words = |text: &str| text.split(' ').map(str::to_owned).collect();
         let resolver = Resolver::new(ResolveOptions {
             condition_names: words(conditions),
             main_fields: words(fields),
+            alias_fields: (self == Self::Browser).then(|| words("browser")).into_iter().collect(),
             // Packages that are meant for a bundler leave them out.
             extensions: words(".js .mjs .json"),
             // For a browser, a package of that name is a polyfill.

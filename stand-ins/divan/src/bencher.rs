@@ -1,6 +1,6 @@
 //! Divan's timing loops, on wasmbench's timer. As in divan, dropping an output is not timed.
 
-use crate::counter::{Count, Counter};
+use crate::counter::{Count, Counter, IntoCounter};
 use std::hint::black_box;
 use std::marker::PhantomData;
 use wasmbench_harness::Timer;
@@ -28,8 +28,8 @@ struct InputCounter<I> {
 }
 
 impl<C> Bencher<'_, '_, C> {
-    pub fn counter<K: Counter>(self, counter: K) -> Self {
-        K::DECLARE(counter.amount());
+    pub fn counter<K: IntoCounter>(self, counter: K) -> Self {
+        K::Counter::DECLARE(counter.into_counter().amount());
         self
     }
 }
@@ -70,9 +70,16 @@ impl<G: FnMut() -> I, I> Inputs<G, I> {
 }
 
 impl<G: FnMut() -> I, I> Bencher<'_, '_, Inputs<G, I>> {
-    pub fn input_counter<K: Counter, F: Fn(&I) -> K + 'static>(mut self, counter_of: F) -> Self {
-        let amount_of = Box::new(move |input: &I| counter_of(input).amount());
-        self.inputs.counters.push(InputCounter { amount_of, declare: K::DECLARE, total: 0 });
+    pub fn input_counter<K: IntoCounter, F: Fn(&I) -> K + 'static>(
+        mut self,
+        counter_of: F,
+    ) -> Self {
+        let amount_of = Box::new(move |input: &I| counter_of(input).into_counter().amount());
+        self.inputs.counters.push(InputCounter {
+            amount_of,
+            declare: K::Counter::DECLARE,
+            total: 0,
+        });
         self
     }
 

@@ -13,6 +13,14 @@ macro_rules! counts {
             fn count(&self) -> u64 {
                 *self as u64
             }
+        }
+
+        impl IntoCounter for $type {
+            type Counter = ItemsCount;
+
+            fn into_counter(self) -> ItemsCount {
+                ItemsCount::new(self)
+            }
         })*
     };
 }
@@ -35,7 +43,20 @@ pub trait Counter: Sized {
     fn of_amount(amount: u64) -> Self;
 }
 
-pub use Counter as IntoCounter;
+/// A counter, or a plain number of items.
+pub trait IntoCounter {
+    type Counter: Counter;
+
+    fn into_counter(self) -> Self::Counter;
+}
+
+impl<C: Counter> IntoCounter for C {
+    type Counter = C;
+
+    fn into_counter(self) -> C {
+        self
+    }
+}
 
 macro_rules! counter {
     ($name:ident, $declare:expr) => {

@@ -1,6 +1,6 @@
 //! What the attributes expand to: entries that register themselves when the program is loaded.
 
-use crate::counter::Counter;
+use crate::counter::{Counter, IntoCounter};
 use crate::runner::Offer;
 use std::any::Any;
 use std::borrow::{Borrow, Cow};
@@ -58,8 +58,8 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn count<C: Counter>(&mut self, counter: C) {
-        self.counters.push((C::DECLARE, counter.amount()));
+    pub fn count<C: IntoCounter>(&mut self, counter: C) {
+        self.counters.push((C::Counter::DECLARE, counter.into_counter().amount()));
     }
 }
 

@@ -1,7 +1,7 @@
 //! Offers the registered benchmarks to wasmbench.
 
 use crate::bencher::{Bencher, USUAL_SAMPLE_SIZE};
-use crate::counter::{BytesCount, BytesFormat, CharsCount, Counter, CyclesCount, ItemsCount};
+use crate::counter::{BytesCount, BytesFormat, CharsCount, CyclesCount, IntoCounter, ItemsCount};
 use crate::entry::{registered, Entry, Options, Threads};
 use std::marker::PhantomData;
 use std::time::Duration;
@@ -75,7 +75,7 @@ impl Divan {
         self
     }
 
-    pub fn counter<C: Counter>(mut self, counter: C) -> Self {
+    pub fn counter<C: IntoCounter>(mut self, counter: C) -> Self {
         self.options.count(counter);
         self
     }

@@ -11,7 +11,6 @@ import (
 	"os"
 	"runtime"
 	"strings"
-	"sync"
 	"time"
 	_ "unsafe" // For go:linkname.
 )
@@ -39,15 +38,14 @@ type wasmbenchFrame struct {
 }
 
 var wasmbench struct {
-	start      sync.Once
 	benchmarks chan []InternalBenchmark
-	all        []InternalBenchmark
 	frame      *wasmbenchFrame
 	isListing  bool
-	isDone     bool
 	key        uint64
-	n          int
-	lastLog    string
+	// It gets the wanted benchmark, or nil once all have been passed.
+	found   chan func(b *B)
+	wanted  func(b *B)
+	lastLog string
 }
 
 // Run is reached through the test program's main, after TestMain has done its set-up. That main
@@ -59,26 +57,31 @@ func (m *M) Run() (code int) {
 }
 
 func wasmbenchEach() {
-	wasmbench.start.Do(func() {
-		// A module has one thread. With more, the twin's collector would use other cores for free.
-		runtime.GOMAXPROCS(1)
-		os.Args = []string{"benchmarks"}
-		wasmbench.benchmarks = make(chan []InternalBenchmark)
-		go wasmbenchMain()
-		wasmbench.all = <-wasmbench.benchmarks
-	})
+	// A module has one thread. With more, the twin's collector would use other cores for free.
+	runtime.GOMAXPROCS(1)
+	os.Args = []string{"benchmarks"}
+	wasmbench.benchmarks = make(chan []InternalBenchmark)
+	go wasmbenchMain()
 	wasmbench.frame = &wasmbenchFrame{}
-	for _, benchmark := range wasmbench.all {
+	for _, benchmark := range <-wasmbench.benchmarks {
 		new(B).Run(benchmark.Name, benchmark.F)
 	}
 }
 
+// The parents run once, as under go test, and then wait for good where they offer the benchmark.
 func wasmbenchRun(key uint64, n int) {
-	wasmbench.key, wasmbench.n, wasmbench.isDone = key, n, false
-	wasmbenchEach()
-	if !wasmbench.isDone {
+	if wasmbench.found == nil {
+		wasmbench.key, wasmbench.found = key, make(chan func(b *B))
+		go func() {
+			wasmbenchEach()
+			wasmbench.found <- nil
+		}()
+		wasmbench.wanted = <-wasmbench.found
+	}
+	if wasmbench.wanted == nil {
 		wasmbenchFail("wasmbench-skip: this build does not offer it")
 	}
+	wasmbench.frame.measure(wasmbench.wanted, n)
 }
 
 // FNV-1a, cut to its highest bits after one more round of mixing.
@@ -126,13 +129,18 @@ func (b *B) Run(name string, f func(b *B)) bool {
 	defer func() { wasmbench.frame = parent }()
 	switch {
 	case wasmbench.isListing:
-		frame.tryOnce(f)
+		// One that ends the process is listed untried the next time.
+		if !strings.Contains(os.Getenv("WASMBENCH_UNTRIED"), fmt.Sprintf(" %d ", frame.key())) {
+			fmt.Printf("\nwasmbench-trying %d\n", frame.key())
+			frame.tryOnce(f)
+			fmt.Printf("\nwasmbench-tried %d\n", frame.key())
+		}
 		if frame.repeats == nil {
 			fmt.Printf("\nwasmbench-case %d %s\n", frame.key(), frame.name)
 		}
-	case wasmbench.isDone:
 	case frame.key() == wasmbench.key:
-		frame.measure(f)
+		wasmbench.found <- f
+		select {}
 	case frame.mayLeadTo(wasmbench.key):
 		frame.tryOnce(f)
 	}
@@ -155,7 +163,6 @@ func (frame *wasmbenchFrame) tryOnce(f func(b *B)) {
 		f(b)
 	}
 	if !wasmbench.isListing {
-		// The timer belongs to this thread, and a new goroutine could run on another.
 		hasReturned := false
 		defer func() {
 			if !hasReturned {
@@ -175,8 +182,8 @@ func (frame *wasmbenchFrame) tryOnce(f func(b *B)) {
 	<-done
 }
 
-func (frame *wasmbenchFrame) measure(f func(b *B)) {
-	b := frame.newB(wasmbench.n)
+func (frame *wasmbenchFrame) measure(f func(b *B), n int) {
+	b := frame.newB(n)
 	wasmbench.lastLog = ""
 	// Fatal and Skip end the goroutine, and only deferred calls run after them.
 	defer func() {
@@ -189,7 +196,7 @@ func (frame *wasmbenchFrame) measure(f func(b *B)) {
 			wasmbenchFail("wasmbench-skip: it skips itself: " + wasmbench.lastLog)
 		}
 	}()
-	frame.isWanted, frame.isTiming = true, true
+	frame.isWanted, frame.isTiming, frame.loops = true, true, 0
 	b.ResetTimer()
 	f(b)
 	b.StopTimer()
@@ -197,7 +204,6 @@ func (frame *wasmbenchFrame) measure(f func(b *B)) {
 		wasmbenchBytes(uint64(b.bytes))
 	}
 	b.runCleanup(normalPanic)
-	wasmbench.isDone = true
 }
 
 // StartTimer starts wasmbench's timer.

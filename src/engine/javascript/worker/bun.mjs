@@ -25,11 +25,24 @@ function asModule({ path }) {
   return { contents: lines.join("\n"), loader: "js" };
 }
 
+/** It stays alive, as a part of the baseline. @type {WebAssembly.Memory} */
+let probe;
+
+/** Bun counts a linear memory as heap, and some versions count its buffer again. */
+function copiesOfLinearMemory() {
+  const before = (Bun.gc(true), heapSize());
+  probe = new WebAssembly.Memory({ initial: 16 });
+  const bytes = probe.buffer.byteLength;
+  return Math.round(((Bun.gc(true), heapSize()) - before) / bytes);
+}
+
+const copies = job.purpose === "memory" && job.setup.code.script ? copiesOfLinearMemory() : 0;
+
 Bun.plugin({ name: "wasm", setup: (/** @type {any} */ build) => void build.onLoad({ filter: /\.wasm$/ }, asModule) });
 
 /** @type {Partial<import("./context.mjs").Host>} */
 export const abilities = {
   wasi: (memory) => withoutFiles(memory, input),
   collectGarbage: () => Bun.gc(true),
-  heapBytes: heapSize,
+  heapBytes: (linearBytes) => heapSize() - copies * linearBytes,
 };

@@ -41,7 +41,7 @@
  * @property {() => number} [cpuNs]
  * @property {() => {waited: number, sleeps: number}} [scheduling] Of this thread.
  * @property {() => void} [collectGarbage]
- * @property {() => number} [heapBytes]
+ * @property {(linearBytes: number) => number} [heapBytes] Without the linear memories.
  * @property {(name: string) => any} [builtIn] One of Node's own modules.
  * @property {() => Promise<Coverage>} [coverage]
  * @property {<T>(intervalNs: number, work: () => Promise<T>) => Promise<[T, Frame[][]]>} [sample]

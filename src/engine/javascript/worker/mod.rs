@@ -43,6 +43,7 @@ pub const FILES: &[(&str, &str)] = files!(
     "script",
     "steady",
     "timer",
+    "unfinished",
     "wasi",
     "watch",
     "worker"

@@ -6,6 +6,7 @@ import { report } from "./events.mjs";
 import { Fault, guestFrames } from "./protocol.mjs";
 import { asNumber, publish, ruleAfter } from "./results.mjs";
 import { begin, end, openMeter, watchTimer } from "./timer.mjs";
+import { watchCallbacks } from "./unfinished.mjs";
 import { liveMemories, phaseNs, uncached, watchWebAssembly } from "./watch.mjs";
 
 /** @typedef {import("../../../../guest/js/wasmbench.js").Case<any, any>} Case */
@@ -19,17 +20,23 @@ const PLATFORM_GLOBALS =
 
 /** @type {Case} */
 let subject;
+/** With the case as its `this`. @type {(input: any) => any} */
+let run;
 /** What `setup` gave. @type {any} */
 let input;
 /** @type {(value: any) => boolean} */
 let isRight = () => true;
 let needsCallByCall = true;
+let singleCalls = 0;
 
 /** Keeps the compiler from dropping a result that nothing checks. @type {any} */
 export let latest;
 
 const counting = ["modules", "fuel"].includes(job.purpose) ? await import("./counting.mjs") : undefined;
-watchWebAssembly(counting?.changes ?? (job.purpose === "phases" ? { source: uncached } : {}));
+// Timed code must meet the engine's own WebAssembly.
+if (!["time", "samples"].includes(job.purpose)) {
+  watchWebAssembly(counting?.changes ?? (job.purpose === "phases" ? { source: uncached } : {}));
+}
 if (counting) watchTimer(counting.watcher);
 if (job.purpose === "fuel") await import("./steady.mjs");
 if (["memory", "fuel"].includes(job.purpose)) {
@@ -66,6 +73,7 @@ async function load() {
     throw script.obstacle && error instanceof TypeError ? new Fault(script.obstacle) : error;
   });
   subject = caseAmong(exports);
+  run = subject.run === exports[drive.name] ? subject.run : subject.run.bind(subject);
   if (counting) counting.watcher.hasHooks = Boolean(subject.setupEach || subject.teardownEach);
   input = subject.setup ? await subject.setup(drive.size ?? 0) : (drive.size ?? undefined);
 }
@@ -89,7 +97,7 @@ function loop(run, check, left) {
 function together(ops) {
   begin("calls");
   progress.call = 1;
-  const left = loop(subject.run, isRight, ops);
+  const left = loop(run, isRight, ops);
   end();
   progress.call = ops - left + 1;
   if (left) deviate(latest);
@@ -109,7 +117,12 @@ export const program = {
     const finish = openMeter(false);
     let ending = {};
     needsCallByCall = Boolean(subject.setupEach || subject.teardownEach);
+    // The first call may start what lasts, such as a timer that empties a cache. The watch slows
+    // promises for good, so a worker that is timed goes without.
+    const isWatched = ++singleCalls === 2 && !progress.hasWaited && !subject.setupEach && job.purpose !== "time";
+    const leavesWork = isWatched ? watchCallbacks() : () => false;
     await callByCall(subject, input, 1, (value) => {
+      if (leavesWork()) throw new Fault({ error: "each call starts work that goes on after it; return a promise of that work" });
       needsCallByCall ||= progress.hasWaited || (!asNumber(value) && value !== undefined);
       isRight = ruleAfter(value);
       ending = publish(value);

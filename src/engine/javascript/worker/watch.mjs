@@ -2,6 +2,7 @@
 
 /** @type {WeakRef<WebAssembly.Memory>[]} */
 const memories = [];
+const known = new WeakSet();
 export const phaseNs = { compile: 0, instantiate: 0 };
 
 export const liveMemories = () => memories.flatMap((memory) => memory.deref() ?? []);
@@ -30,8 +31,9 @@ export function uncached(source) {
 /** @template T @param {T} made @returns {T} */
 function noteMemories(made) {
   for (const value of made instanceof WebAssembly.Instance ? Object.values(made.exports) : [made]) {
-    const isNew = value instanceof WebAssembly.Memory && !liveMemories().includes(value);
-    if (isNew) memories.push(new WeakRef(value));
+    if (!(value instanceof WebAssembly.Memory) || known.has(value)) continue;
+    known.add(value);
+    memories.push(new WeakRef(value));
   }
   return made;
 }

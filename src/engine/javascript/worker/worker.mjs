@@ -19,11 +19,14 @@ export const failRequest = (error) => fail(error);
 
 function held() {
   // Dropped instances would otherwise count as memory.
-  if (job.purpose === "memory" || program.memories().length > 1 && job.purpose === "fuel") host.collectGarbage?.();
-  const sizes = program.memories().map((memory) => memory.buffer.byteLength);
-  const all = isScript && job.purpose === "memory" ? host.heapBytes?.() : undefined;
-  const heap = all && Math.max(all - (ownHeapBytes ??= all), 0);
+  const measure = () => program.memories().map((memory) => memory.buffer.byteLength);
+  // Making a memory's buffer changes what Bun counts, so that comes before the collection.
+  const count = measure().length;
+  if (job.purpose === "memory" || count > 1 && job.purpose === "fuel") host.collectGarbage?.();
+  const sizes = measure();
   const linear = isScript && !sizes.length ? undefined : sizes.reduce((sum, bytes) => sum + bytes, 0);
+  const all = isScript && job.purpose === "memory" ? host.heapBytes?.(linear ?? 0) : undefined;
+  const heap = all && Math.max(all - (ownHeapBytes ??= all), 0);
   return { linear_bytes: linear, memory_bytes: sizes, heap_bytes: heap };
 }
 
