@@ -104,7 +104,7 @@ impl Build<'_> {
         })?;
         write_if_changed(&folder.join("wasmbench.h"), HEADER)?;
         let stand_in = folder.join(STAND_INS).join("benchmark/benchmark.h");
-        write_if_changed(&stand_in, include_str!("benchmark.h"))?;
+        write_if_changed(&stand_in, include_str!("../embedded/cpp/benchmark.h"))?;
         let index = fs::read_to_string(&choice)?.parse().unwrap_or(0);
         candidates.into_iter().nth(index).ok_or(Failure::Failed("no compiler was chosen".into()))
     }

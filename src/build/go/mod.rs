@@ -22,9 +22,9 @@ const ONE_THREAD: &str = "package main\n\nimport wasmbenchRuntime \"runtime\"\n\
                           wasmbenchRuntime.GOMAXPROCS(1) }\n";
 /// They join the package `testing`.
 const HARNESS: [(&str, &str); 3] = [
-    ("wasmbench.go", include_str!("testing/wasmbench.go")),
-    ("wasmbench_native.go", include_str!("testing/wasmbench_native.go")),
-    ("wasmbench_wasip1.go", include_str!("testing/wasmbench_wasip1.go")),
+    ("wasmbench.go", include_str!("../embedded/go/wasmbench.go")),
+    ("wasmbench_native.go", include_str!("../embedded/go/wasmbench_native.go")),
+    ("wasmbench_wasip1.go", include_str!("../embedded/go/wasmbench_wasip1.go")),
 ];
 /// The methods that `wasmbench.go` defines anew. The originals get other names.
 const REPLACED: &str =
