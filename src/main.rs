@@ -38,7 +38,7 @@ fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().skip(1).take(2).collect();
     let result = match args.as_slice() {
         [command] if command == COMMAND => engine::be_worker(),
-        [command, twin] if command == LIST_COMMAND => engine::list_cases(twin.as_ref()),
+        [command, code] if command == LIST_COMMAND => engine::list_cases(code.as_ref()),
         [command] if command == os::groups::HELPER_COMMAND => {
             os::groups::be_helper();
             Ok(())

@@ -35,7 +35,13 @@ impl Site<'_> {
             built.twin.and_then(|twin| place(Side::Native, &std::fs::read(&twin.file)?, &twin));
         let module =
             std::fs::read(&built.module.file).map_err(Failure::from).and_then(|mut bytes| {
-                listed::add_list(self, &home, &mut bytes, &twin)?;
+                listed::add_list(
+                    self,
+                    &home,
+                    (&built.module.file, &mut bytes),
+                    &twin,
+                    built.readable.as_ref(),
+                )?;
                 place(Side::Wasm, &bytes, &built.module)
             });
         Product {

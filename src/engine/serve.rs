@@ -1,11 +1,12 @@
 //! The entries of this program as a worker.
 
 use super::{command_line, harness, javascript, native, wasmtime};
-use crate::os;
 use crate::worker::output::Outputs;
 use crate::worker::protocol::{Fault, Job, Setup};
 use crate::worker::{self, Engines, Program};
+use crate::{files, os};
 use anyhow::{Result, anyhow};
+use std::path::Path;
 
 pub fn be_worker() -> Result<()> {
     worker::main(Engines { program, compile: wasmtime::compile })
@@ -29,10 +30,15 @@ fn program(job: &Job, outputs: &Outputs) -> Result<Box<dyn Program>, Fault> {
 }
 
 /// The hidden command [`worker::protocol::LIST_COMMAND`].
-pub fn list_cases(twin: &std::path::Path) -> Result<()> {
+pub fn list_cases(code: &Path) -> Result<()> {
     os::die_with_parent();
     os::confine_writes(&std::env::temp_dir());
-    native::list_cases(twin).map_err(|fault| match fault {
+    if files::is_module(code) {
+        let more: Vec<_> = std::env::args_os().skip(3).collect();
+        let project = more.first().map(Path::new).zip(more.get(1).and_then(|name| name.to_str()));
+        return Ok(wasmtime::list_cases(code, project)?);
+    }
+    native::list_cases(code).map_err(|fault| match fault {
         Fault::Error(cause) => anyhow!(cause),
         other => anyhow!("{other:?}"),
     })

@@ -10,6 +10,7 @@ use std::fmt;
 
 const RUN: &str = "benchmarkRun";
 pub const LISTED: &str = "wasmbench_case";
+pub const LIST: &str = "wasmbench_list";
 pub const FIND: &str = "wasmbench_find";
 const BENCH_PREFIX: &str = "bench_";
 pub const COMPONENT_RUN_PREFIX: &str = "wasi:cli/run@0.2";

@@ -24,7 +24,7 @@ mod wrappers;
 
 pub use drive::{COMPONENT_RUN_PREFIX, Drive, Export};
 pub use imports::{Stub, Uses};
-pub use shape::{CASES_SECTION, Function, Import, Shape, to_binary};
+pub use shape::{CASES_SECTION, Function, Import, Shape, WASM_ONLY_SECTION, to_binary};
 
 /// Says why a module is not valid under any proposal, if it is not.
 pub fn validate(binary: &[u8]) -> Result<(), String> {

@@ -57,12 +57,16 @@ pub struct Shape {
     pub memory_exports: Vec<(String, u32)>,
     /// The key and name of each case that is reached through `wasmbench_case`.
     pub listed_cases: Vec<(u64, String)>,
+    /// The names of those that its twin lacks.
+    pub cases_without_twin: Vec<String>,
     /// Each exported function only puts a call between the constructors and the destructors.
     pub wraps_exports: bool,
 }
 
 /// A custom section with a line `KEY NAME` per case.
 pub const CASES_SECTION: &str = "wasmbench.cases";
+/// One with a line `NAME` for each of them that only the module has.
+pub const WASM_ONLY_SECTION: &str = "wasmbench.wasm-only";
 
 /// Turns the contents of a `.wasm` or `.wat` file into the binary form.
 pub fn to_binary<'a>(path: &Path, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
@@ -157,6 +161,11 @@ impl Shape {
                             format!("its {CASES_SECTION} section has a line that is not `KEY NAME`")
                         })?);
                     }
+                }
+                Payload::CustomSection(section) if section.name() == WASM_ONLY_SECTION => {
+                    shape
+                        .cases_without_twin
+                        .extend(String::from_utf8_lossy(section.data()).lines().map(str::to_owned));
                 }
                 Payload::CustomSection(section) => shape.is_go |= section.name() == "go:buildid",
                 Payload::ComponentImportSection(imports) => {

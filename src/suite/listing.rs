@@ -31,6 +31,7 @@ pub struct Found {
     /// Of its module, in the source.
     pub path: PathBuf,
     shares_expectation: bool,
+    lacks_twin: bool,
 }
 
 struct Lister<'a> {
@@ -145,7 +146,12 @@ impl Lister<'_> {
                 brings_settings: options.is_some() || bundled.is_some(),
                 origin: Arc::clone(&self.origin),
             };
-            Found { case, path: path.to_owned(), shares_expectation }
+            let lacks_twin = shape
+                .as_ref()
+                .ok()
+                .zip(export)
+                .is_some_and(|(shape, name)| shape.cases_without_twin.contains(&name));
+            Found { case, path: path.to_owned(), shares_expectation, lacks_twin }
         };
         entries.into_iter().map(found).collect()
     }
@@ -191,7 +197,7 @@ fn lacking_imports(shape: &Shape, settings: &Settings) -> Option<String> {
 
 impl Found {
     pub fn with_companions(self, finder: &mut Finder) -> Case {
-        let Self { case, shares_expectation, .. } = self;
+        let Self { case, shares_expectation, lacks_twin, .. } = self;
         let wanted = Wanted {
             export: case.name[case.module_name.len()..].strip_prefix(':'),
             shares_expectation,
@@ -206,6 +212,7 @@ impl Found {
         if let Some(product) = &case.product {
             companions.twin = product.twin.clone().ok();
         }
+        companions.twin.take_if(|_| lacks_twin);
         Case { companions, ..case }
     }
 }

@@ -280,9 +280,7 @@ class Benchmark {
  private:
   static void Offer(internal::Task &task, const std::string &name, std::function<void(IterationCount)> run) {
     uint64_t key = task.KeyOf(name);
-#ifndef __wasm__
     if (task.is_listing) std::printf("\nwasmbench-case %llu %s\n", (unsigned long long)key, name.c_str());
-#endif
     if (!task.is_listing && key == task.key) task.found = std::move(run), wasmbench_suspend();
   }
 
@@ -364,13 +362,11 @@ WASMBENCH_ENTRY_ wasmbench_case(uint64_t, uint64_t n) {
   found(benchmark::IterationCount(n));
 }
 
-#ifndef __wasm__
 WASMBENCH_ENTRY_ wasmbench_list() {
   benchmark::internal::CurrentTask().is_listing = true;
   benchmark::internal::RunMain();
   std::fflush(stdout);
 }
-#endif
 
 #define WASMBENCH_REGISTER_(...) \
   static ::benchmark::Benchmark *WASMBENCH_JOIN_(wasmbench_benchmark_, __COUNTER__) BENCHMARK_UNUSED = (__VA_ARGS__)

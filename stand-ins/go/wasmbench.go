@@ -69,7 +69,7 @@ func wasmbenchEach() {
 }
 
 // The parents run once, as under go test, and then wait for good where they offer the benchmark.
-func wasmbenchRun(key uint64, n int) {
+func wasmbenchFind(key uint64) {
 	if wasmbench.found == nil {
 		wasmbench.key, wasmbench.found = key, make(chan func(b *B))
 		go func() {
@@ -81,7 +81,16 @@ func wasmbenchRun(key uint64, n int) {
 	if wasmbench.wanted == nil {
 		wasmbenchFail("wasmbench-skip: this build does not offer it")
 	}
+}
+
+func wasmbenchRun(key uint64, n int) {
+	wasmbenchFind(key)
 	wasmbench.frame.measure(wasmbench.wanted, n)
+}
+
+func wasmbenchList() {
+	wasmbench.isListing = true
+	wasmbenchEach()
 }
 
 // FNV-1a, cut to its highest bits after one more round of mixing.

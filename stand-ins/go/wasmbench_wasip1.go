@@ -27,3 +27,8 @@ func wasmbenchFail(message string) {
 func wasmbenchCase(key, n uint64) {
 	wasmbenchRun(key, int(n))
 }
+
+//go:wasmexport wasmbench_list
+func wasmbenchListCases() {
+	wasmbenchList()
+}

@@ -110,11 +110,15 @@ pub fn offer(name: &str, filters: &[Filter], mut run: impl FnMut(&mut Timer)) {
 
 fn print_line(key: u64, name: &str, filters: &[Filter]) {
     let one_line = |text: &str| text.replace(['\n', '\r', '\t'], " ");
-    // Set-up code may have left a line open.
-    println!();
+    let print = |line: String| match cfg!(target_family = "wasm") {
+        // While it lists a module, wasmbench prints what is reported.
+        true => report_panic(&line),
+        // Set-up code may have left a line open.
+        false => println!("\n{line}"),
+    };
     for Filter { pattern, text, must_match } in filters {
         let word = if *must_match { "only" } else { "unless" };
-        println!("wasmbench-{word} {}\t{}", one_line(pattern), one_line(text));
+        print(format!("wasmbench-{word} {}\t{}", one_line(pattern), one_line(text)));
     }
-    println!("wasmbench-case {key} {}", one_line(name));
+    print(format!("wasmbench-case {key} {}", one_line(name)));
 }

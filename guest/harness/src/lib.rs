@@ -27,7 +27,6 @@ macro_rules! export_main {
                 $crate::run(n);
             }
 
-            #[cfg(not(target_family = "wasm"))]
             #[unsafe(no_mangle)]
             extern "C" fn wasmbench_list() {
                 $crate::list(run_main);

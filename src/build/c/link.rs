@@ -7,7 +7,7 @@ use crate::build::language::Compiled;
 use crate::build::mirror::write_if_changed;
 use crate::build::{Failure, Side, short_hash, stamp};
 use crate::inspect::Shape;
-use crate::inspect::drive::{FIND, LISTED};
+use crate::inspect::drive::{FIND, LIST, LISTED};
 use crate::text;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -53,7 +53,7 @@ impl Kind {
         let has_stand_in =
             objects[0].inputs.iter().any(|file| file.ends_with("benchmark/benchmark.h"));
         if has_stand_in {
-            (kind.exports, kind.calls_host) = (vec![LISTED.into(), FIND.into()], true);
+            (kind.exports, kind.calls_host) = ([LISTED, FIND, LIST].map(Into::into).into(), true);
         } else if kind.has_main && !has_cases {
             if let Some(span) = span {
                 require_span(span, objects)?;

@@ -107,20 +107,24 @@ impl<'a> Toolchain<'a> {
     }
 
     fn configured_flags(&self, side: Side) -> anyhow::Result<Vec<String>> {
-        // In Cargo these two replace the configuration. Here they add to it.
-        let variables =
-            std::env::vars_os().filter(|(name, _)| name != "RUSTFLAGS" && name != FLAGS_VARIABLE);
-        let mut config =
-            Config::load_with_options(self.folder, ResolveOptions::default().env(variables))?;
-        let for_any_target = config.build.rustflags.take().unwrap_or_default().flags;
+        let load = |more: Option<(&str, &str)>| {
+            // In Cargo these two replace the configuration. Here they add to it.
+            let variables = std::env::vars_os()
+                .filter(|(name, _)| name != "RUSTFLAGS" && name != FLAGS_VARIABLE);
+            let variables = variables.chain(more.map(|(name, value)| (name.into(), value.into())));
+            Config::load_with_options(self.folder, ResolveOptions::default().env(variables))
+        };
+        let flags_in = |config: &Config| {
+            config.rustflags(self.triple(side)).map(|flags| flags.unwrap_or_default().flags)
+        };
+        // A target that has flags of its own takes none from `[build]`.
+        let (config, marked) = (load(None)?, load(Some(("CARGO_BUILD_RUSTFLAGS", "--mark")))?);
+        let flags = flags_in(&config)?;
         let builds_wasm =
             config.build.target.iter().flatten().any(|target| target.triple().starts_with("wasm"));
-        Ok(match config.rustflags(self.triple(side))? {
-            Some(for_this_target) => for_this_target.flags,
-            None if builds_wasm && side == Side::Wasm => for_any_target,
-            // They were written for another target, and most would not suit this one.
-            None => cfg_flags(&for_any_target),
-        })
+        // Otherwise they were written for another target, and most would not suit this one.
+        let are_meant = flags == flags_in(&marked)? || builds_wasm && side == Side::Wasm;
+        Ok(if are_meant { flags } else { cfg_flags(&flags) })
     }
 }
 

@@ -163,7 +163,7 @@ impl<'a> Build<'a> {
             let compiler = ["cc", "gcc", "clang"].into_iter().find_map(os::on_path);
             command.env("CC", compiler.ok_or(Failure::MissingTool(missing.into()))?);
         }
-        let file = self.work.join(format!("{side:?}"));
+        let file = self.work.join(if side == Side::Wasm { "module.wasm" } else { "twin" });
         // With its path or commit in it, a module would differ from checkout to checkout.
         command.args(["-trimpath", "-buildvcs=false"]).args(&flags);
         command.arg("-overlay").arg(self.work.join("overlay.json")).arg("-o").arg(&file);
@@ -171,7 +171,11 @@ impl<'a> Build<'a> {
         let task =
             format!("building {} for {target}", self.package.home.with_extension("").display());
         let ran = self.site.run_announced(&mut command, &task)?;
-        if !ran.succeeded {
+        let is_left_out = ran.stdout.contains("[no test files]")
+            || ran.stderr.contains("build constraints exclude all Go files in");
+        if is_left_out && side == Side::Native {
+            return Err(Failure::Unsupported("its benchmarks are only for wasm".into()));
+        } else if !ran.succeeded {
             return Err(Failure::Failed(format!(
                 "it does not build for {target}. A file that cannot can be left out with \
                  `//go:build !wasip1`, and tags go in --flags.\n{}",

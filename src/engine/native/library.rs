@@ -13,7 +13,8 @@ pub fn list_cases(path: &Path) -> Result<(), Fault> {
     std::fs::write(&shim, SHIM)?;
     host::install(&shim)?;
     let missing = "it exports `wasmbench_case`, but no `wasmbench_list` that names the cases";
-    let address = symbol(open(path)?, "wasmbench_list").ok_or(Fault::Error(missing.into()))?;
+    let address =
+        symbol(open(path)?, crate::inspect::drive::LIST).ok_or(Fault::Error(missing.into()))?;
     // SAFETY: the ABI gives it this signature, and the library stays loaded.
     let list = unsafe { std::mem::transmute::<*const (), extern "C" fn()>(address) };
     list();

@@ -12,11 +12,13 @@ mod faults;
 mod holder;
 mod imports;
 mod layout;
+mod list;
 mod phases;
 mod program;
 mod world;
 
 pub use compiler::{check_flags, compile};
+pub use list::list_cases;
 pub use program::program;
 
 use super::abilities::{Abilities, Compilation, Renewal, Valgrind};
