@@ -22,7 +22,7 @@ pub fn guest_crates(folder: &str) -> Files<'static> {
         embedded!(folder, "guest":
             "lib", "allocator", "bencher", "checked", "counts", "export", "host", "panic"),
         embedded!(format!("{folder}/macros"), "macros": "lib"),
-        embedded!(format!("{folder}/harness"), "harness": "lib", "dispatch", "timer"),
+        embedded!(format!("{folder}/harness"), "harness": "lib", "dispatch", "executor", "timer"),
         embedded!(format!("{folder}/criterion"), "criterion":
             "lib", "asynchronous", "bencher", "group", "legacy", "measurement", "settings"),
     ]
@@ -36,6 +36,7 @@ pub fn stand_in_crates() -> Files<'static> {
         embedded!("stand-ins/divan", "divan":
             "lib", "allocator", "bencher", "counter", "entry", "runner"),
         embedded!("stand-ins/divan/macros", "divan-macros": "lib", "syntax"),
+        embedded!("stand-ins/libtest", "libtest": "lib"),
         embedded!("stand-ins/pprof", "pprof": "lib"),
         embedded!("stand-ins/std", "std": "lib"),
     ]

@@ -31,7 +31,7 @@ fn a_hand_written_main_runs_and_what_cannot_is_skipped_by_name() {
     let folder = package(dependencies, fixture("guests/criterion_main.rs"));
     folder.write("unused/Cargo.toml", PACKAGE.replace("'p'", "'unused'"));
     folder.write("unused/src/lib.rs", "compile_error!(\"no bench uses this\");");
-    folder.write("benches/old.rs", "#[bench] fn ancient(b: &mut test::Bencher) {}");
+
     let files = "find . -type f ! -path './.wasmbench/*' | sort | xargs sha256sum";
     let before = folder.write("Cargo.lock", "version = 4\n").shell(files);
 
@@ -45,19 +45,16 @@ fn a_hand_written_main_runs_and_what_cannot_is_skipped_by_name() {
         "b:twice",
         "b:twice #2",
         "b:unix",
-        "old",
     ];
     assert_eq!(timed.names(), names);
-    assert_ok(&timed, &["b:size 7", "b:stage", "b:twice", "b:twice #2"]);
+    assert_ok(&timed, &["b:async", "b:size 7", "b:stage", "b:twice", "b:twice #2"]);
     for engine in ["wasmtime", "native"] {
-        timed.assert_status("b:async", engine, "skipped", &["async"]);
         // The time is the one that the bench made up, less any share that its thread had no core.
         let time = &timed.variant("b:reported", engine)["time"];
         assert_eq!(number(&time["wall_ns_per_op"]).round(), 7000.0);
     }
     timed.assert_status("b:thread", "wasmtime", "skipped", &["thread"]);
     timed.assert_status("b:unix", "wasmtime", "skipped", &["only the native build"]);
-    timed.assert_status("old", "wasmtime", "skipped", &["#[bench]", "ancient"]);
 
     let without_wasi = record(&folder, "check . --target wasm32-unknown-unknown", 0);
     assert_ok(&without_wasi, &["b:reported", "b:size none"]);

@@ -1,9 +1,10 @@
-//! Async benchmarks compile, and are skipped.
+//! Async benchmarks are polled by our own executor, whichever one they name.
 
 use crate::measurement::{Measurement, WallTime};
 use crate::{BatchSize, Bencher};
 use std::future::Future;
 use std::marker::PhantomData;
+use wasmbench_harness::Executor;
 
 pub mod async_executor {
     use std::future::Future;
@@ -17,43 +18,68 @@ pub mod async_executor {
     pub struct AsyncStdExecutor;
 }
 
-pub struct AsyncBencher<'a, 'b, A, M = WallTime>(PhantomData<(&'b Bencher<'a, M>, A)>);
+pub struct AsyncBencher<'a, 'b, A, M = WallTime> {
+    bencher: &'b mut Bencher<'a, M>,
+    executor: Executor,
+    named: PhantomData<A>,
+}
 
 impl<'a, M> Bencher<'a, M> {
     pub fn to_async<'b, A>(&'b mut self, _executor: A) -> AsyncBencher<'a, 'b, A, M> {
-        self.timer.skip("it is async, and wasmbench runs no executor");
-        AsyncBencher(PhantomData)
+        AsyncBencher { bencher: self, executor: Executor::default(), named: PhantomData }
     }
 }
 
 impl<A, M> AsyncBencher<'_, '_, A, M> {
-    pub fn iter<O, R: FnMut() -> F, F: Future<Output = O>>(&mut self, _: R) {}
+    pub fn iter<O, R: FnMut() -> F, F: Future<Output = O>>(&mut self, mut routine: R) {
+        self.bencher.iter(|| self.executor.block_on(routine()));
+    }
 
-    pub fn iter_with_large_drop<O, R: FnMut() -> F, F: Future<Output = O>>(&mut self, _: R) {}
+    pub fn iter_with_large_drop<O, R: FnMut() -> F, F: Future<Output = O>>(
+        &mut self,
+        mut routine: R,
+    ) {
+        self.bencher.iter_with_large_drop(|| self.executor.block_on(routine()));
+    }
 
-    pub fn iter_custom<R: FnMut(u64) -> F, F: Future<Output = M::Value>>(&mut self, _: R)
+    pub fn iter_custom<R: FnMut(u64) -> F, F: Future<Output = M::Value>>(&mut self, mut routine: R)
     where
         M: Measurement,
     {
+        self.bencher.iter_custom(|n| self.executor.block_on(routine(n)));
     }
 
-    pub fn iter_with_setup<I, S: FnMut() -> I, R: FnMut(I) -> F, F>(&mut self, _: S, _: R) {}
-
-    pub fn iter_with_large_setup<I, S: FnMut() -> I, R: FnMut(I) -> F, F>(&mut self, _: S, _: R) {}
-
-    pub fn iter_batched<I, S: FnMut() -> I, R: FnMut(I) -> F, F>(
+    pub fn iter_with_setup<I, S: FnMut() -> I, R: FnMut(I) -> F, F: Future>(
         &mut self,
-        _: S,
-        _: R,
-        _: BatchSize,
+        setup: S,
+        routine: R,
     ) {
+        self.iter_batched(setup, routine, BatchSize::PerIteration);
     }
 
-    pub fn iter_batched_ref<I, S: FnMut() -> I, R: FnMut(&mut I) -> F, F>(
+    pub fn iter_with_large_setup<I, S: FnMut() -> I, R: FnMut(I) -> F, F: Future>(
         &mut self,
-        _: S,
-        _: R,
-        _: BatchSize,
+        setup: S,
+        routine: R,
     ) {
+        self.iter_batched(setup, routine, BatchSize::SmallInput);
+    }
+
+    pub fn iter_batched<I, S: FnMut() -> I, R: FnMut(I) -> F, F: Future>(
+        &mut self,
+        setup: S,
+        mut routine: R,
+        size: BatchSize,
+    ) {
+        self.bencher.iter_batched(setup, |input| self.executor.block_on(routine(input)), size);
+    }
+
+    pub fn iter_batched_ref<I, S: FnMut() -> I, R: FnMut(&mut I) -> F, F: Future>(
+        &mut self,
+        setup: S,
+        mut routine: R,
+        size: BatchSize,
+    ) {
+        self.bencher.iter_batched_ref(setup, |input| self.executor.block_on(routine(input)), size);
     }
 }

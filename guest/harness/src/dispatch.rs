@@ -71,6 +71,8 @@ fn time(benchmark: &mut dyn FnMut(&mut Timer), n: u64) {
 fn on_panic(message: &str) {
     if cfg!(target_family = "wasm") && message.contains("failed to spawn thread") {
         skip("it starts a thread, which wasm cannot");
+    } else if message.contains("there is no reactor running") {
+        skip(crate::executor::NEEDS_REACTOR);
     }
     report_panic(&message);
 }

@@ -24,6 +24,11 @@ impl Timer {
         self.has_run
     }
 
+    /// For a harness whose bencher has no lifetime, and so must own it for a while.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(0))
+    }
+
     pub fn operations(&self) -> u64 {
         self.clock.n
     }

@@ -42,13 +42,6 @@ impl BenchCode {
     pub fn mentions(&self, words: &[&str]) -> bool {
         words.iter().any(|word| self.0.contains(word))
     }
-
-    /// The functions that have libtest's `#[bench]`.
-    pub fn libtest_benches(&self) -> Vec<String> {
-        static BENCH: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"#\[bench\][^{;]*?\bfn\s+(\$?\w+)").expect("it is valid"));
-        BENCH.captures_iter(&self.0).map(|found| found[1].to_owned()).collect()
-    }
 }
 
 #[cfg(test)]

@@ -18,6 +18,7 @@ pub struct Bench<'a> {
     /// The compiler has asked for these, so they are needed on every target.
     pub demanded: &'a BTreeSet<String>,
     pub needs_clock: bool,
+    pub has_libtest: bool,
 }
 
 pub struct Rewriter<'a> {
@@ -178,12 +179,16 @@ impl Rewriter<'_> {
         let own = benches.find(|own| own.get("name").and_then(Value::as_str) == Some(bench.name));
         let mut example = own.cloned().unwrap_or_default();
         let path = self.mirror.join(&bench.source).to_string_lossy().into_owned();
-        example.extend(toml! { path = path  crate-type = ["cdylib"] });
+        let name = bench.name;
+        example.extend(toml! { name = name  path = path  crate-type = ["cdylib"] });
         manifest.insert("example".into(), vec![example].into());
         manifest.remove("bench");
         table(manifest, "package").extend(toml! { autoexamples = false  autobenches = false });
         let dev = table(manifest, DEV);
         dev.insert("wasmbench-harness".into(), stand_ins::HARNESS.dependency(self.mirror).into());
+        if bench.has_libtest {
+            dev.insert("test".into(), stand_ins::LIBTEST.dependency(self.mirror).into());
+        }
         if bench.needs_clock {
             let target = table(table(manifest, "target"), "wasm32-unknown-unknown");
             table(target, DEV).insert("std".into(), stand_ins::STD.dependency(self.mirror).into());

@@ -17,8 +17,8 @@ pub use targets::{Target, workspace_root};
 use super::language::{Built, Compiled, Language, Search, Unit};
 use super::mirror::{self, Entry};
 use super::{Failure, Side, Site, short_hash};
+use crate::files;
 use crate::inspect::drive;
-use crate::{files, text};
 use bench_code::BenchCode;
 use cargo_metadata::{Artifact, Message};
 use manifests::{Bench, Rewriter};
@@ -36,6 +36,10 @@ pub const CARGO_MANIFEST: &str = "Cargo.toml";
 /// It goes at the end of a bench's first file, where it moves no line.
 const EXPORT_MAIN: &str =
     "\nextern crate wasmbench_harness as __wasmbench;\n__wasmbench::export_main!(main);\n";
+/// The same for libtest. The file may be a library's, which is also compiled as that.
+const EXPORT_LIBTEST: &str = "\n#[cfg(test)] #[macro_use(bench)] extern crate test as __libtest;\n\
+    #[cfg(test)] extern crate wasmbench_harness as __wasmbench;\n\
+    #[cfg(test)] __wasmbench::export_main!(crate::__libtest::main);\n";
 /// What a bench has that exports cases by itself.
 const EXPORT_MARKS: [&str; 3] = ["wasmbench_guest", "no_mangle", "export_name"];
 
@@ -61,17 +65,20 @@ impl Language for Target {
     }
 
     fn build(&self, site: &Site, unit: &Unit) -> Result<Built, Failure> {
-        match &self.obstacle {
-            Some(reason) => Err(Failure::Unsupported(reason.clone())),
-            None => Build::new(site, self, &site.sources.join(&unit.file))?.both_sides(),
-        }
+        Build::new(site, self, &site.sources.join(&unit.file))?.both_sides()
     }
 
     fn shipped(&self) -> Option<Unit> {
         let (name, required_features) = (self.cdylib.clone()?, Vec::new());
         Some(
-            Self { name, kind: Kind::Library, required_features, obstacle: None, ..self.clone() }
-                .into_unit(),
+            Self {
+                name,
+                kind: Kind::Library,
+                required_features,
+                has_libtest: false,
+                ..self.clone()
+            }
+            .into_unit(),
         )
     }
 }
@@ -115,9 +122,10 @@ impl<'a> Build<'a> {
             let source = workspace.bench_source(&workspace.root.join(&below), &target.name)?;
             bench = Some((workspace.below(source)?, BenchCode::read(source)));
         }
-        let offers_benchmarks = bench.as_ref().is_some_and(|(_, code)| {
-            workspace.offers_benchmarks(&package, &|name| code.uses_crate(name))
-        });
+        let offers_benchmarks = target.has_libtest
+            || bench.as_ref().is_some_and(|(_, code)| {
+                workspace.offers_benchmarks(&package, &|name| code.uses_crate(name))
+            });
         let cache = site.cache.join(format!("cargo-{}", short_hash(&workspace.root)));
         let mirror =
             cache.join(format!("{}-{}", target.name, short_hash(&(&package, target.kind))));
@@ -156,8 +164,8 @@ impl<'a> Build<'a> {
             && !module.as_ref().is_ok_and(exports_cases)
         {
             return Err(Failure::Unsupported(
-                "its harness is not criterion, divan or wasmbench-guest, so nothing says what to \
-                 time"
+                "its harness is not criterion, divan, libtest or wasmbench-guest, so nothing says \
+                 what to time"
                     .into(),
             ));
         }
@@ -214,6 +222,7 @@ impl<'a> Build<'a> {
             uses: &uses,
             demanded,
             needs_clock: code.mentions(&["iter_custom"]),
+            has_libtest: self.target.has_libtest,
         });
         let fixes_seed = self.target.kind != Kind::Program;
         let rewriter = Rewriter { workspace, mirror, package: &self.package, bench, fixes_seed };
@@ -225,7 +234,8 @@ impl<'a> Build<'a> {
         }
         if let Some((source, _)) = self.bench.as_ref().filter(|_| self.offers_benchmarks) {
             let code = files::read_text(&workspace.root.join(source))?;
-            entries.insert(source.clone(), Entry::File(code + EXPORT_MAIN));
+            let exports = if self.target.has_libtest { EXPORT_LIBTEST } else { EXPORT_MAIN };
+            entries.insert(source.clone(), Entry::File(code + exports));
         }
         let crates = self.cache.join("crates");
         for (path, text) in stand_ins::files(&workspace.lock.parse().unwrap_or_default()) {
@@ -265,6 +275,8 @@ impl<'a> Build<'a> {
         for variable in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "CARGO_TARGET_TMPDIR"] {
             command.env(variable, &output);
         }
+        // Such a bench is written for nightly Rust.
+        command.envs(target.has_libtest.then_some(("RUSTC_BOOTSTRAP", "1")));
         // A stand-in may draw warnings that the real crate does not, and a project may deny them.
         let lints =
             ["--cap-lints=warn", "-Awarnings"].into_iter().filter(|_| self.offers_benchmarks);
@@ -342,15 +354,4 @@ impl<'a> Build<'a> {
             shown.into_iter().chain(settings).chain(flags).chain(features.into_iter().flatten());
         Ok(Compiled { file, compiler: None, flags: flags.collect() })
     }
-}
-
-/// Why a bench that has libtest's harness is skipped, if it holds any benchmark.
-fn libtest_obstacle(source: &Path) -> Option<String> {
-    let names = BenchCode::read(source).libtest_benches();
-    (!names.is_empty()).then(|| {
-        format!(
-            "libtest's #[bench] has no stand-in, so {} cannot be measured. Use criterion or divan",
-            text::some_of(&names)
-        )
-    })
 }

@@ -13,6 +13,7 @@ pub const ANY_FEATURE: &str = "any";
 
 pub const HARNESS: StandIn = StandIn { package: "wasmbench-harness", folder: "guest/harness" };
 pub const DIVAN: StandIn = StandIn { package: "wasmbench-divan", folder: "stand-ins/divan" };
+pub const LIBTEST: StandIn = StandIn { package: "wasmbench-libtest", folder: "stand-ins/libtest" };
 pub const STD: StandIn = StandIn { package: "wasmbench-std", folder: "stand-ins/std" };
 const CRITERION: StandIn = StandIn { package: "wasmbench-criterion", folder: "guest/criterion" };
 pub const PPROF: StandIn = StandIn { package: "wasmbench-pprof", folder: "stand-ins/pprof" };

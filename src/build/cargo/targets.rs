@@ -1,8 +1,8 @@
 //! The targets of a Cargo package that can be cases.
 
+use super::CARGO_MANIFEST;
 use super::bench_code::BenchCode;
 use super::stand_ins::StandIn;
-use super::{CARGO_MANIFEST, libtest_obstacle};
 use crate::build::language::Role;
 use crate::files;
 use anyhow::{Context, Result};
@@ -29,8 +29,8 @@ pub struct Target {
     pub kind: Kind,
     pub required_features: Vec<String>,
     pub(in crate::build) role: Role,
-    /// Why it cannot be measured, if that is known without a build.
-    pub obstacle: Option<String>,
+    /// It is a bench or a library with libtest's `#[bench]`.
+    pub has_libtest: bool,
     /// The name of the package's cdylib, which is what it ships.
     pub cdylib: Option<String>,
 }
@@ -132,7 +132,7 @@ pub fn targets(folder: &Path, file: &Path, warnings: &mut Vec<String>) -> Result
             Kind::Bench => Role::Exports,
             _ => Role::Program,
         },
-        obstacle: None,
+        has_libtest: false,
         cdylib: is_cdylib.then(|| library_name.clone()),
     };
     let (benches, mut with_libtest): (Vec<_>, Vec<_>) =
@@ -141,9 +141,9 @@ pub fn targets(folder: &Path, file: &Path, warnings: &mut Vec<String>) -> Result
         .filter_map(|bench| Some(target(bench.name?, Kind::Bench, bench.required_features)))
         .collect();
 
+    let source = path.with_file_name("").join(library.path.unwrap_or("src/lib.rs".into()));
     // A cdylib beside benches is the product that they measure.
     if has_library && (library_uses_guest || is_cdylib && targets.is_empty()) {
-        let source = path.with_file_name("").join(library.path.unwrap_or("src/lib.rs".into()));
         let library = target(library_name.clone(), Kind::Library, Vec::new());
         let shows_cases = library.role == Role::Guest
             || BenchCode::read(&source).mentions(&["bench_", "benchmarkRun"]);
@@ -162,15 +162,21 @@ pub fn targets(folder: &Path, file: &Path, warnings: &mut Vec<String>) -> Result
         name: file.file_stem().map(|stem| stem.to_string_lossy().into_owned()),
         ..Table::default()
     }));
-    for (name, own_path) in with_libtest.into_iter().filter_map(|own| Some((own.name?, own.path))) {
+    with_libtest.push(Table {
+        name: Some(library_name.clone()),
+        path: Some(std::path::absolute(source)?),
+        ..Table::default()
+    });
+    for Table { name, path: own_path, required_features, .. } in with_libtest {
+        let Some(name) = name else { continue };
         let usual = [folder.join(format!("{name}.rs")), folder.join(&name).join("main.rs")];
         let mut sources = own_path.map(|own| path.with_file_name(own)).into_iter().chain(usual);
         let Some(source) = sources.find(|source| source.is_file()) else { continue };
         if targets.iter().any(|target| target.name == name) {
             continue;
-        } else if let Some(obstacle) = libtest_obstacle(&source) {
-            let skipped = target(name, Kind::Bench, Vec::new());
-            targets.push(Target { obstacle: Some(obstacle), ..skipped });
+        } else if BenchCode::read(&source).mentions(&["#[bench]"]) {
+            let bench = target(name, Kind::Bench, required_features);
+            targets.push(Target { has_libtest: true, role: Role::Benchmarks, ..bench });
         } else if files::read_text(&source).is_ok_and(|code| code.contains("wasmbench_guest")) {
             warnings.push(format!(
                 "{} is left out, unless a [[bench]] with `harness = false` names it",

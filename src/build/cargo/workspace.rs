@@ -59,8 +59,12 @@ impl Workspace {
     /// The file that a bench starts from.
     pub fn bench_source(&self, manifest: &Path, name: &str) -> Result<&Path, Failure> {
         let is_package = |own: &&Package| own.manifest_path == manifest;
-        let mut targets = self.packages.iter().filter(is_package).flat_map(|own| &own.targets);
-        let bench = targets.find(|own| own.name == name && own.is_bench());
+        let targets = self.packages.iter().filter(is_package).flat_map(|own| &own.targets);
+        // A library can hold libtest's benchmarks too.
+        let named = targets.filter(|target| {
+            target.name == name && !target.is_example() && !target.is_bin() && !target.is_test()
+        });
+        let bench = named.max_by_key(|target| target.is_bench());
         let source = bench.map(|own| own.src_path.as_std_path()).filter(|path| path.is_file());
         source.ok_or_else(|| {
             Failure::Failed(format!("the bench `{name}` has no source file; correct its `path`"))

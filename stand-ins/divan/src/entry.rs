@@ -33,15 +33,7 @@ macro_rules! __register {
     ($entry:expr) => {
         const _: () = {
             static __DIVAN_ENTRY: $crate::__private::Entry = $entry;
-
-            extern "C" fn __divan_register() {
-                $crate::__private::register(&__DIVAN_ENTRY);
-            }
-
-            #[used]
-            #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
-            #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
-            static __DIVAN_CONSTRUCTOR: extern "C" fn() = __divan_register;
+            $crate::__private::on_load!($crate::__private::register(&__DIVAN_ENTRY));
         };
     };
 }

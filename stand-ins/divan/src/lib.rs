@@ -24,6 +24,7 @@ pub mod prelude {
 pub mod __private {
     pub use crate::entry::*;
     pub use crate::runner::Offer;
+    pub use wasmbench_harness::{on_load, Executor};
 }
 
 pub fn main() {

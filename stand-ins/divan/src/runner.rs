@@ -158,10 +158,3 @@ impl Offer<'_> {
         }
     }
 }
-
-impl Bencher<'_, '_> {
-    #[doc(hidden)]
-    pub fn skip_async(self) {
-        self.timer.skip("it is async, and wasmbench runs no executor");
-    }
-}

@@ -1,4 +1,5 @@
-//! The attributes of `wasmbench-divan`. They use no parser crate, so a build downloads nothing.
+//! The attributes of the stand-ins for divan and libtest.
+//! They use no parser crate, so a build downloads nothing.
 
 mod syntax;
 
@@ -36,6 +37,19 @@ pub fn bench_group(options: TokenStream, module: TokenStream) -> TokenStream {
     TokenStream::from_iter([module, registration(&item, &options, &offer)])
 }
 
+#[proc_macro_attribute]
+pub fn libtest_bench(_: TokenStream, function: TokenStream) -> TokenStream {
+    let item = Item::parse(function.clone());
+    let registration = code(
+        "crate::__libtest::on_load!(crate::__libtest::register(
+             concat!(module_path!(), \"::\", stringify!($)),
+             |__bencher| crate::__libtest::require_success($(__bencher)),
+         ));",
+        &[&item.name, &item.name],
+    );
+    [function].into_iter().chain((!item.is_ignored).then_some(registration)).collect()
+}
+
 /// Offers the benchmarks of one type and one constant: one, or one for each argument.
 fn instance(
     item: &Item,
@@ -62,9 +76,17 @@ fn instance(
         Some(_) => code("$::Pass::pass(__divan_argument)", &[&private]),
         None => TokenStream::new(),
     };
-    let run = if item.is_async {
-        code("__divan_bencher.skip_async()", &[])
-    } else if item.parameters > usize::from(arguments.is_some()) {
+    let takes_bencher = item.parameters > usize::from(arguments.is_some());
+    let run = if item.is_async && takes_bencher {
+        code(
+            "$::Executor::default().block_on($(__divan_bencher, $))",
+            &[&private, &function, &argument],
+        )
+    } else if item.is_async {
+        let run = "{ let __divan_executor = $::Executor::default();
+                     __divan_bencher.bench_local(|| __divan_executor.block_on($($))) }";
+        code(run, &[&private, &function, &argument])
+    } else if takes_bencher {
         code("{ $(__divan_bencher, $); }", &[&function, &argument])
     } else {
         code("__divan_bencher.bench_local(|| $($))", &[&function, &argument])
