@@ -26,6 +26,9 @@ pub struct Options {
     /// Link this C or C++ file into every case too (repeatable)
     #[arg(long = "source", value_name = "FILE")]
     pub(super) sources: Vec<PathBuf>,
+    /// Set a variable of a CMake project (repeatable)
+    #[arg(long = "cmake-option", value_name = "NAME=VALUE")]
+    pub(super) cmake_options: Vec<String>,
     /// In C and C++, time `main` from the return of START to the call of STOP
     #[arg(long, value_name = "START,STOP")]
     pub span: Option<Span>,
@@ -82,6 +85,7 @@ impl Options {
             native_flags: both(&weaker.native_flags, self.native_flags),
             compiler: self.compiler.or(weaker.compiler),
             sources: [weaker.sources.clone(), self.sources].concat(),
+            cmake_options: [weaker.cmake_options.clone(), self.cmake_options].concat(),
             target: self.target.or(weaker.target.clone()),
             features: [weaker.features.clone(), self.features].concat(),
             span: self.span.or(weaker.span.clone()),

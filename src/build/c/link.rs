@@ -53,6 +53,8 @@ impl Kind {
         let has_stand_in =
             objects[0].inputs.iter().any(|file| file.ends_with("benchmark/benchmark.h"));
         if has_stand_in {
+            kind.has_main |=
+                objects.iter().any(|object| object.entry_points().contains(&"main".into()));
             (kind.exports, kind.calls_host) = ([LISTED, FIND, LIST].map(Into::into).into(), true);
         } else if kind.has_main && !has_cases {
             if let Some(span) = span {

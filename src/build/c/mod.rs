@@ -1,5 +1,6 @@
 //! Builds a C or C++ file, with the files that implement its headers.
 
+mod cmake;
 pub mod entries;
 mod link;
 mod object;
@@ -10,7 +11,7 @@ pub use span::Span;
 use super::compiler::Compiler;
 use super::language::{Built, Language, Role, Search, Unit};
 use super::mirror::write_if_changed;
-use super::{Failure, Product, Side, Site, short_hash, stamp};
+use super::{Failure, Product, Side, Site, stamp};
 use crate::files::has_extension;
 use entries::CPP_EXTENSIONS;
 use link::Kind;
@@ -22,12 +23,21 @@ pub const HEADER: &str = include_str!("../embedded/wasmbench.h");
 /// The folder of the headers that take the place of others.
 const STAND_INS: &str = "stand-ins";
 
-pub struct Source;
+pub struct Source {
+    /// The folder of the CMake project that it holds benchmarks for, from the sources' folder.
+    cmake: Option<PathBuf>,
+}
 
 impl Language for Source {
     fn find(search: &mut Search) -> anyhow::Result<()> {
         let cargo_packages = search.folders_with(|file| file.ends_with("Cargo.toml"));
         let go_packages = search.folders_with(|file| has_extension(file, &["go"]));
+        let cmake_folders = search.folders_with(|file| file.ends_with(cmake::LISTS));
+        let copies_of_google: Vec<&Path> = (search.files.iter())
+            .filter(|file| file.ends_with("include/benchmark/benchmark.h"))
+            .filter_map(|file| file.ancestors().nth(3))
+            .filter(|folder| *folder != Path::new(""))
+            .collect();
         let has_go_module = search.files.iter().any(|file| file.ends_with("go.mod"));
         for file in search.files.iter().filter(|file| entries::is_c_or_cpp(file)) {
             let (home, code) = (
@@ -38,7 +48,11 @@ impl Language for Source {
             let is_in_package = file.ancestors().any(|above| cargo_packages.contains(above))
                 || has_go_module
                     && file.parent().is_some_and(|folder| go_packages.contains(folder));
+            let cmake = file.ancestors().filter(|above| cmake_folders.contains(above)).last();
+            let cmake = cmake.filter(|_| entries::registers_benchmarks(&code)).map(Path::to_owned);
             let role = match entries::uses_guest_header(&code) {
+                _ if copies_of_google.iter().any(|folder| file.starts_with(folder)) => continue,
+                _ if cmake.is_some() => Role::Benchmarks,
                 true => Role::Guest,
                 false if is_in_package && search.takes_all => continue,
                 false if entries::entry_points(&code).eq(["main"]) => Role::Program,
@@ -57,7 +71,12 @@ impl Language for Source {
                     "{module} is used, but {source} is newer; remove the module to have it built"
                 ));
             } else if search.is_named || entries::has_entry(&code) {
-                search.consider(Unit { home, file: file.clone(), role, language: Box::new(Self) });
+                search.consider(Unit {
+                    home,
+                    file: file.clone(),
+                    role,
+                    language: Box::new(Self { cmake }),
+                });
             } else if search.takes_all || role == Role::Guest && !search.has_module(file) {
                 search.others.push(file.clone());
             }
@@ -66,12 +85,20 @@ impl Language for Source {
     }
 
     fn build(&self, site: &Site, unit: &Unit) -> Result<Built, Failure> {
-        Build { site }.both_sides(&site.sources.join(&unit.file), &unit.home)
+        let build =
+            |cmake| Build { site, cmake }.both_sides(&site.sources.join(&unit.file), &unit.home);
+        let top = self.cmake.as_ref().filter(|_| site.builder.options.sources.is_empty());
+        match top.map(|top| build(Some(site.sources.join(top)))) {
+            // Its flags may be all that it needs.
+            Some(built) => built.or_else(|failure| build(None).map_err(|_| failure)),
+            None => build(None),
+        }
     }
 }
 
 struct Build<'a> {
     site: &'a Site<'a>,
+    cmake: Option<PathBuf>,
 }
 
 impl Build<'_> {
@@ -117,6 +144,10 @@ impl Build<'_> {
     /// The file itself, those that the options name, and for each header that any of them includes,
     /// a source of the same name beside it.
     fn objects(&self, compiler: &Compiler, source: &Path) -> Result<Vec<Object>, Failure> {
+        if let Some(top) = &self.cmake {
+            return self
+                .objects_of_target(compiler, cmake::parts(self.site, top, compiler, source)?);
+        }
         let mut sources = vec![source.to_owned()];
         for extra in &self.site.builder.options.sources {
             let missing =
@@ -129,15 +160,33 @@ impl Build<'_> {
             if sources[..index].contains(&source) {
                 continue;
             }
-            let path = self.work_folder()?.join(short_hash(&(&source, compiler.side)) + ".o");
+
             let is_included = objects.iter().any(|object| object.inputs.contains(&source));
-            let object = match self.compile(compiler, &source, path) {
+            let object = match self.compile(compiler, &source, &[]) {
                 Err(_) if index >= named && is_included => continue,
                 object => object?,
             };
             if index < named || is_library(&object, is_included, &objects) {
                 sources.extend(object.inputs.iter().filter_map(|header| implementation_of(header)));
                 objects.push(object);
+            }
+        }
+        Ok(objects)
+    }
+
+    fn objects_of_target(
+        &self,
+        compiler: &Compiler,
+        parts: Vec<cmake::Part>,
+    ) -> Result<Vec<Object>, Failure> {
+        let mut objects = Vec::new();
+        for part in parts {
+            match self.compile(compiler, &part.source, &part.flags) {
+                Err(failure) if part.is_optional => self.site.show_warnings(format!(
+                    "{} is left out, since {failure}",
+                    part.source.display()
+                )),
+                object => objects.push(object?),
             }
         }
         Ok(objects)

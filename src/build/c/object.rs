@@ -2,7 +2,7 @@
 
 use super::{Build, entries, is_cpp, is_header, values_of};
 use crate::build::compiler::{Compiler, Family};
-use crate::build::{Failure, Side, stamp};
+use crate::build::{Failure, Side, short_hash, stamp};
 use object::{Object as _, ObjectSymbol};
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -27,8 +27,10 @@ impl Build<'_> {
         &self,
         compiler: &Compiler,
         source: &Path,
-        path: PathBuf,
+        project_flags: &[String],
     ) -> Result<Object, Failure> {
+        let path =
+            self.work_folder()?.join(short_hash(&(source, compiler.side, project_flags)) + ".o");
         let (options, is_cpp) = (self.site.builder.options, is_cpp(source));
         let rule = path.with_extension("d");
         let mut command = compiler.command(is_cpp);
@@ -39,7 +41,7 @@ impl Build<'_> {
             command.arg(format!("-D_WASI_EMULATED_{}", part.to_uppercase().replace('-', "_")));
         }
         // A case may mix the two languages, and each refuses the other's standard.
-        let mut extra_flags = options.extra_flags(compiler.side)?;
+        let mut extra_flags = [project_flags, &options.extra_flags(compiler.side)?].concat();
         extra_flags.retain(|flag| !flag.starts_with("-std=") || flag.contains("++") == is_cpp);
         command.args(&extra_flags);
         if compiler.side == Side::Native {
