@@ -2,6 +2,7 @@
 
 use crate::files::{self, has_extension};
 use crate::inspect::Shape;
+use crate::inspect::script::EMBEDDED_MODULE;
 use crate::value::Type;
 use anyhow::{Context, Result};
 use regex::Regex;
@@ -10,8 +11,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 const MOST_CASES: usize = 3;
-/// How base64 starts a module.
-const EMBEDDED_MODULE: &str = "AGFzbQ";
+
 const TEXT: &str = "const text = \"The quick brown fox jumps over the lazy dog. \".repeat(100);";
 
 pub struct FirstScript {

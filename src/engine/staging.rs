@@ -49,7 +49,7 @@ pub struct Contents {
     /// The user's modules that a script loads.
     pub loaded_in_place: Vec<PathBuf>,
     pub size_bytes: Option<u64>,
-    pub glue: Option<crate::suite::script::Glue>,
+    pub glue: Option<crate::inspect::script::Glue>,
     pub built_by: Option<String>,
     /// The benchmarking framework whose whole harness a command holds.
     pub harness: Option<&'static str>,

@@ -15,6 +15,7 @@ pub mod names;
 pub mod native;
 pub mod ownership;
 pub mod rewrite;
+pub mod script;
 mod sections;
 mod shape;
 pub mod sizes;

@@ -12,6 +12,7 @@ use crate::engine::{Compilation, Valgrind};
 use crate::inspect::exchange::Flaw;
 use crate::inspect::instrument::JAVASCRIPT;
 use crate::inspect::ownership::Ownership;
+use crate::inspect::script::Nodes;
 use crate::judge::{Call, Evidence, describe};
 use crate::limits::Limit;
 use crate::os::{self, Silence};
@@ -19,7 +20,6 @@ use crate::prepare::{self, Placement, Prepared};
 use crate::record::Status;
 use crate::stop::Stop;
 use crate::suite::expectation::Expected;
-use crate::suite::script::Nodes;
 use crate::worker::protocol::{
     self, Ask, Batch, Called, Ending, Fault, Held, Instantiate, Load, Pace, Purpose, Replace,
     Request, Start, Timing, WirePath,

@@ -1,8 +1,8 @@
 //! Private copies of the code that some cases run, which a later build cannot overwrite.
 
-use super::script::Loads;
 use super::{Case, Code};
 use crate::files;
+use crate::inspect::script::Loads;
 use anyhow::{Context, Result};
 use std::collections::BTreeSet;
 use std::fs;

@@ -4,9 +4,9 @@
 //! path. So a field that is added here tells two sides apart without more ado.
 
 use super::expectation::Expectation;
-use super::script::{Loads, Platform};
 use super::{Case, Grant};
 use crate::inspect::invocation::Word;
+use crate::inspect::script::{Loads, Platform};
 use crate::inspect::{self, Drive, Stub, rewrite};
 use crate::{files, text};
 use anyhow::{Result, bail};

@@ -2,7 +2,7 @@
 
 use crate::files::{self, has_extension, is_javascript};
 use crate::inspect::Shape;
-use crate::suite::script::{ImportKind, Outline, Platform};
+use crate::inspect::script::{ImportKind, Outline, Platform};
 use std::collections::BTreeSet;
 use std::path::Path;
 use url::Url;

@@ -9,9 +9,11 @@ use std::path::Path;
 use std::sync::LazyLock;
 use url::Url;
 
-/// A module in base64.
-static EMBEDDED: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("AGFzbQ[A-Za-z0-9+/=]+").expect("it is valid"));
+/// How base64 starts a module.
+pub const EMBEDDED_MODULE: &str = "AGFzbQ";
+static EMBEDDED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!("{EMBEDDED_MODULE}[A-Za-z0-9+/=]+")).expect("it is valid")
+});
 
 /// Both figures leave out the modules that are embedded in it.
 #[derive(Debug, Clone)]

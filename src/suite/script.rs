@@ -1,17 +1,8 @@
 //! Scripts: `NAME.wasmbench.mjs`, whose `bench_*` exports are cases.
 
-mod glue;
-mod loads;
-mod resolve;
-mod syntax;
-
-pub use glue::{Glue, Nodes};
-pub use loads::Loads;
-pub use resolve::Platform;
-pub use syntax::{ImportKind, Outline};
-
 use super::expectation::{Expectation, Expected};
 use crate::inspect::drive::{Drive, Entry, Script};
+use crate::inspect::script::Outline;
 use crate::value::{Number, Type};
 use std::path::Path;
 
