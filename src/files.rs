@@ -90,6 +90,14 @@ pub fn is_javascript(path: &Path) -> bool {
     has_extension(path, &["js", "mjs", "cjs"])
 }
 
+pub fn is_typescript(path: &Path) -> bool {
+    has_extension(path, &["ts", "mts", "cts"]) && !has_extension(&path.with_extension(""), &["d"])
+}
+
+pub fn is_installed(path: &Path) -> bool {
+    path.iter().any(|part| part == "node_modules")
+}
+
 /// The `NAME` of `NAME.wasmbench.mjs`, with its folder.
 pub fn script_stem(path: &Path) -> Option<PathBuf> {
     let rest = path.with_extension("");

@@ -222,7 +222,13 @@ pub fn what_would_settle(comparison: &Comparison, spent_ns: f64) -> String {
 pub fn geomeans(cases: &[record::Case]) -> Vec<Geomean> {
     type Key<'a> = (Metric, &'a Role, &'a Role);
     let mut groups: Vec<(Key, Vec<f64>)> = Vec::new();
-    let all = record::distinct_comparisons(cases).map(|(.., comparison)| comparison);
+    // Each group has another baseline, so their mean would say nothing.
+    let is_with_rival = |case: &record::Case, role: &Role| {
+        case.baseline.is_some() && role.engine.ends_with(record::SCRIPT_TWIN_SUFFIX)
+    };
+    let all = record::distinct_comparisons(cases)
+        .filter(|(_, case, one)| !is_with_rival(case, &one.baseline))
+        .map(|(.., comparison)| comparison);
     // A ratio of two rates of growth is not one of two sizes.
     for comparison in all.filter(|comparison| comparison.basis != Some(Basis::Growth)) {
         let key = (comparison.metric, &comparison.subject, &comparison.baseline);

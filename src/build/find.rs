@@ -2,9 +2,11 @@
 
 use super::c::{self, entries::is_c_or_cpp};
 use super::cargo::{self, CARGO_MANIFEST};
-use super::go;
 use super::language::{Language, Role, Search, Unit};
-use crate::files::{has_extension, is_ignored, is_runnable, script_stem};
+use super::{go, javascript};
+use crate::files::{
+    has_extension, is_ignored, is_javascript, is_runnable, is_typescript, script_stem,
+};
 use crate::text;
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeMap;
@@ -26,7 +28,22 @@ pub struct Sources {
 
 /// Whether a file is one that a build starts from.
 pub fn is_source(path: &Path) -> bool {
-    is_c_or_cpp(path) || path.ends_with(CARGO_MANIFEST)
+    is_c_or_cpp(path)
+        || path.ends_with(CARGO_MANIFEST)
+        || (is_javascript(path) || is_typescript(path)) && !is_runnable(path)
+}
+
+/// The scripts that a path holds, and the files for JavaScript harnesses.
+pub fn scripts_below(path: &Path) -> Vec<PathBuf> {
+    let (folder, files) = match path.is_dir() {
+        true => (path, files_below(path)),
+        false => (Path::new(""), vec![path.to_owned()]),
+    };
+    let scripts = files.iter().filter(|file| script_stem(file).is_some()).cloned();
+    scripts
+        .chain(javascript::benchmark_files(folder, &files, !path.is_dir()))
+        .map(|file| folder.join(file))
+        .collect()
 }
 
 impl Sources {
@@ -81,8 +98,11 @@ impl Sources {
         takes_all: bool,
         ignored_folders: impl FnOnce() -> Vec<PathBuf>,
     ) -> Result<Self> {
-        let is_project =
-            |file: &PathBuf| file.ends_with(CARGO_MANIFEST) || has_extension(file, &["go"]);
+        let is_project = |file: &PathBuf| {
+            file.ends_with(CARGO_MANIFEST)
+                || file.ends_with("package.json")
+                || has_extension(file, &["go"])
+        };
         let mut ignored = if files.iter().any(is_project) { ignored_folders() } else { Vec::new() };
         let matters = |file: &PathBuf| is_runnable(file) || is_source(file) || is_project(file);
         ignored.retain(|own| files.iter().any(|file| file.starts_with(own) && matters(file)));
@@ -105,7 +125,9 @@ impl Sources {
 impl Search<'_> {
     fn all(mut self, is_named: bool) -> Result<Sources> {
         self.is_named = is_named;
-        for find in [cargo::Target::find, c::Source::find, go::Package::find] {
+        for find in
+            [cargo::Target::find, c::Source::find, javascript::HarnessFile::find, go::Package::find]
+        {
             find(&mut self)?;
         }
         self.leave_out_programs();
@@ -142,7 +164,13 @@ impl Search<'_> {
 
     fn finish(mut self) -> Result<Sources> {
         // Scripts measure what those sources are built into.
-        if !self.left_out.is_empty() && !self.files.iter().any(|file| script_stem(file).is_some()) {
+        if !self.left_out.is_empty()
+            && !self
+                .files
+                .iter()
+                .chain(self.units.iter().map(|unit| &unit.home))
+                .any(|file| script_stem(file).is_some())
+        {
             self.warnings.push(format!(
                 "{} holds modules, so these sources are left out: {}. To measure one, give it as \
                  a PATH too",

@@ -94,6 +94,9 @@ pub(super) fn ask(site: &Site, home: &Path, arguments: &[&OsStr]) -> Result<Ran>
         .current_dir(site.sources.join(home).with_file_name(""));
     // It must see what its workers will see, or it could list other names.
     command.env_clear().envs(os::inherited_variables()).env("TMPDIR", writable.path());
+    command.envs(
+        std::env::vars_os().filter(|(name, _)| name == "WASMBENCH_NODE" || name == "NODE_DIR"),
+    );
     command.envs((site.builder.guest_variables)(home));
     let mut untried = String::from(" ");
     loop {

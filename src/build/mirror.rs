@@ -58,7 +58,9 @@ pub fn update(
         match entry {
             Entry::File(text) => {
                 write_if_changed(&path, text)?;
-                set_time(&path, original.join(below).metadata()?.modified()?)?;
+                if let Ok(replaced) = original.join(below).metadata() {
+                    set_time(&path, replaced.modified()?)?;
+                }
             }
             _ if path.symlink_metadata().is_ok() => {}
             Entry::Folder => fs::create_dir(&path)?,

@@ -7,6 +7,7 @@ mod find;
 mod first_script;
 mod go;
 mod guest_files;
+mod javascript;
 pub mod knobs;
 mod language;
 mod listed;
@@ -20,7 +21,7 @@ pub mod tool;
 pub mod wasm_opt;
 
 pub use c::entries::is_c_or_cpp;
-pub use find::{Sources, is_source};
+pub use find::{Sources, is_source, scripts_below};
 pub use options::Options;
 
 use crate::os::interrupt;
@@ -37,7 +38,7 @@ use std::time::Duration;
 /// Beside a built file, with this added to its name, lie its compiler and flags.
 pub const BUILT_BY_EXTENSION: &str = "built-by";
 
-/// What became of one source file, Cargo target or Go package.
+/// What became of one source file, Cargo target, Go package or JavaScript harness's file.
 #[derive(Debug, Clone)]
 pub struct Product {
     /// Where its module would lie among the sources, from their folder. Expectations lie there.

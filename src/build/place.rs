@@ -35,6 +35,10 @@ impl Site<'_> {
             built.twin.and_then(|twin| place(Side::Native, &std::fs::read(&twin.file)?, &twin));
         let module =
             std::fs::read(&built.module.file).map_err(Failure::from).and_then(|mut bytes| {
+                // A script stays among its imports.
+                if !files::is_module(&home) {
+                    return Ok(built.module.file.clone());
+                }
                 listed::add_list(
                     self,
                     &home,

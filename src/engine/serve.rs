@@ -37,6 +37,8 @@ pub fn list_cases(code: &Path) -> Result<()> {
         let more: Vec<_> = std::env::args_os().skip(3).collect();
         let project = more.first().map(Path::new).zip(more.get(1).and_then(|name| name.to_str()));
         return Ok(wasmtime::list_cases(code, project)?);
+    } else if files::is_javascript(code) {
+        return javascript::list_cases(code);
     }
     native::list_cases(code).map_err(|fault| match fault {
         Fault::Error(cause) => anyhow!(cause),

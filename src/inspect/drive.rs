@@ -12,6 +12,8 @@ const RUN: &str = "benchmarkRun";
 pub const LISTED: &str = "wasmbench_case";
 pub const LIST: &str = "wasmbench_list";
 pub const FIND: &str = "wasmbench_find";
+/// Starts the last line of a script that we have made for a harness's file. Its cases follow, in JSON.
+pub const SCRIPT_CASES_MARK: &str = "// wasmbench-cases ";
 const BENCH_PREFIX: &str = "bench_";
 pub const COMPONENT_RUN_PREFIX: &str = "wasi:cli/run@0.2";
 
@@ -50,9 +52,13 @@ pub struct Export {
     pub exchange: Option<Exchange>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Script {
     pub name: String,
+    /// It is a harness's benchmark, and no export.
+    pub is_listed: bool,
+    /// The benchmark that its group is held against, which serves as its twin.
+    pub baseline: Option<String>,
     /// One of its `sizes`, if it has any.
     pub size: Option<u64>,
     pub sizes: Vec<u64>,
@@ -113,7 +119,14 @@ impl Drive {
 
     /// A benchmark of a harness such as criterion, which returns nothing that could be checked.
     pub fn is_listed(&self) -> bool {
-        self.export().is_some_and(|export| export.name == LISTED && export.count_type.is_some())
+        matches!(self, Self::Script(Script { is_listed: true, .. }))
+            || self
+                .export()
+                .is_some_and(|export| export.name == LISTED && export.count_type.is_some())
+    }
+
+    pub fn baseline(&self) -> Option<&String> {
+        if let Self::Script(script) = self { script.baseline.as_ref() } else { None }
     }
 
     pub fn is_benchmark_run(&self) -> bool {

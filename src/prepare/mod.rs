@@ -260,6 +260,7 @@ fn drive(
         }
         Ok(Drive::Script(script)) => {
             let script = Script {
+                name: engine.twin_of().and(script.baseline.clone()).unwrap_or(script.name.clone()),
                 results: script::result_type(expectation).into_iter().collect(),
                 ..script.clone()
             };

@@ -158,6 +158,8 @@ pub struct Case {
     /// How the module is driven, in words.
     pub drive: Option<String>,
     pub twin: Option<String>,
+    /// The benchmark of its group that runs as its twin.
+    pub baseline: Option<String>,
     pub expectation: Option<String>,
     /// In `compare`, the only side that has this case.
     pub only_in: Option<Side>,

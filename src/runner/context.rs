@@ -156,6 +156,7 @@ pub(super) fn case_record(case: &Case, variants: Vec<Variant>) -> record::Case {
         name: case.name.clone(),
         drive: call_in_words(case),
         twin: case.twin().or(case.companions.script_twin.as_ref()).map(|path| case.shown(path)),
+        baseline: case.drive.as_ref().ok().and_then(|drive| drive.baseline().cloned()),
         expectation: case.companions.expectation_file().map(|path| case.shown(path)),
         variants,
         ..record::Case::default()

@@ -68,6 +68,9 @@ impl Case {
         {
             let side = if path == self.code.file() { "module" } else { "twin" };
             let source = self.home.with_file_name(source.file_name().unwrap_or_default());
+            if !self.code.is_sandboxed() {
+                return self.shown(&source);
+            }
             return format!("the {side} built from {}", self.shown(&source));
         }
         let below = path.strip_prefix(&self.origin.folder);
@@ -84,7 +87,12 @@ impl Case {
 
     /// Why a module that we built has no twin.
     pub fn twin_failure(&self) -> Option<&Failure> {
-        self.product.as_ref().filter(|product| product.module.is_ok())?.twin.as_ref().err()
+        self.product
+            .as_ref()
+            .filter(|product| product.module.is_ok() && self.code.is_sandboxed())?
+            .twin
+            .as_ref()
+            .err()
     }
 
     /// Whether it stands for a module that could not be read or built, whose cases are unknown.
@@ -94,6 +102,17 @@ impl Case {
             Err(Problem::Unreadable(_)
                 | Problem::Unbuilt(Failure::Failed(_) | Failure::MissingTool(_)))
         )
+    }
+
+    /// What we make of a harness's file leads to the project by links, so a copy would not run.
+    pub fn require_copyable(&self) -> anyhow::Result<()> {
+        let is_linked = self.product.is_some() && !self.code.is_sandboxed();
+        anyhow::ensure!(
+            !is_linked,
+            "a JavaScript harness's file runs only in its project; write {} as a script",
+            self.name
+        );
+        Ok(())
     }
 
     pub fn with_settings(&self, change: impl FnOnce(&mut Settings)) -> Self {

@@ -19,6 +19,7 @@ pub struct Copies<'a> {
 impl Copies<'_> {
     /// The case as it runs from the copies.
     pub fn of_case(&self, case: &Case) -> Result<Case> {
+        case.require_copyable()?;
         needed_by(&case.code.loads()).iter().try_for_each(|file| self.of_file(file).map(drop))?;
         Ok(Case { code: Code::of(self.of_file(case.code.file())?), ..case.clone() })
     }

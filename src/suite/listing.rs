@@ -212,6 +212,11 @@ impl Found {
         if let Some(product) = &case.product {
             companions.twin = product.twin.clone().ok();
         }
+        if let Ok(Drive::Script(script)) = &case.drive
+            && script.is_listed
+        {
+            companions.script_twin = script.baseline.as_ref().map(|_| case.code.file().to_owned());
+        }
         companions.twin.take_if(|_| lacks_twin);
         Case { companions, ..case }
     }

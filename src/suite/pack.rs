@@ -43,6 +43,7 @@ impl Contents {
     }
 
     fn add_case(&mut self, case: &Case, all: &[Case]) -> Result<()> {
+        case.require_copyable()?;
         let extension = case.home.extension().unwrap_or_default();
         let module = Path::new(&case.module_name).with_added_extension(extension);
         let folder = case.folder().canonicalize()?;

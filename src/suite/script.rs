@@ -1,12 +1,27 @@
 //! Scripts: `NAME.wasmbench.mjs`, whose `bench_*` exports are cases.
 
 use super::expectation::{Expectation, Expected};
-use crate::inspect::drive::{Drive, Entry, Script};
+use crate::inspect::drive::{Drive, Entry, SCRIPT_CASES_MARK, Script};
 use crate::inspect::script::Outline;
 use crate::value::{Number, Type};
 use std::path::Path;
 
 pub(super) fn entries(path: &Path, text: &str) -> Vec<Entry> {
+    let listed = text.lines().last().and_then(|line| line.strip_prefix(SCRIPT_CASES_MARK));
+    if let Some(Ok(cases)) = listed.map(serde_json::from_str::<Vec<(String, Option<String>)>>) {
+        let entry = |(name, baseline): (String, _)| Entry {
+            export: Some(name.clone()),
+            shares_expectation: false,
+            invocation: None,
+            drive: Ok(Drive::Script(Script {
+                name,
+                baseline,
+                is_listed: true,
+                ..Script::default()
+            })),
+        };
+        return cases.into_iter().map(entry).collect();
+    }
     let (outline, mut entries) = (Outline::of(path, text), Vec::new());
     if let Some(error) = outline.error {
         return vec![Entry::whole_module(Err(format!("{error}. Correct its syntax")))];
@@ -16,7 +31,7 @@ pub(super) fn entries(path: &Path, text: &str) -> Vec<Entry> {
         let each = sizes.iter().copied().map(Some).chain(sizes.is_empty().then_some(None));
         for size in each {
             let script =
-                Script { name: name.clone(), size, sizes: sizes.clone(), results: Vec::new() };
+                Script { name: name.clone(), size, sizes: sizes.clone(), ..Script::default() };
             let export = Some(script.case_name());
             entries.push(Entry {
                 invocation: None,

@@ -22,6 +22,7 @@ use crate::{files, text};
 use anyhow::{Result, anyhow};
 use runtimes::{Description, Kind};
 use server::Server;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -51,6 +52,15 @@ pub fn engines() -> impl Iterator<Item = Arc<dyn Engine>> {
         let runtime = Arc::new(Runtime { description, program, version, server });
         Arc::new(JavaScript { runtime, name: description.name.into() }) as _
     })
+}
+
+/// Turns into Node, to have the script for a harness's file print its cases.
+pub fn list_cases(script: &Path) -> Result<()> {
+    let mut node = Command::new(
+        runtimes::ALL[0].find().map_err(|advice| anyhow!("it needs Node.js; {advice}"))?,
+    );
+    node.args(["--experimental-wasm-modules", "--no-warnings", "--expose-gc"]).arg(script);
+    Err(node.env("WASMBENCH_LISTS", "1").exec().into())
 }
 
 impl Runtime {

@@ -9,6 +9,8 @@ use std::path::Path;
 use std::sync::LazyLock;
 use url::Url;
 
+/// The folder of the stand-ins for JavaScript harnesses, which nobody ships.
+pub const STAND_INS: &str = "wasmbench-stand-ins";
 /// How base64 starts a module.
 pub const EMBEDDED_MODULE: &str = "AGFzbQ";
 static EMBEDDED: LazyLock<Regex> = LazyLock::new(|| {
@@ -27,7 +29,9 @@ pub struct Glue {
 impl Glue {
     pub fn of(loads: &Loads, script: &Path) -> Self {
         let (mut bytes, mut hashes) = (0, Vec::new());
-        for file in loads.files.iter().filter(|file| !has_extension(file, &["wasm"])) {
+        for file in loads.files.iter().filter(|file| {
+            !has_extension(file, &["wasm"]) && !file.with_file_name("").ends_with(STAND_INS)
+        }) {
             let mut contents = files::read_file(file).unwrap_or_default();
             if is_javascript(file) {
                 let text = EMBEDDED.replace_all(&text::decode(&contents), "").replace("\r\n", "\n");

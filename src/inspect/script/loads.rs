@@ -35,7 +35,9 @@ impl Loads {
                         platform.resolve(module, &file, ImportKind::Static).ok()
                     }),
                 );
-            } else if is_javascript(&file) {
+            } else if is_javascript(&file)
+                || platform == Platform::Tooling && files::is_typescript(&file)
+            {
                 let outline = Outline::of(&file, &files::read_text(&file).unwrap_or_default());
                 for import in outline.imports {
                     match platform.resolve(&import.specifier, &file, import.kind) {

@@ -49,13 +49,16 @@ pub enum ImportKind {
     Require,
 }
 
+/// `None` if the parser panics.
+pub(super) fn with_stack_for<T: Send>(text: &str, parse: impl FnOnce() -> T + Send) -> Option<T> {
+    let thread = std::thread::Builder::new()
+        .stack_size((STACK_PER_BYTE * text.len()).clamp(1 << 20, 1 << 30));
+    std::thread::scope(|scope| thread.spawn_scoped(scope, parse).ok()?.join().ok())
+}
+
 impl Outline {
     pub fn of(path: &Path, text: &str) -> Self {
-        let thread = std::thread::Builder::new()
-            .stack_size((STACK_PER_BYTE * text.len()).clamp(1 << 20, 1 << 30));
-        let parsed = std::thread::scope(|scope| {
-            thread.spawn_scoped(scope, || Self::parse(path, text)).ok()?.join().ok()
-        });
+        let parsed = with_stack_for(text, || Self::parse(path, text));
         parsed.unwrap_or_else(|| Self {
             error: Some("it cannot be parsed".into()),
             ..Self::default()

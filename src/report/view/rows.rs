@@ -24,7 +24,11 @@ pub fn per_variant(
 ) -> Grid {
     let mut grid = Grid::new(&[&["case", "engine", "result"], headings].concat());
     for case in &record.cases {
-        for (index, variant) in case.variants.iter().enumerate() {
+        // A group's baseline has a row of its own.
+        let is_shown = |variant: &&Variant| {
+            case.baseline.is_none() || !variant.is_twin() || variant.status.is_failure()
+        };
+        for (index, variant) in case.variants.iter().filter(is_shown).enumerate() {
             let name = if index == 0 { case.name.as_str() } else { "" };
             grid.row(
                 [cell(name), cell(&variant.engine), result(variant)]
@@ -47,6 +51,7 @@ pub fn run(record: &Record) -> Grid {
     baselines.dedup();
     let heading = match baselines[..] {
         [] => String::new(),
+        _ if record.cases.iter().any(|case| case.baseline.is_some()) => "vs baseline".to_owned(),
         [baseline] => format!("vs {baseline}"),
         _ if baselines.iter().all(|own| own.ends_with(SCRIPT_TWIN_SUFFIX)) => "vs twin".to_owned(),
         _ => "vs first row".to_owned(),
@@ -66,16 +71,20 @@ pub fn run(record: &Record) -> Grid {
                 cell(throughput(variant).unwrap_or_else(|| {
                     units::amount(time.ops_per_second) + if has_throughput { " ops/s" } else { "" }
                 })),
-                optional(comparison.and_then(|own| {
-                    let is_implied =
-                        heading != "vs first row" || own.baseline == case.variants[0].role();
+                optional(comparison.and_then(|comparison| {
+                    let is_implied = !["vs first row", "vs baseline"].contains(&&*heading)
+                        || case.baseline.is_none()
+                            && comparison.baseline == case.variants[0].role();
+                    let rival = case
+                        .baseline
+                        .as_ref()
+                        .filter(|_| comparison.baseline.engine.ends_with(SCRIPT_TWIN_SUFFIX));
+                    let named = rival.map_or(comparison.baseline.to_string(), |name| {
+                        name.rsplit('/').next().unwrap_or(name).into()
+                    });
                     Some(
-                        ratio(own)?
-                            + &if is_implied {
-                                String::new()
-                            } else {
-                                format!(" vs {}", own.baseline)
-                            },
+                        ratio(comparison)?
+                            + &if is_implied { String::new() } else { format!(" vs {named}") },
                     )
                 })),
                 // What is resident after a call would miss all that only a twin can give back.

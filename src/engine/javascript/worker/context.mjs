@@ -12,7 +12,7 @@
  * @property {{code: {wasm?: {module: string, kind: {core: Driven}},
  *   script?: {path: string, exports: string[], obstacle: ?object, copies: string[][]}}}} setup
  * @property {{drive: string, span?: boolean, name: string, results: string[], key_to_find: ?WasmNumber,
- *   exchange: ?object, size: ?number, sizes: number[]}} drive
+ *   exchange: ?object, is_listed: boolean, size: ?number, sizes: number[]}} drive
  * @property {string} returned
  * @property {number} ownership
  * @property {boolean} times_instances

@@ -20,6 +20,8 @@ const PLATFORM_GLOBALS =
 
 /** @type {Case} */
 let subject;
+/** Of a file that was written for another harness. @type {any} */
+let harness;
 /** With the case as its `this`. @type {(input: any) => any} */
 let run;
 /** What `setup` gave. @type {any} */
@@ -48,6 +50,8 @@ if (["memory", "fuel"].includes(job.purpose)) {
 /** @param {any} error @returns {Fault} */
 export function faultOf(error) {
   if (error instanceof Fault) return error;
+  const excuse = harness?.excuse(error);
+  if (excuse) return new Fault({ deviated: { ending: { trapped: `wasmbench-skip: ${excuse}` }, call: progress.call } });
   const isForeign = error instanceof ReferenceError && PLATFORM_GLOBALS.test(error.message);
   if (isForeign || error instanceof WebAssembly.CompileError) return new Fault({ unsupported: String(error) });
   const trapped = [String(error).replaceAll("\n", " "), ...guestFrames(error)].join("\n");
@@ -72,8 +76,9 @@ async function load() {
     // A browser does not say which import it could not get.
     throw script.obstacle && error instanceof TypeError ? new Fault(script.obstacle) : error;
   });
-  subject = caseAmong(exports);
-  run = subject.run === exports[drive.name] ? subject.run : subject.run.bind(subject);
+  if (drive.is_listed) harness = exports.harness;
+  subject = harness ? await harness.find(drive.name) : caseAmong(exports);
+  run = harness || subject.run === exports[drive.name] ? subject.run : subject.run.bind(subject);
   if (counting) counting.watcher.hasHooks = Boolean(subject.setupEach || subject.teardownEach);
   input = subject.setup ? await subject.setup(drive.size ?? 0) : (drive.size ?? undefined);
 }
@@ -123,9 +128,11 @@ export const program = {
     const leavesWork = isWatched ? watchCallbacks() : () => false;
     await callByCall(subject, input, 1, (value) => {
       if (leavesWork()) throw new Fault({ error: "each call starts work that goes on after it; return a promise of that work" });
-      needsCallByCall ||= progress.hasWaited || (!asNumber(value) && value !== undefined);
-      isRight = ruleAfter(value);
-      ending = publish(value);
+      // Other harnesses ignore what a benchmark returns.
+      const result = harness ? undefined : value;
+      needsCallByCall ||= progress.hasWaited || (!asNumber(result) && result !== undefined);
+      if (!harness) isRight = ruleAfter(result);
+      ending = publish(result);
     });
     declareWork();
     return { ending, timing: finish(1), phase_ns: phaseNs };

@@ -15,7 +15,10 @@ let ownHeapBytes;
 let fail = () => {};
 
 /** For an exception or a rejection that nothing has caught. @param {any} error */
-export const failRequest = (error) => fail(error);
+export function failRequest(error) {
+  // A harness's stand-in throws that to stop a file at its benchmark.
+  if (!error?.isStop) fail(error);
+}
 
 function held() {
   // Dropped instances would otherwise count as memory.
