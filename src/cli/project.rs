@@ -93,6 +93,14 @@ impl Project {
         }))
     }
 
+    /// Before it is built.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let path = |location: &Location| {
+            if let Location::Path(path) = location { Some(path.clone()) } else { None }
+        };
+        self.locations.iter().filter_map(path).collect()
+    }
+
     fn folder(&self) -> &Path {
         self.checkout.as_deref().unwrap_or(".".as_ref())
     }

@@ -93,3 +93,44 @@ fn the_base_sees_the_cargo_settings_that_no_commit_holds() {
     let ran = folder.run_command(command.current_dir(folder.path("up/repo")));
     assert_eq!(ran.code, 0, "{ran:?}");
 }
+
+#[test]
+#[ignore = "needs git, Node.js and npm"]
+fn the_base_gets_its_own_workspace_packages_and_its_own_dependencies() {
+    let folder = Folder::new();
+    let work = |turns: u32| {
+        format!(
+            "export function work() {{ let sum = 0; for (let i = 0; i < {turns}; i++) sum += i; return 1; }}"
+        )
+    };
+    for (name, turns) in [("packages/lib", 100), ("old", 100), ("new", 400)] {
+        let manifest = format!(
+            r#"{{"name": "{}", "version": "1.0.{turns}", "type": "module"}}"#,
+            if name == "packages/lib" { "lib" } else { "dep" }
+        );
+        folder
+            .write(&format!("{name}/package.json"), manifest)
+            .write(&format!("{name}/index.js"), work(turns));
+    }
+    let script = "import * as lib from 'lib'; import * as dep from 'dep'; export const bench_lib = () => lib.work(), bench_dep = () => dep.work();";
+    folder
+        .write("package.json", r#"{"workspaces": ["packages/*"]}"#)
+        .write("bench/s.wasmbench.mjs", script)
+        .write(".gitignore", "node_modules\n.tmp\n");
+    folder.shell("npm pack -s ./old ./new; npm install -s ./dep-1.0.100.tgz; git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm a");
+    let compare = |code| {
+        let mut command = folder.command("compare --git HEAD bench --metric fuel --format json");
+        let ran = folder.run_command(command.env("NODE_DISABLE_COMPILE_CACHE", "1"));
+        assert_eq!(ran.code, code, "{ran:?}");
+        let record = Record(serde_json::from_str(&ran.stdout).unwrap());
+        ["s:bench_lib", "s:bench_dep"].map(|name| record.verdicts(name).concat())
+    };
+    folder.write("packages/lib/index.js", work(400));
+    assert_eq!(compare(3), ["worse", "same"]);
+    folder.shell("git checkout -q .; npm install -s ./dep-1.0.400.tgz");
+    assert_eq!(compare(3), ["same", "worse"]);
+    folder.shell(
+        "git rm -q --cached package-lock.json; git -c user.name=a -c user.email=a@b commit -qm b",
+    );
+    folder.assert_refused("compare --git HEAD bench", &["other packages", "commit a lock file"]);
+}

@@ -172,11 +172,11 @@ impl Bisector {
         let checkout = match place {
             Some(place) => self.checkouts.remove(place),
             None => {
-                let mut worktree = match self.checkouts.len() {
+                let worktree = match self.checkouts.len() {
                     CHECKOUTS => self.checkouts.remove(0).worktree,
                     count => Worktree::new(&self.shared.scratch.join(format!("worktree-{count}")))?,
                 };
-                let built = build_commit(&mut worktree, commit, &self.shared)?;
+                let built = build_commit(&worktree, commit, &self.shared)?;
                 let project =
                     built.inspect_err(|error| self.skip(commit, &format!("{error:#}"))).ok();
                 Checkout { worktree, commit: commit.into(), project }

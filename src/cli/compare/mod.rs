@@ -1,6 +1,7 @@
 //! `compare`: two suites, a git revision against the working tree, or two records.
 
 mod bisect;
+mod packages;
 mod records;
 mod suites;
 mod worktree;
@@ -76,7 +77,7 @@ pub fn compare(command: Command, revision: Option<&str>, shared: &Shared) -> Res
         (Some(revision), _) => {
             let head = Project::required(shared, "compare --git REV")?;
             let hash = git::merge_base(revision)?;
-            let mut worktree = Worktree::new(&shared.scratch.join("worktree"))?;
+            let worktree = Worktree::new(&shared.scratch.join("worktree"))?;
             console::note(&format!("the base is {hash:.12}, the merge-base with {revision}"));
             recorder.record.commits.push(Commit {
                 hash: hash.clone(),
@@ -84,7 +85,7 @@ pub fn compare(command: Command, revision: Option<&str>, shared: &Shared) -> Res
                 ..Commit::default()
             });
             let head = head.built(shared)?;
-            let base = build_commit(&mut worktree, &hash, shared)?.inspect_err(|error| {
+            let base = build_commit(&worktree, &hash, shared)?.inspect_err(|error| {
                 recorder.warn(&Warning::BaseFailed { cause: format!("{error:#}") })
             });
             suites(base.ok(), head, shared, recorder)

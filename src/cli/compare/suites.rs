@@ -15,22 +15,19 @@ use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The inner error is the commit's own fault, which is only a warning: the suite may be new.
-pub fn build_commit(
-    worktree: &mut Worktree,
-    commit: &str,
-    shared: &Shared,
-) -> Result<Result<Project>> {
+pub fn build_commit(worktree: &Worktree, commit: &str, shared: &Shared) -> Result<Result<Project>> {
     worktree.check_out(commit, &shared.kept)?;
     let folder = worktree.counterpart("".as_ref())?;
     let paths =
         shared.paths.iter().map(|path| worktree.counterpart(path)).collect::<Result<Vec<_>>>()?;
-    let built = Project::find(Some(folder.clone()), &paths).and_then(|project| {
-        let project = project.context("there is no wasmbench.toml")?;
-        if !project.has_build_command(shared) {
-            paths.iter().chain([&folder]).try_for_each(|path| worktree.lend_packages(path))?;
-        }
-        project.built(shared)
-    });
+    let found = Project::find(Some(folder), &paths)
+        .and_then(|project| project.context("there is no wasmbench.toml"));
+    let Ok(project) = found else { return Ok(found) };
+    let supplied = worktree.checkouts().supply(
+        &Project::required(shared, "compare")?.paths(),
+        project.has_build_command(shared),
+    )?;
+    let built = supplied.and_then(|()| project.built(shared));
     let Ok(mut project) = built else { return Ok(built) };
     project.locations.retain(Location::holds_modules);
     if !project.locations.is_empty() {

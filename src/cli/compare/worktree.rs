@@ -1,5 +1,6 @@
 //! A temporary checkout of the base, which is built just like the user's own.
 
+use super::packages::Checkouts;
 use crate::cli::git::{self, git_bytes, git_in};
 use crate::files;
 use anyhow::{Context, Result};
@@ -13,15 +14,10 @@ use std::path::{Path, PathBuf};
 const SETTINGS: [&str; 4] =
     [".cargo/config.toml", ".cargo/config", "rust-toolchain.toml", "rust-toolchain"];
 
-const PACKAGE_LISTS: [&str; 5] =
-    ["package.json", "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock"];
-
 /// A commit, checked out beside the user's own files until this is dropped.
 pub struct Worktree {
     root: PathBuf,
     own_root: PathBuf,
-    /// The links to the user's packages.
-    lent: Vec<PathBuf>,
 }
 
 impl Worktree {
@@ -30,8 +26,7 @@ impl Worktree {
         let own_root =
             git_bytes(["rev-parse", "--show-toplevel"]).context("this needs a git checkout")?;
         let own_root = PathBuf::from(OsStr::from_bytes(&own_root));
-        let worktree =
-            Self { root: folder.join(own_root.strip_prefix("/")?), own_root, lent: Vec::new() };
+        let worktree = Self { root: folder.join(own_root.strip_prefix("/")?), own_root };
         git_in(
             ".".as_ref(),
             &["worktree", "add", "--quiet", "--detach", "--no-checkout"],
@@ -40,14 +35,11 @@ impl Worktree {
         Ok(worktree)
     }
 
-    /// Only the caches of Cargo and npm stay, since `make` would take an older output for current.
+    /// Only the cache of Cargo stays, since `make` would take an older output for current.
     /// `kept` come from the user's files.
-    pub fn check_out(&mut self, commit: &str, kept: &[PathBuf]) -> Result<()> {
-        self.lent.drain(..).try_for_each(fs::remove_file)?;
+    pub fn check_out(&self, commit: &str, kept: &[PathBuf]) -> Result<()> {
         git_in(&self.root, &["checkout", "--quiet", "--force", "--detach", commit], &[])
-            .and_then(|_| {
-                git_in(&self.root, &["clean", "-qfdx", "-e", "node_modules", "-e", "target"], &[])
-            })
+            .and_then(|_| git_in(&self.root, &["clean", "-qfdx", "-e", "target"], &[]))
             .with_context(|| format!("cannot check out {commit:.12}"))?;
         add_submodules(&self.root, &self.own_root)
             .context("cannot check out the base's submodules")?;
@@ -93,32 +85,8 @@ impl Worktree {
         })?))
     }
 
-    /// Links the user's `node_modules` into the base, in and above `folder`, wherever the two sides
-    /// ask for the same packages. One that links to a package of the checkout would be the head's.
-    pub fn lend_packages(&mut self, folder: &Path) -> Result<()> {
-        for base in folder.ancestors() {
-            let Ok(below) = base.strip_prefix(&self.root) else { break };
-            let head = self.own_root.join(below);
-            let [lent, packages] = [base, &head].map(|side| side.join("node_modules"));
-            let is_same = |name: &&str| {
-                std::fs::read(base.join(name)).ok() == std::fs::read(head.join(name)).ok()
-            };
-            let is_local = |entry: walkdir::DirEntry| {
-                entry.path_is_symlink()
-                    && entry.path().canonicalize().is_ok_and(|real| !real.starts_with(&packages))
-            };
-            let mut entries =
-                walkdir::WalkDir::new(&packages).min_depth(1).max_depth(2).into_iter().flatten();
-            if packages.is_dir()
-                && !lent.exists()
-                && PACKAGE_LISTS.iter().all(is_same)
-                && !entries.any(is_local)
-            {
-                symlink(&packages, &lent)?;
-                self.lent.push(lent);
-            }
-        }
-        Ok(())
+    pub fn checkouts(&self) -> Checkouts<'_> {
+        Checkouts { base: &self.root, head: &self.own_root }
     }
 }
 
