@@ -19,7 +19,16 @@ pub fn require(variants: &mut [Variant], evidence: &[Option<Evidence>]) {
         };
         variants[index].record.result = own.integer();
         let record = &variants[index].record;
-        let is_peer = |other: &usize| variants[*other].record.side == record.side;
+        let is_apart = |variant: &Variant| {
+            variant.record.twin_of.is_some()
+                && variant
+                    .prepared
+                    .as_ref()
+                    .is_some_and(|prepared| prepared.case.companions.twin_result.is_some())
+        };
+        let is_peer = |other: &usize| {
+            variants[*other].record.side == record.side && !is_apart(&variants[*other])
+        };
         let reference =
             (0..index).filter(is_peer).find_map(|other| Some((other, evidence[other].as_ref()?)));
         let Some((other, reference)) =

@@ -21,10 +21,34 @@ pub fn bless(
     case: &Case,
     checked: &[Variant],
 ) -> Result<Option<Blessed>, (usize, Stop)> {
-    let Some(index) = checked.iter().position(|variant| variant.record.status != Status::Skipped)
-    else {
-        return Ok(None);
+    let is_apart = |variant: &Variant| {
+        variant.record.twin_of.is_some() && case.companions.twin_result.is_some()
     };
+    let first = |apart| {
+        checked.iter().position(|variant| {
+            variant.record.status != Status::Skipped && is_apart(variant) == apart
+        })
+    };
+    let shared =
+        first(false).map(|index| bless_from(runner, case, checked, index)).transpose()?.flatten();
+    let Some((index, companions)) = first(true).zip(case.companions.for_script_twin()) else {
+        return Ok(shared);
+    };
+    let Some(of_twin) = bless_from(runner, &Case { companions, ..case.clone() }, checked, index)?
+    else {
+        return Ok(shared);
+    };
+    let Blessed { case, files } =
+        shared.unwrap_or(Blessed { case: case.clone(), files: Vec::new() });
+    Ok(Some(Blessed { case, files: [files, of_twin.files].concat() }))
+}
+
+fn bless_from(
+    runner: &Runner,
+    case: &Case,
+    checked: &[Variant],
+    index: usize,
+) -> Result<Option<Blessed>, (usize, Stop)> {
     let record = &checked[index].record;
     let is_stale = match record.status {
         // One that git ignores is written anew, where git will keep it.
@@ -40,6 +64,7 @@ pub fn bless(
     let mut blank = case.clone();
     (blank.companions.result, blank.companions.stdout, blank.companions.stderr) =
         (None, None, None);
+    blank.companions.twin_result = None;
     let old_files =
         case.companions.expectation().ok().flatten().map(|old| old.files).unwrap_or_default();
     if !old_files.is_empty() && case.settings.dirs.is_none() {

@@ -69,6 +69,9 @@ impl Runner {
         engine: Arc<dyn Engine>,
         side: Option<Side>,
     ) -> Variant {
+        let as_twin = engine.twin_of().and(case.companions.for_script_twin());
+        let as_twin = as_twin.map(|companions| Case { companions, ..case.clone() });
+        let case = as_twin.as_ref().unwrap_or(case);
         let (name, twin_of) = (engine.name().into(), engine.twin_of().map(str::to_owned));
         let record = record::Variant { engine: name, twin_of, side, ..record::Variant::default() };
         let mut variant = Variant { record, prepared: None, wrong_output: None, whole_op_ns: None };

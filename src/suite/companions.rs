@@ -18,11 +18,25 @@ pub struct Companions {
     pub script: Option<PathBuf>,
     /// A script's twin in plain JavaScript.
     pub script_twin: Option<PathBuf>,
+    /// That twin's own expectation, where it cannot give what the script gives.
+    pub twin_result: Option<PathBuf>,
 }
 
 impl Companions {
     pub fn expectation_file(&self) -> Option<&PathBuf> {
         self.result.as_ref().or(self.stdout.as_ref()).or(self.stderr.as_ref())
+    }
+
+    /// As the script's twin sees them, if it has its own expectation.
+    pub fn for_script_twin(&self) -> Option<Self> {
+        let own_result = self.twin_result.clone()?;
+        Some(Self {
+            result: Some(own_result.clone()),
+            own_result,
+            stdout: None,
+            stderr: None,
+            ..self.clone()
+        })
     }
 
     pub fn or_expectation_of(&self, other: &Self) -> Self {
@@ -98,6 +112,7 @@ impl Finder {
             places.iter().find_map(|place| self.find(place, stem, suffix))
         };
         let own = find(stem, &own_suffix);
+        let twin_result = find(stem, &format!(".twin{own_suffix}"));
         let shared = find(stem, ".result").filter(|_| wanted.shares_expectation);
         let [stdout, stderr] = [".stdout.expected", ".stderr.expected"].map(|suffix| {
             let fallback = find("default".as_ref(), suffix).filter(|_| wanted.is_command);
@@ -111,6 +126,7 @@ impl Finder {
             twin: self.twin(folder, stem, wanted),
             script: self.find(folder, stem, ".js"),
             script_twin: self.find(folder, stem, ".twin.mjs"),
+            twin_result,
         }
     }
 

@@ -50,9 +50,15 @@ impl Contents {
         let top = folder.ancestors().nth(module.iter().count() - 1).unwrap_or(&folder);
         self.add_code(case, &module, top)?;
         let companions = &case.companions;
-        for file in [&companions.result, &companions.stdout, &companions.stderr, &companions.script]
-            .into_iter()
-            .flatten()
+        for file in [
+            &companions.result,
+            &companions.stdout,
+            &companions.stderr,
+            &companions.script,
+            &companions.twin_result,
+        ]
+        .into_iter()
+        .flatten()
         {
             self.add(module.with_file_name(file.file_name().unwrap_or_default()), file)?;
         }

@@ -339,3 +339,20 @@ fn linear_memory_is_no_javascript_heap() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs Node.js"]
+fn a_twin_may_have_its_own_expectation() {
+    let folder = Folder::new();
+    folder
+        .write("s.wasmbench.mjs", "export const bench_a = () => '<p>';")
+        .write("s.twin.mjs", "export const bench_a = () => '<P>';");
+    folder.record("check . --bless", 1);
+    folder.write("s.twin.bench_a.result", "").record("check . --bless", 0);
+    assert_eq!(
+        ["s.bench_a.result", "s.twin.bench_a.result"].map(|name| folder.read(name)),
+        ["bytes \"<p>\"\n", "bytes \"<P>\"\n"]
+    );
+    folder.write("s.twin.mjs", "export const bench_a = () => '<p>';");
+    folder.record("check .", 1).assert_status("s:bench_a", "node-twin", "wrong", &[]);
+}
