@@ -1,7 +1,7 @@
 const js = require("@eslint/js");
 const globals = require("globals");
 
-const nodeGlobals = ["Buffer", "WebAssembly", "performance", "process"];
+const nodeGlobals = ["Buffer", "WebAssembly", "performance", "process", "console", "setImmediate"];
 
 module.exports = [
   js.configs.recommended,

@@ -73,7 +73,7 @@ pub(super) fn failed_set_up(ran: &Ran) -> Failure {
     Failure::Failed(format!(
         "its set-up failed, or took over five minutes, while its benchmarks were listed. It runs \
          in the package's folder, where it cannot write, with the variables of --env.\n{}",
-        ran.stderr
+        ran.stderr.split("\nnote: run with `RUST_BACKTRACE").next().unwrap_or_default()
     ))
 }
 

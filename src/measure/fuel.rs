@@ -51,7 +51,7 @@ pub fn count(
             }
             let [first, second] = at_once([(); 2], |()| pass());
             let (first, second) = (first?, second?);
-            let agree = require_steady(&modules, [&first.0, &second.0])
+            let agree = require_steady(prepared, &modules, [&first.0, &second.0])
                 .map_err(|cause| prepared.error(cause))?;
             Ok((modules, first, agree && prepared.abilities.counts_javascript))
         })?;
@@ -79,8 +79,17 @@ pub fn count(
 
 /// A script has no sandbox, so something that varies may reach it. Returns whether its JavaScript
 /// did the same in both passes too.
-fn require_steady(modules: &[Counted], [first, second]: [&Counts; 2]) -> anyhow::Result<bool> {
-    ensure!(!modules.is_empty(), "it compiles no module, so it has no fuel; measure its time");
+fn require_steady(
+    prepared: &Prepared,
+    modules: &[Counted],
+    [first, second]: [&Counts; 2],
+) -> anyhow::Result<bool> {
+    // A harness's file has rivals in plain JavaScript beside its wasm.
+    let counts_without = prepared.abilities.counts_javascript || prepared.job.drive.is_listed();
+    ensure!(
+        !modules.is_empty() || counts_without,
+        "it compiles no module, so it has no fuel; measure its time"
+    );
     ensure!(
         first.fuel() == second.fuel(),
         "it has no count, since two passes burnt {} and {} fuel. Its work depends on something \

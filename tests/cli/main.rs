@@ -19,6 +19,7 @@ mod engines;
 mod faults;
 mod gate;
 mod git;
+mod harnesses;
 mod history;
 mod judged;
 mod labels;
