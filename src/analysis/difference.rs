@@ -2,6 +2,7 @@
 
 use super::inlining::Inlining;
 use super::known_causes;
+use super::lines;
 use crate::record::{self, Comparison, Difference, Frame, Kind, Part, UNNAMED};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -64,13 +65,8 @@ pub fn between(subject: Side, baseline: Side, comparison: &Comparison) -> Option
     let is_real =
         comparison.low.zip(comparison.high).is_some_and(|(low, high)| low > 1.0 || high < 1.0);
     let part = |((kind, name), row): ((Kind, &str), Row)| {
-        let variance = |side: usize| {
-            times[side].powi(2)
-                * (row.shares[side] * (1.0 - row.shares[side])).max(1.0 / samples[side])
-                / samples[side]
-        };
         let [subject_ns, baseline_ns] = [0, 1].map(|side| row.shares[side] * times[side]);
-        let margin_ns = 1.96 * (variance(0) + variance(1)).sqrt();
+        let margin_ns = 1.96 * lines::standard_error(row.shares, times, samples);
         let mut includes: Vec<_> =
             row.includes.into_iter().filter(|(_, share)| *share >= LEAST_NAMED_SHARE).collect();
         includes.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -117,6 +113,7 @@ pub fn between(subject: Side, baseline: Side, comparison: &Comparison) -> Option
         subject: comparison.subject.clone(),
         baseline: comparison.baseline.clone(),
         parts,
+        lines: Vec::new(),
         notes,
     })
 }

@@ -6,6 +6,7 @@ pub mod difference;
 mod fuel;
 mod inlining;
 mod known_causes;
+pub mod lines;
 pub mod merge;
 pub mod outcome;
 pub mod ranking;

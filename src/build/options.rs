@@ -52,6 +52,10 @@ pub struct Options {
     #[arg(skip)]
     #[serde(skip)]
     pub(super) is_for_shipping: bool,
+    /// For a profile. They go into a file beside the module.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(super) has_line_tables: bool,
     /// Where the C compiler runs, which is what paths in flags are relative to.
     #[arg(skip)]
     #[serde(skip)]
@@ -65,6 +69,10 @@ impl Options {
         cargo_profile: Vec<String>,
     ) -> Self {
         Self { wasm_flags, features, cargo_profile, is_for_shipping: true, ..Self::default() }
+    }
+
+    pub fn with_line_tables(self, has_line_tables: bool) -> Self {
+        Self { has_line_tables, ..self }
     }
 
     /// Makes relative paths mean what they did where they were written.
@@ -93,6 +101,7 @@ impl Options {
             no_default_features: self.no_default_features || weaker.no_default_features,
             cargo_profile: [weaker.cargo_profile.clone(), self.cargo_profile].concat(),
             is_for_shipping: self.is_for_shipping,
+            has_line_tables: self.has_line_tables,
             folder: weaker.folder.clone().or(self.folder),
         }
     }

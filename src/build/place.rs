@@ -2,7 +2,7 @@
 
 use super::language::{Compiled, Unit};
 use super::{BUILT_BY_EXTENSION, Failure, Product, Side, Site, listed, stamp};
-use crate::inspect::toolchain;
+use crate::inspect::{lines, toolchain};
 use crate::{files, text};
 use std::io::Write;
 use std::path::Path;
@@ -38,6 +38,13 @@ impl Site<'_> {
                 // A script stays among its imports.
                 if !files::is_module(&home) {
                     return Ok(built.module.file.clone());
+                }
+                if self.builder.options.has_line_tables {
+                    let beside = self
+                        .destination(&home, Side::Wasm, false)?
+                        .with_added_extension(lines::EXTENSION);
+                    std::fs::write(beside, &bytes)?;
+                    bytes = lines::without_tables(&bytes)?;
                 }
                 listed::add_list(
                     self,

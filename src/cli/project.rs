@@ -6,6 +6,7 @@ use super::{console, git};
 use crate::build::{self, Builder, Failure, Product, Sources};
 use crate::engine::Engines;
 use crate::files::has_extension;
+use crate::measure::profile::Profiling;
 use crate::runner::Runner;
 use crate::suite::{self, Case, Layers, Loading, Location, MANIFEST_NAME, Manifest, Suite};
 use crate::text;
@@ -141,7 +142,9 @@ impl Project {
         let options = compiling.options.clone().anchored(&here).over(&self.manifest.compile);
         let options = match &self.retuned {
             Some(own) => own.options.clone().anchored(&here).over(&options),
-            None => options,
+            None => options.with_line_tables(
+                shared.asked.profiling.as_ref().is_some_and(Profiling::takes_samples),
+            ),
         };
         let (is_repeated, only_shipped) =
             self.retuned.as_ref().map_or((false, false), |own| (own.is_repeated, own.only_shipped));

@@ -2,11 +2,12 @@
 
 use super::args::Reporting;
 use super::console;
-use crate::record::{Command, Record};
+use crate::record::{Command, Line, Metric, Record};
 use crate::report::{self, Format, Style, Warnings};
 use crate::text;
 use anyhow::Result;
 use std::io::Write;
+use std::path::Path;
 
 /// GitHub shows ten of a step's errors, and drops the rest.
 const MOST_ANNOTATIONS: usize = 10;
@@ -49,19 +50,41 @@ fn annotate(record: &Record) {
         let failed = case.variants.iter().filter(|own| own.fails_its_case());
         problems.extend(failed.map(|variant| {
             let title = format!("{} on {}: {}", case.name, variant.role(), variant.status.name());
-            (title, variant.message.clone().unwrap_or_default())
+            (title, variant.message.clone().unwrap_or_default(), None)
         }));
-        let regressions =
-            case.comparisons.iter().filter_map(|comparison| report::regression(record, comparison));
-        problems.extend(regressions.map(|message| (format!("{}: regression", case.name), message)));
+        for comparison in &case.comparisons {
+            let explained = case
+                .differences
+                .iter()
+                .find(|one| one.subject == comparison.subject && comparison.metric == Metric::Time);
+            let line =
+                explained.and_then(|one| one.lines.first()).filter(|line| line.share.is_some());
+            problems.extend(
+                report::regression(record, comparison)
+                    .map(|message| (format!("{}: regression", case.name), message, line)),
+            );
+        }
     }
     let escape = |text: String| text.replace('%', "%25").replace('\n', "%0A");
-    for (title, message) in problems.into_iter().take(MOST_ANNOTATIONS) {
-        let title = escape(text::printable(&title)).replace(':', "%3A").replace(',', "%2C");
+    let property =
+        |text: &str| escape(text::printable(text)).replace(':', "%3A").replace(',', "%2C");
+    let place = |line: &Line| {
+        let (file, checkout) = (
+            Path::new(&line.file).canonicalize().ok()?,
+            Path::new(&std::env::var_os("GITHUB_WORKSPACE")?).canonicalize().ok()?,
+        );
+        Some(format!(
+            "file={},line={},",
+            property(file.strip_prefix(checkout).ok()?.to_str()?),
+            line.line
+        ))
+    };
+    for (title, message, line) in problems.into_iter().take(MOST_ANNOTATIONS) {
+        let (place, title) = (line.and_then(place).unwrap_or_default(), property(&title));
         // With standard error closed there is nobody left to tell.
         let _ = writeln!(
             std::io::stderr(),
-            "::error title={title}::{}",
+            "::error {place}title={title}::{}",
             escape(text::printable_lines(&message, ""))
         );
     }

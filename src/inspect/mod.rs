@@ -10,6 +10,7 @@ pub mod host_calls;
 pub mod imports;
 pub mod instrument;
 pub mod invocation;
+pub mod lines;
 pub mod link;
 pub mod names;
 pub mod native;

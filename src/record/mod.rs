@@ -20,8 +20,8 @@ pub use comparison::{
 pub use memory::{Breakdown, Instances, Leak, Memory, MemorySample, Scope};
 pub use phases::{Collections, Pass, Phase, PhaseTime, Phases};
 pub use profile::{
-    Cachegrind, Class, Difference, Effect, Frame, Function, Kind, Massif, Part, Profile, Stack,
-    UNNAMED, WhatIf,
+    Cachegrind, Class, Difference, Effect, Frame, Function, Kind, Line, Massif, Part, Profile,
+    Stack, UNNAMED, WhatIf,
 };
 pub use tuning::{Build, Tuning};
 pub use variant::{Batch, Counts, Reason, Size, SizeChange, Span, SpreadOf, Status, Time, Variant};

@@ -44,6 +44,9 @@ pub struct Profile {
     pub host_calls: BTreeMap<String, f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stacks: Vec<Stack>,
+    /// The dearest first, and then their neighbours.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<Line>,
     /// How much longer a sampled batch took than the plain one beside it, as a fraction.
     pub sampling_slowdown: Option<f64>,
     pub cachegrind: Option<Cachegrind>,
@@ -107,6 +110,27 @@ pub struct Stack {
     pub samples: u64,
 }
 
+/// A line of source, with the time of the standard library below it.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct Line {
+    pub file: String,
+    pub line: u32,
+    pub function: String,
+    pub text: Option<String>,
+    pub ns: f64,
+    pub baseline_ns: Option<f64>,
+    /// Of the difference of those two, from the number of samples alone.
+    pub margin_ns: Option<f64>,
+    /// Of the whole difference. Only a line that is to blame has one.
+    pub share: Option<f64>,
+    /// It has a bounds check, or another that can panic.
+    #[serde(skip_serializing_if = "super::is_false")]
+    pub may_panic: bool,
+}
+
 /// Simulated, per operation.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -138,6 +162,9 @@ pub struct Difference {
     pub baseline: Role,
     /// The largest part of the difference first.
     pub parts: Vec<Part>,
+    /// The subject's. Those to blame come first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<Line>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
 }

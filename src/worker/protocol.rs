@@ -175,6 +175,8 @@ pub struct Layout {
     /// In the order of their offsets.
     pub functions: Vec<(Range<u64>, String)>,
     pub callees: Vec<Option<Frame>>,
+    /// The address that the module's DWARF has for each call.
+    pub addresses: Vec<Option<u64>>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -89,7 +89,7 @@ impl Kind {
                     .collect()
             }
             Family::Zig => Vec::new(),
-            _ => vec![format!("-Wl,--strip-debug,--stack-first,-z,stack-size={STACK_BYTES}")],
+            _ => vec![format!("-Wl,--stack-first,-z,stack-size={STACK_BYTES}")],
         };
         if !self.is_command() && family != Family::Emcc {
             flags.push("-mexec-model=reactor".into());
@@ -150,6 +150,10 @@ impl Build<'_> {
             Side::Wasm => command.args(kind.wasm_flags(compiler.family)),
             Side::Native => command.args(kind.native_flags(has_cpp)),
         };
+        let is_linked_by_clang = matches!(compiler.family, Family::Clang | Family::WasiSdk);
+        let strips =
+            side == Side::Wasm && is_linked_by_clang && !self.site.builder.options.has_line_tables;
+        command.args(strips.then_some("-Wl,--strip-debug"));
         command.args(compiler.emulations().iter().map(|part| format!("-lwasi-emulated-{part}")));
         if let Some(alias) = kind.main_alias(side) {
             let entry = work.join("entry.c");
@@ -163,8 +167,7 @@ impl Build<'_> {
         command.args(wrapped.map(|name| format!("-Wl,--wrap={name}")));
         // Given -O when it links, clang runs wasm-opt wherever that happens to be installed. Zig
         // builds its C library at the level that it is given.
-        let keeps_level = side == Side::Native
-            || compiler.family != Family::Clang && compiler.family != Family::WasiSdk;
+        let keeps_level = side == Side::Native || !is_linked_by_clang;
         if compiler.family == Family::Zig {
             command.args(compiler.code_flags(has_cpp));
         }

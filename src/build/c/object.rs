@@ -48,14 +48,22 @@ impl Build<'_> {
             // Calls within the twin stay direct, as they are within a module.
             command.args(["-fPIC", "-fno-semantic-interposition"]);
         }
-        if compiler.family == Family::Zig {
+        // With debug information, Emscripten leaves out some of its optimisations.
+        let has_line_tables = options.has_line_tables && compiler.family != Family::Emcc;
+        if has_line_tables {
+            command.arg("-g");
+        } else if compiler.family == Family::Zig {
             command.arg("-g0");
         }
         if compiler.family == Family::Zig || cfg!(target_vendor = "apple") {
             command.arg("-DWASMBENCH_LINKER_CANNOT_WRAP");
         }
         // With its own path in `__FILE__`, a module would differ from checkout to checkout.
-        let mut relative = OsString::from("-ffile-prefix-map=");
+        let mut relative = OsString::from(if has_line_tables {
+            "-fmacro-prefix-map="
+        } else {
+            "-ffile-prefix-map="
+        });
         relative.extend([self.site.sources.as_os_str(), "=.".as_ref()]);
         command.args([relative, "-Wno-unused-command-line-argument".into()]);
         command.arg("-isystem").arg(self.work_folder()?);

@@ -271,7 +271,8 @@ impl<'a> Build<'a> {
         command.args(["rustc", "--quiet", "--message-format=json-render-diagnostics"]);
         command.args(["--color=never", "--target", self.toolchain.triple(side), "--manifest-path"]);
         command.arg(self.mirror.join(&self.package).join(CARGO_MANIFEST));
-        let output = self.cache.join("target");
+        let output =
+            self.cache.join(if options.has_line_tables { "target-lines" } else { "target" });
         for variable in ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "CARGO_TARGET_TMPDIR"] {
             command.env(variable, &output);
         }
@@ -281,7 +282,11 @@ impl<'a> Build<'a> {
         let lints =
             ["--cap-lints=warn", "-Awarnings"].into_iter().filter(|_| self.offers_benchmarks);
         let paths = if side == Side::Wasm { self.toolchain.path_flags()? } else { Vec::new() };
-        let flags = [flags, &paths, &lints.map(str::to_owned).collect::<Vec<_>>()].concat();
+        // As keys of the profile, they would change the hashes in names, and so the order of functions.
+        let lines =
+            ["-Cdebuginfo=1", "-Cstrip=none"].into_iter().filter(|_| options.has_line_tables);
+        let flags =
+            [flags, &paths, &lints.chain(lines).map(str::to_owned).collect::<Vec<_>>()].concat();
         command.env(FLAGS_VARIABLE, flags.join(FLAGS_SEPARATOR));
         // Asked for `bench` itself, Cargo would build a library's tests.
         command.args(["--profile", profile::NAME]);

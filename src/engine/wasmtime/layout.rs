@@ -2,13 +2,14 @@
 
 use super::compiler::{Artefact, Loader};
 use crate::inspect::census::{self, Function};
+use crate::inspect::lines;
 use crate::record::{Frame, Kind};
 use crate::worker::protocol::{Fault, Layout, WirePath};
 use std::ops::Range;
 use wasmparser::{BinaryReader, Operator, OperatorsReader};
 use wasmtime::ModuleFunction;
 
-/// `calls` are offsets in the compiled code, each within a call that leaves wasm.
+/// `calls` are offsets in the compiled code, each where a sample fell or within a call.
 pub fn of<A: Artefact>(loader: &Loader, module: &WirePath, calls: &[u64]) -> Result<Layout, Fault> {
     let code: A = loader.load(module)?;
     let (compiled, sources) =
@@ -25,9 +26,14 @@ pub fn of<A: Artefact>(loader: &Loader, module: &WirePath, calls: &[u64]) -> Res
     };
     let mut functions: Vec<(Range<u64>, String)> = compiled.iter().map(named).collect();
     functions.sort_by_key(|(range, _)| range.start);
-    let callee = |offset: &u64| {
+    let source_of = |offset: &u64| {
         let before = sources.partition_point(|(own, _)| *own as u64 <= *offset).checked_sub(1)?;
-        let source = sources[before].1? as usize;
+        Some(sources[before].1? as usize)
+    };
+    let code_start = lines::code_start(&binary);
+    let address = |offset| Some(source_of(offset)?.checked_sub(code_start?)? as u64);
+    let callee = |offset: &u64| {
+        let source = source_of(offset)?;
         let holds = |function: &Function| {
             function.body.as_ref().is_some_and(|body| body.range().contains(&source))
         };
@@ -48,5 +54,9 @@ pub fn of<A: Artefact>(loader: &Loader, module: &WirePath, calls: &[u64]) -> Res
             };
         Some(Frame { name: name.into(), kind })
     };
-    Ok(Layout { callees: calls.iter().map(callee).collect(), functions })
+    Ok(Layout {
+        callees: calls.iter().map(callee).collect(),
+        addresses: calls.iter().map(address).collect(),
+        functions,
+    })
 }

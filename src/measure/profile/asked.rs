@@ -20,6 +20,10 @@ pub struct Profiling {
 }
 
 impl Profiling {
+    pub fn takes_samples(&self) -> bool {
+        !self.is_static && self.tool.is_none()
+    }
+
     pub fn wants(&self, function: &str) -> bool {
         self.function.as_ref().is_none_or(|wanted| wanted.is_match(function))
     }

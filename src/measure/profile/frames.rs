@@ -1,13 +1,14 @@
 //! From the addresses of a sample to named frames, without the harness around them.
 
 use crate::files;
+use crate::inspect::lines::{self, Spot};
 use crate::inspect::names;
 use crate::inspect::native::Image;
 use crate::record::{Frame, Kind, UNNAMED};
 use crate::session::Session;
 use crate::stop::Stop;
 use crate::worker::protocol::{LayOut, Layout, Place};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 pub const HARNESS: &str = "(harness)";
@@ -19,6 +20,8 @@ pub struct Namer {
     twin: String,
     twin_functions: BTreeSet<String>,
     images: HashMap<String, Image>,
+    /// By the address in the DWARF of the module, or else of the twin.
+    spots: BTreeMap<u64, Vec<Spot>>,
 }
 
 fn read_image(file: &str) -> Image {
@@ -28,14 +31,13 @@ fn read_image(file: &str) -> Image {
 impl Namer {
     pub fn new<'a>(
         session: &mut Session,
-        stacks: impl Iterator<Item = &'a Vec<Place>>,
+        stacks: impl Iterator<Item = &'a Vec<Place>> + Clone,
         twin: Option<&Path>,
+        line_tables: &[u8],
     ) -> Result<Self, Stop> {
         let offset =
             |place: &Place| if let Place::Wasm(offset) = place { Some(*offset) } else { None };
-        // The innermost function is the first or, below a trampoline, the second of these.
-        let calls: BTreeSet<u64> =
-            stacks.flat_map(|stack| stack.iter().filter_map(offset).take(2)).collect();
+        let calls: BTreeSet<u64> = stacks.clone().flatten().filter_map(offset).collect();
         let calls: Vec<u64> = calls.into_iter().collect();
         let layout = if calls.is_empty() {
             Layout::default()
@@ -49,7 +51,27 @@ impl Namer {
             .into_owned();
         let image = read_image(&twin);
         let twin_functions = image.functions().map(|(name, _)| name).collect();
-        Ok(Self { layout, calls, images: [(twin.clone(), image)].into(), twin, twin_functions })
+        let images = [(twin.clone(), image)].into();
+        let mut namer =
+            Self { layout, calls, images, twin, twin_functions, spots: BTreeMap::new() };
+        let addresses: BTreeSet<u64> =
+            stacks.flatten().filter_map(|place| namer.address(place)).collect();
+        namer.spots = lines::spots(line_tables, addresses.into_iter());
+        Ok(namer)
+    }
+
+    fn address(&self, place: &Place) -> Option<u64> {
+        match place {
+            Place::Wasm(offset) => {
+                *self.layout.addresses.get(self.calls.binary_search(offset).ok()?)?
+            }
+            _ => self.in_twin(place),
+        }
+    }
+
+    /// The outermost first.
+    pub fn spots(&self, place: &Place) -> &[Spot] {
+        self.address(place).and_then(|address| self.spots.get(&address)).map_or(&[], Vec::as_slice)
     }
 
     pub fn in_twin(&self, place: &Place) -> Option<u64> {
@@ -90,6 +112,13 @@ impl Namer {
                     kind: self.kind_of(&name, is_in_libc && !frames.is_empty()),
                     name,
                 });
+                let inlined = self
+                    .spots(place)
+                    .iter()
+                    .filter(|spot| spot.is_inlined && !spot.function.is_empty());
+                frames.extend(
+                    inlined.map(|spot| Frame { name: spot.function.clone(), kind: Kind::Own }),
+                );
                 (outside, latest_call) = (None, Some(place));
             } else if outside.is_none() {
                 outside = self.callee(latest_call, place);

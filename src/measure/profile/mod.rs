@@ -4,6 +4,7 @@ mod asked;
 pub mod audit;
 mod counts;
 mod frames;
+mod lines;
 mod sample;
 pub mod valgrind;
 
@@ -11,6 +12,7 @@ pub use asked::{Profiling, Tool};
 
 use super::variant::Variant;
 use crate::analysis::difference;
+use crate::analysis::lines::{Side, Texts, between};
 use crate::analysis::warning::Warning;
 use crate::record::{self, Comparison, Difference, Function, Metric, Profile};
 use crate::suite::Case;
@@ -40,10 +42,14 @@ pub fn explain(
     asked: &Profiling,
 ) -> (Vec<Difference>, Vec<String>) {
     let samples = sample::take(variants, Sampling::for_profile(case.settings.budget_ns()));
-    let notes = audit::audit(variants, &samples, case);
+    let mut notes = audit::audit(variants, &samples, case);
+    let inlined: Vec<String> =
+        samples.iter().flatten().flat_map(|sampled| sampled.inlined.clone()).collect();
+    let (mut sampled_lines, mut texts) =
+        (vec![Vec::<record::Line>::new(); variants.len()], Texts::new());
     let mut names: Vec<BTreeSet<String>> = Vec::new();
     let mut counted_sides = Vec::new();
-    for (variant, sampled) in variants.iter_mut().zip(samples) {
+    for (index, (variant, sampled)) in variants.iter_mut().zip(samples).enumerate() {
         let mut functions = variant.attempt(counts::in_code).unwrap_or_default();
         names.push(functions.keys().cloned().collect());
         let (Some(prepared), record) = (&variant.prepared, &mut variant.record) else { continue };
@@ -62,26 +68,72 @@ pub fn explain(
             record.warn(&Warning::NotSampled { cause: stop.headline().into() });
         }
         if let Ok(sampled) = sampled {
+            let ns_per_op = record.time.as_ref().map_or(0.0, |time| time.ns_per_op);
+            let all = &mut sampled_lines[index];
+            *all = lines::sampled(prepared, &sampled, ns_per_op, &mut texts);
+            all.sort_by(|one, other| other.ns.total_cmp(&one.ns));
+            let is_from_llvm = record
+                .built_by
+                .as_ref()
+                .is_some_and(|name| name.starts_with("clang") || name.starts_with("rustc"));
+            if !all.is_empty() {
+                // Here, an inlined function without samples really took no time.
+                names[index].extend(inlined.iter().cloned());
+            } else if is_from_llvm && !prepared.abilities.has_own_profiler {
+                notes.push(format!(
+                    "{} has no line tables, {}",
+                    prepared.shown,
+                    lines::HOW_TO_GET_THEM
+                ));
+            }
             let profile = record.profile.get_or_insert_default();
             (profile.stacks, profile.sampling_slowdown) = (sampled.stacks, sampled.slowdown);
-            add_times(
-                &mut functions,
-                profile,
-                record.time.as_ref().map_or(0.0, |time| time.ns_per_op),
-            );
+            profile.lines = lines::for_record(all.clone(), &texts);
+            add_times(&mut functions, profile, ns_per_op);
         }
         finish(record, functions, asked);
     }
     let difference = |comparison: &Comparison| {
-        let side = |role: &record::Role| {
-            let index = variants.iter().position(|variant| variant.record.role() == *role)?;
-            Some((&variants[index].record, &names[index]))
+        let index = |role: &record::Role| {
+            variants.iter().position(|variant| variant.record.role() == *role)
         };
-        let mut difference = difference::between(
-            side(&comparison.subject)?,
-            side(&comparison.baseline)?,
-            comparison,
-        )?;
+        let places = [index(&comparison.subject)?, index(&comparison.baseline)?];
+        let [subject, baseline] = places.map(|place| (&variants[place].record, &names[place]));
+        let mut difference = difference::between(subject, baseline, comparison)?;
+        let side = |place: usize| {
+            let record = &variants[place].record;
+            let (ns_per_op, samples) =
+                (record.time.as_ref()?.ns_per_op, record.profile.as_ref()?.samples());
+            Some(Side { lines: &sampled_lines[place], ns_per_op, samples })
+                .filter(|side| !side.lines.is_empty())
+        };
+        if let Some((subject, baseline)) = side(places[0]).zip(side(places[1])) {
+            let [one, other] = places
+                .map(|place| variants[place].prepared.as_ref().map(|prepared| &prepared.sha256));
+            let is_one_file = |line: &record::Line| {
+                baseline
+                    .lines
+                    .iter()
+                    .any(|old| old.file == line.file && !old.file.contains("/registry/src/"))
+            };
+            let is_ours = variants[places[0]]
+                .prepared
+                .as_ref()
+                .is_some_and(|prepared| prepared.case.product.is_some());
+            if comparison.subject.side.is_some()
+                && one != other
+                && !is_ours
+                && subject.lines.iter().any(is_one_file)
+            {
+                difference.notes.push("both modules name the same source files, which can be of only one of them, so no line is blamed".into());
+            } else {
+                let times = [baseline.ns_per_op * comparison.ratio?, baseline.ns_per_op];
+                let is_real = difference.parts.iter().any(|part| part.share.is_some());
+                let mut all = between([subject, baseline], times, is_real, &texts);
+                all.retain(|line| asked.wants(&line.function));
+                difference.lines = lines::for_record(all, &texts);
+            }
+        }
         difference.parts.retain(|part| {
             [&part.name].into_iter().chain(&part.includes).any(|name| asked.wants(name))
         });

@@ -1,6 +1,8 @@
 //! Has the variants take turns at being sampled.
 
 use super::frames::Namer;
+use super::lines;
+use crate::inspect::lines::Spot;
 use crate::measure::time::settle::settle;
 use crate::measure::turns::Turns;
 use crate::measure::variant::Variant;
@@ -10,7 +12,7 @@ use crate::session::{Build, Session};
 use crate::stats;
 use crate::stop::Stop;
 use crate::worker::protocol::{MOST_OPS, Place, Purpose, SampleEvery};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -27,7 +29,8 @@ pub struct Sampling {
     interval_ns: u64,
     /// Every so many batches, one is not sampled, which shows what sampling costs.
     plain_every: Option<usize>,
-    uses_own_profilers: bool,
+    /// Otherwise neither an engine's own profiler nor line tables are worth their time.
+    is_thorough: bool,
 }
 
 impl Sampling {
@@ -37,13 +40,13 @@ impl Sampling {
             budget_ns: 1.5 * budget_ns,
             interval_ns: 997_001,
             plain_every: Some(6),
-            uses_own_profilers: true,
+            is_thorough: true,
         }
     }
 
     /// Enough to tell a half from a tenth. Here it does not matter how much it slows the case.
     pub const FOR_AUDIT: Self =
-        Self { budget_ns: 3e7, interval_ns: 199_999, plain_every: None, uses_own_profilers: false };
+        Self { budget_ns: 3e7, interval_ns: 199_999, plain_every: None, is_thorough: false };
 }
 
 pub struct Sampled {
@@ -51,6 +54,10 @@ pub struct Sampled {
     pub slowdown: Option<f64>,
     /// The samples that fell in the twin's own code, by address.
     pub twin_addresses: BTreeMap<u64, u64>,
+    /// The samples by the innermost line of the user's.
+    pub spots: BTreeMap<Spot, u64>,
+    /// The functions that were seen inlined.
+    pub inlined: BTreeSet<String>,
 }
 
 struct Pass {
@@ -89,7 +96,7 @@ pub fn take(variants: &[Variant], sampling: Sampling) -> Vec<Result<Sampled, Sto
         .iter()
         .filter_map(|variant| variant.prepared.as_ref()?.twin.as_deref())
         .next_back();
-    turns.into_workers().into_iter().map(|pass| pass?.finish(twin)).collect()
+    turns.into_workers().into_iter().map(|pass| pass?.finish(twin, sampling)).collect()
 }
 
 impl Pass {
@@ -103,7 +110,7 @@ impl Pass {
             return Err(Stop::skipped(obstacle));
         }
         let batch_ns = match prepared.abilities.has_own_profiler {
-            true if !sampling.uses_own_profilers => {
+            true if !sampling.is_thorough => {
                 return Err(Stop::skipped("it is not worth it"));
             }
             true => OWN_PROFILER_BATCH_NS,
@@ -148,18 +155,39 @@ impl Pass {
     }
 
     /// `twin` helps to tell a module's own functions from its C library's.
-    fn finish(mut self, twin: Option<&std::path::Path>) -> Result<Sampled, Stop> {
+    fn finish(
+        mut self,
+        twin: Option<&std::path::Path>,
+        sampling: Sampling,
+    ) -> Result<Sampled, Stop> {
         let prepared = Arc::clone(&self.session.prepared);
         if self.samples.is_empty() {
             let why = "no sample fell while the timer ran; raise --seconds. An executable also \
                        needs ptrace";
             return Err(Stop::skipped(why));
         }
-        let mut namer =
-            Namer::new(&mut self.session, self.samples.keys(), prepared.twin.as_deref().or(twin))?;
+        let tables = if sampling.is_thorough { lines::tables_of(&prepared) } else { Vec::new() };
+        let mut namer = Namer::new(
+            &mut self.session,
+            self.samples.keys(),
+            prepared.twin.as_deref().or(twin),
+            &tables,
+        )?;
+        let (mut spots, mut inlined) = (BTreeMap::new(), BTreeSet::new());
         let (mut stacks, mut twin_addresses) = (BTreeMap::new(), BTreeMap::new());
         for (places, samples) in &self.samples {
             *stacks.entry(namer.frames(places)).or_default() += samples;
+            let mut from_innermost =
+                places.iter().flat_map(|place| namer.spots(place).iter().rev());
+            inlined.extend(
+                from_innermost
+                    .clone()
+                    .filter(|spot| spot.is_inlined)
+                    .map(|spot| spot.function.clone()),
+            );
+            if let Some(spot) = from_innermost.next() {
+                *spots.entry(spot.clone()).or_default() += samples;
+            }
             if let Some(address) = places.first().and_then(|place| namer.in_twin(place)) {
                 *twin_addresses.entry(address).or_default() += samples;
             }
@@ -169,6 +197,8 @@ impl Pass {
             slowdown: (self.slowdowns.len() >= stats::MIN_ROUNDS)
                 .then(|| stats::median(&self.slowdowns)),
             twin_addresses,
+            spots,
+            inlined,
         })
     }
 }

@@ -41,6 +41,7 @@ pub fn render(record: &Record, case: &Case, scale: &Scale, options: Options) -> 
                 @if let Some(address) = options.timeline_of { p { a href=(address(&case.name)) { "Timeline" } } }
                 @for note in &case.notes { p { (printable(note)) } }
                 @if is_profiled { @for grid in view::profile::grids(case, options.verbose) { (table(&grid)) } }
+                (super::source::render(case))
                 @if let Some(grid) = view::size::grid(case, true) { (table(&grid)) }
                 div.plots { (plots(case)) }
                 @for variant in &case.variants { (figures(variant)) }

@@ -3,6 +3,7 @@
 mod case;
 mod flame;
 mod plot;
+mod source;
 mod table;
 #[cfg(feature = "history")]
 pub mod timeline;

@@ -4,6 +4,7 @@ pub mod answer;
 mod causes;
 pub mod detail;
 mod grid;
+pub mod lines;
 mod memory;
 pub mod notes;
 pub mod phases;

@@ -98,10 +98,14 @@ pub fn footer(record: &Record) -> Vec<String> {
         .into_iter()
         .chain(unchecked_notes(record))
         .collect(),
-        Command::Compare => {
-            [causes::notes(record), identical_sides(record), reach(record), unchecked_notes(record)]
-                .concat()
-        }
+        Command::Compare => [
+            causes::notes(record),
+            remarks(record),
+            identical_sides(record),
+            reach(record),
+            unchecked_notes(record),
+        ]
+        .concat(),
         Command::Run | Command::Other(_) => {
             [builders(record), reach(record), remarks(record), unchecked_notes(record)].concat()
         }

@@ -1,7 +1,7 @@
 //! The tables of `profile`, and of `compare --explain`.
 
 use super::grid::{Cell, Grid, bytes, cell, optional};
-use super::rows;
+use super::{lines, rows};
 use crate::record::{
     Case, Class, Difference, Function, Kind, Profile, Span, Stack, Variant, WhatIf,
 };
@@ -34,9 +34,21 @@ pub fn grids(case: &Case, verbose: bool) -> Vec<Grid> {
     };
     let title =
         |variant: &Variant, what: &str| format!("{} on {}: {what}", case.name, variant.role());
-    let mut grids: Vec<Grid> =
-        case.differences.iter().map(|own| difference(case, own, verbose)).collect();
+    let mut grids = Vec::new();
+    for one in &case.differences {
+        let title = format!(
+            "{}: the lines where {} differs from {}, per operation",
+            case.name, one.subject, one.baseline
+        );
+        grids.extend([
+            lines::to_blame(one, labels(one)).titled(title),
+            difference(case, one, verbose),
+        ]);
+    }
     for (variant, profile) in profiles().filter(|(variant, _)| verbose || !is_lined_up(variant)) {
+        grids.push(
+            lines::dearest(profile).titled(title(variant, "the dearest lines, per operation")),
+        );
         grids.push(times(profile).titled(title(
             variant,
             &format!("time per operation, from {} samples", profile.samples()),
@@ -72,13 +84,17 @@ pub fn grids(case: &Case, verbose: bool) -> Vec<Grid> {
     grids
 }
 
-fn percent(share: f64) -> String {
+pub fn percent(share: f64) -> String {
     format!("{}%", (share * 100.0).round() + 0.0)
 }
 
+fn labels(difference: &Difference) -> [String; 2] {
+    [&difference.subject, &difference.baseline]
+        .map(|role| role.side.map_or(role.engine.clone(), |side| side.to_string()))
+}
+
 fn difference(case: &Case, difference: &Difference, verbose: bool) -> Grid {
-    let [subject, baseline] = [&difference.subject, &difference.baseline]
-        .map(|role| role.side.map_or(role.engine.clone(), |side| side.to_string()));
+    let [subject, baseline] = labels(difference);
     let mut grid = Grid::new(&[
         "function",
         &format!(">{subject}"),
@@ -113,6 +129,10 @@ fn difference(case: &Case, difference: &Difference, verbose: bool) -> Grid {
         );
     }
     grid.notes.extend(difference.notes.iter().cloned());
+    let blames_none = difference.lines.first().is_some_and(|line| line.share.is_none());
+    grid.notes.extend(blames_none.then(|| {
+        "no line differs by more than its sampling error; --seconds takes more samples".into()
+    }));
     grid.titled(format!(
         "{}: where {} differs from {}, per operation",
         case.name, difference.subject, difference.baseline
