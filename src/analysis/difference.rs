@@ -1,7 +1,7 @@
 //! Lines two profiles up by name. No I/O.
 
 use super::inlining::Inlining;
-use super::known_causes;
+
 use super::lines;
 use crate::record::{self, Comparison, Difference, Frame, Kind, Part, UNNAMED};
 use std::collections::{BTreeMap, BTreeSet};
@@ -91,9 +91,7 @@ pub fn between(subject: Side, baseline: Side, comparison: &Comparison) -> Option
         .collect();
     for side in 0..2 {
         let (label, percent) = (&labels[side], |share: f64| format!("{:.0}%", share * 100.0));
-        if !sides[side].is_twin() {
-            notes.extend(known_causes::notes(profiles[side], label));
-        }
+
         notes.extend((unnamed[side] > 0.1).then(|| {
             format!(
                 "{} of the time on {label} is in functions whose names were stripped, so they \
@@ -172,16 +170,6 @@ mod tests {
         let baseline = [("run", 1000), ("run;mix", 0)];
         assert_eq!(parts(&[("run", 50), ("run;mix", 950)], &baseline)[0], "run 100%");
         assert_eq!(parts(&[("run", 500), ("run;mix", 500)], &baseline)[0], "mix 100%", "new work");
-    }
-
-    #[test]
-    fn a_well_known_cause_comes_with_its_remedy() {
-        let subject =
-            [("run", 500), ("run;__multi3", 300), ("run;__addtf3", 100), ("run;memset", 100)];
-        let notes = lined_up([&subject, &[("run", 1000)]], (1.9, 2.1)).notes.join("\n");
-        for words in ["30% of the time", "wide-arithmetic", "`long double`", "-mbulk-memory"] {
-            assert!(notes.contains(words), "{notes}");
-        }
     }
 
     #[test]

@@ -5,7 +5,7 @@ pub mod bisection;
 pub mod difference;
 mod fuel;
 mod inlining;
-mod known_causes;
+
 pub mod lines;
 pub mod merge;
 pub mod outcome;

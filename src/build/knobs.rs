@@ -1,6 +1,9 @@
 //! The build settings that `tune` searches among, for each language.
 
+use super::remedies::{self, Setting, TALC};
 use super::{Options, wasm_opt};
+use crate::record::Sign;
+use std::collections::BTreeSet;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Language {
@@ -10,11 +13,27 @@ pub enum Language {
     Other,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Setting {
-    CargoProfile(&'static str, &'static str),
-    Flag(&'static str),
-    WasmOpt(&'static str),
+impl Language {
+    /// The settings that fit these signs, and that a build does not have yet.
+    pub fn remedies(self, signs: &BTreeSet<Sign>, built_by: &str) -> Vec<Setting> {
+        let is_rust = self == Self::Rust || self == Self::Other && built_by.starts_with("rustc");
+        let is_c = self == Self::C || self == Self::Other && built_by.starts_with("clang");
+        let setting = |remedy: &remedies::Remedy| match (is_rust, is_c) {
+            (true, _) => remedy.in_rust,
+            (_, true) => remedy.in_c,
+            _ => remedy.in_c.filter(|setting| matches!(setting, Setting::WasmOpt(_))),
+        };
+        let fitting = remedies::ALL.iter().filter(|remedy| signs.contains(&remedy.sign));
+        fitting.filter_map(setting).filter(|setting| !setting.is_part_of(built_by)).collect()
+    }
+
+    pub fn can_try(self, setting: Setting) -> bool {
+        match setting {
+            Setting::Advice(_) => false,
+            Setting::WasmOpt(_) => wasm_opt::is_installed(),
+            _ => self != Self::Other,
+        }
+    }
 }
 
 /// Settings of which a build has at most one.
@@ -29,26 +48,18 @@ struct Knob {
 pub struct Choice(Vec<Option<Setting>>);
 
 pub struct Knobs {
-    language: Language,
     knobs: Vec<Knob>,
     /// The user's own level of optimisation.
     own_level: Option<String>,
 }
 
-const RUST_SIMD: &str = "-Ctarget-feature=+simd128";
-
 impl Knobs {
     /// `built_by` is of the user's own build. What that already has is not tried.
-    pub fn new(language: Language, built_by: &str) -> Self {
+    pub fn new(language: Language, built_by: &str, signs: &BTreeSet<Sign>) -> Self {
         use Setting::{CargoProfile, Flag, WasmOpt};
         let last = |start: &str| built_by.split(' ').rev().find(|word| word.starts_with(start));
-        let is_new = |setting: &Setting| match *setting {
-            CargoProfile(key, value) => last(&format!("-C{key}="))
-                .is_none_or(|own| !own.replace("=true", "=fat").ends_with(&format!("={value}"))),
-            Flag(flag) if flag.starts_with("-O") => last("-O") != Some(flag),
-            Flag(flag) => !built_by.contains(flag.trim_start_matches("-Ctarget-feature=")),
-            WasmOpt(_) => wasm_opt::is_installed(),
-        };
+        let is_new =
+            |setting: &Setting| language.can_try(*setting) && !setting.is_part_of(built_by);
         let knob = |settings: &[Setting], guesses: [Option<usize>; 2]| Knob {
             settings: settings.iter().copied().filter(is_new).collect(),
             guesses: guesses.map(|own| own.map(|index| settings[index]).filter(is_new)),
@@ -57,21 +68,27 @@ impl Knobs {
         let mut knobs = vec![knob(&["-O3", "-Oz", "-O2", "-Os"].map(WasmOpt), [Some(0), Some(1)])];
         knobs.extend(match language {
             Language::Rust => vec![
-                knob(&[Flag(RUST_SIMD)], [None; 2]),
+                knob(&[Flag("-Ctarget-feature=+simd128")], [None; 2]),
                 knob(
                     &["3", "z", "s", "2"].map(|level| CargoProfile("opt-level", level)),
                     [Some(0), Some(1)],
                 ),
-                knob(&[CargoProfile("codegen-units", "1")], [Some(0); 2]),
-                knob(&[CargoProfile("lto", "fat")], [Some(0); 2]),
             ],
             Language::C => vec![
                 knob(&[Flag("-mno-simd128")], [None; 2]),
                 knob(&["-O3", "-Oz", "-Os", "-O2"].map(Flag), [Some(0), Some(1)]),
-                knob(&[Flag("-flto")], [Some(0); 2]),
             ],
             Language::Other => Vec::new(),
         });
+        // What helps against small calls also makes a module smaller, so it needs no sign.
+        let always = language.remedies(&[Sign::SmallCalls].into(), built_by);
+        for setting in always.iter().copied().chain(language.remedies(signs, built_by)) {
+            match always.contains(&setting) {
+                _ if knobs.iter().any(|knob| knob.settings.contains(&setting)) => {}
+                true => knobs.push(knob(&[setting], [Some(0); 2])),
+                false => knobs.insert(1, knob(&[setting], [None; 2])),
+            }
+        }
         let own_level = match language {
             Language::Rust => {
                 last("-Copt-level=").map(|own| own.replace("-Copt-level=", "opt-level "))
@@ -79,7 +96,7 @@ impl Knobs {
             Language::C => last("-O").map(str::to_owned),
             Language::Other => None,
         };
-        Self { language, knobs, own_level }
+        Self { knobs, own_level }
     }
 
     pub fn own(&self) -> Choice {
@@ -107,88 +124,109 @@ impl Knobs {
     }
 
     pub fn name(&self, choice: &Choice) -> String {
-        let word = |setting: &Setting| match *setting {
-            Setting::CargoProfile("lto", _) => "lto".to_owned(),
-            Setting::CargoProfile("codegen-units", count) => format!("{count} unit"),
-            Setting::CargoProfile(key, value) => format!("{key} {value}"),
-            Setting::Flag(RUST_SIMD) => "simd".into(),
-            Setting::Flag(flag) => flag.into(),
-            Setting::WasmOpt(level) => format!("wasm-opt {level}"),
-        };
-        let mut words: Vec<String> = choice.0.iter().rev().flatten().map(word).collect();
-        words.sort_by_key(|word| !word.starts_with("opt-level") && !word.starts_with("-O"));
-        match (words.is_empty(), &self.own_level) {
-            (true, Some(level)) => format!("{level} (yours)"),
-            (true, None) => "yours".into(),
-            (false, _) => words.join(", "),
+        match (choice.changes(), &self.own_level) {
+            (0, Some(level)) => format!("{level} (yours)"),
+            (0, None) => "yours".into(),
+            _ => choice.name(),
         }
-    }
-
-    pub fn instructions(&self, choice: &Choice) -> Vec<String> {
-        let mut lines = Vec::new();
-        if !choice.cargo_profile().is_empty() {
-            lines.extend(["Add to Cargo.toml:", "  [profile.release]"].map(str::to_owned));
-        }
-        for (key, value) in choice.cargo_profile() {
-            lines.push(format!(
-                "  {key} = {}",
-                value.parse::<toml::Value>().unwrap_or(value.into())
-            ));
-        }
-        match (choice.flags(), self.language) {
-            (Some(flags), Language::Rust) => lines.extend([
-                "Add to .cargo/config.toml:".into(),
-                "  [target.'cfg(target_family = \"wasm\")']".into(),
-                format!("  rustflags = [{flags:?}]"),
-            ]),
-            (Some(flags), _) => {
-                lines.extend(["Add to the compiler's flags:".into(), format!("  {flags}")])
-            }
-            (None, _) => {}
-        }
-        if let Some(level) = choice.wasm_opt() {
-            lines.extend([
-                "After the build, run:".into(),
-                format!("  wasm-opt {level} {} in.wasm -o out.wasm", wasm_opt::FEATURES),
-            ]);
-        }
-        lines
     }
 }
 
 impl Choice {
-    pub fn changes(&self) -> usize {
-        self.0.iter().flatten().count()
+    pub fn of(settings: &[Setting]) -> Self {
+        Self(settings.iter().copied().map(Some).collect())
     }
 
-    fn cargo_profile(&self) -> Vec<(&'static str, &'static str)> {
-        self.0
-            .iter()
-            .filter_map(|own| {
-                if let Some(Setting::CargoProfile(key, value)) = own {
-                    Some((*key, *value))
-                } else {
-                    None
+    fn settings(&self) -> impl DoubleEndedIterator<Item = Setting> {
+        self.0.iter().flatten().copied()
+    }
+
+    pub fn changes(&self) -> usize {
+        self.settings().count()
+    }
+
+    pub fn name(&self) -> String {
+        let word = |setting: Setting| match setting {
+            _ if let Some(remedy) = setting.remedy() => remedy.name.to_owned(),
+            Setting::CargoProfile(key, value) => format!("{key} {value}"),
+            Setting::WasmOpt(level) => format!("wasm-opt {level}"),
+            Setting::Flag(text) | Setting::Advice(text) => text.into(),
+            Setting::Talc => "talc".into(),
+        };
+        let mut words: Vec<String> = self.settings().rev().map(word).collect();
+        words.sort_by_key(|word| !word.starts_with("opt-level") && !word.starts_with("-O"));
+        words.join(", ")
+    }
+
+    /// Lines to read, and indented ones to paste.
+    pub fn instructions(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        let mut add = |what: &str, code: String| {
+            lines.extend(
+                [what.to_owned()].into_iter().chain(code.lines().map(|line| format!("  {line}"))),
+            )
+        };
+        let keys = self.cargo_profile().map(|(key, value)| {
+            format!("\n{key} = {}", value.parse::<toml::Value>().unwrap_or(value.into()))
+        });
+        if let Some(keys) = keys.reduce(|all, next| all + &next) {
+            add("Add to Cargo.toml:", format!("[profile.release]{keys}"));
+        }
+        match &self.flags()[..] {
+            [] => {}
+            flags if flags[0].starts_with("-C") => add(
+                "Add to .cargo/config.toml:",
+                format!("[target.'cfg(target_family = \"wasm\")']\nrustflags = {flags:?}"),
+            ),
+            flags => add("Add to the compiler's flags:", flags.join(" ")),
+        }
+        for setting in self.settings() {
+            match setting {
+                Setting::Talc => {
+                    add("Add to the dependencies in Cargo.toml:", TALC.0.into());
+                    add("Add to the crate that becomes the module:", TALC.1.into());
                 }
-            })
+                Setting::Advice(advice) => add(advice, String::new()),
+                _ => {}
+            }
+        }
+        if let Some(level) = self.wasm_opt() {
+            add(
+                "After the build, run:",
+                format!("wasm-opt {level} {} in.wasm -o out.wasm", wasm_opt::FEATURES),
+            );
+        }
+        let lacking: BTreeSet<_> =
+            self.settings().filter_map(|setting| setting.remedy()?.lacked_by).collect();
+        lines.extend(
+            lacking.into_iter().map(|runtimes| format!("{runtimes} can then no longer load it.")),
+        );
+        lines
+    }
+
+    fn cargo_profile(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        self.settings().filter_map(|setting| {
+            if let Setting::CargoProfile(key, value) = setting { Some((key, value)) } else { None }
+        })
+    }
+
+    fn flags(&self) -> Vec<&'static str> {
+        self.settings()
+            .filter_map(|setting| if let Setting::Flag(flag) = setting { Some(flag) } else { None })
             .collect()
     }
 
-    fn flags(&self) -> Option<String> {
-        let flags = self.0.iter().filter_map(|own| {
-            if let Some(Setting::Flag(flag)) = own { Some(flag.to_string()) } else { None }
-        });
-        flags.reduce(|all, next| format!("{all} {next}"))
-    }
-
     pub fn wasm_opt(&self) -> Option<&'static str> {
-        self.0.iter().find_map(|own| {
-            if let Some(Setting::WasmOpt(level)) = own { Some(*level) } else { None }
+        self.settings().find_map(|setting| {
+            if let Setting::WasmOpt(level) = setting { Some(level) } else { None }
         })
     }
 
     pub fn options(&self) -> Options {
-        let profile = self.cargo_profile().into_iter().map(|(key, value)| format!("{key}={value}"));
-        Options::for_module(self.flags(), Vec::new(), profile.collect())
+        let profile = self.cargo_profile().map(|(key, value)| format!("{key}={value}"));
+        let flags = Some(self.flags().join(" ")).filter(|flags| !flags.is_empty());
+        let mut options = Options::for_module(flags, Vec::new(), profile.collect());
+        options.uses_talc = self.settings().any(|setting| setting == Setting::Talc);
+        options
     }
 }

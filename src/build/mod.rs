@@ -15,6 +15,7 @@ mod mirror;
 mod options;
 mod place;
 pub mod preload;
+pub mod remedies;
 pub mod scaffold;
 mod stamp;
 pub mod tool;

@@ -47,11 +47,16 @@ pub struct Options {
     /// Set a key of Cargo's profile, as in lto=fat (repeatable)
     #[arg(long, value_name = "KEY=VALUE")]
     pub(super) cargo_profile: Vec<String>,
-    /// The module is built as the project would ship it: with no twin, and so without the SIMD that
-    /// makes Rust fair to one.
+    /// The module is built as the project would ship it, without the SIMD that makes Rust fair to a twin.
     #[arg(skip)]
     #[serde(skip)]
     pub(super) is_for_shipping: bool,
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(super) needs_no_twin: bool,
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(super) uses_talc: bool,
     /// For a profile. They go into a file beside the module.
     #[arg(skip)]
     #[serde(skip)]
@@ -68,7 +73,19 @@ impl Options {
         features: Vec<String>,
         cargo_profile: Vec<String>,
     ) -> Self {
-        Self { wasm_flags, features, cargo_profile, is_for_shipping: true, ..Self::default() }
+        Self {
+            wasm_flags,
+            features,
+            cargo_profile,
+            is_for_shipping: true,
+            needs_no_twin: true,
+            ..Self::default()
+        }
+    }
+
+    /// For the module that `run` and `profile` measure.
+    pub fn like_measured(self) -> Self {
+        Self { is_for_shipping: false, ..self }
     }
 
     pub fn with_line_tables(self, has_line_tables: bool) -> Self {
@@ -100,9 +117,8 @@ impl Options {
             all_features: self.all_features || weaker.all_features,
             no_default_features: self.no_default_features || weaker.no_default_features,
             cargo_profile: [weaker.cargo_profile.clone(), self.cargo_profile].concat(),
-            is_for_shipping: self.is_for_shipping,
-            has_line_tables: self.has_line_tables,
             folder: weaker.folder.clone().or(self.folder),
+            ..self
         }
     }
 

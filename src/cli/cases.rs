@@ -88,6 +88,7 @@ pub fn perform_each(
     if task != Task::List || shared.cases.build.is_some() {
         project.run_build_command(shared)?;
     }
+    let unbuilt = project.clone();
     project.compile(shared, false)?;
     let heeds_iteration_counts = matches!(task, Task::Run | Task::Check) && !is_for_gate;
     let suite = project.open(shared, task.loading(), heeds_iteration_counts)?;
@@ -114,6 +115,9 @@ pub fn perform_each(
     match task {
         Task::Check | Task::Snapshot => in_parallel(&cases, perform, |case| recorder.add(case)),
         _ => cases.iter().map_while(perform).for_each(|case| recorder.add(case)),
+    }
+    if shared.asked.profiling.as_ref().is_some_and(|asked| asked.why) {
+        super::tune::try_remedies(unbuilt, shared, &runner, &mut recorder.record.cases);
     }
     Ok(all_names)
 }

@@ -21,7 +21,7 @@ pub use memory::{Breakdown, Instances, Leak, Memory, MemorySample, Scope};
 pub use phases::{Collections, Pass, Phase, PhaseTime, Phases};
 pub use profile::{
     Cachegrind, Class, Difference, Effect, Frame, Function, Kind, Line, Massif, Part, Profile,
-    Stack, UNNAMED, WhatIf,
+    Sign, Stack, UNNAMED, WhatIf,
 };
 pub use tuning::{Build, Tuning};
 pub use variant::{Batch, Counts, Reason, Size, SizeChange, Span, SpreadOf, Status, Time, Variant};
@@ -29,7 +29,7 @@ pub use warning::WarningDetail;
 
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 pub const FORMAT: u32 = 1;
 /// The change that matters unless somebody says otherwise, as a fraction.
@@ -181,12 +181,24 @@ pub struct Case {
     pub differences: Vec<Difference>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub what_if: Vec<WhatIf>,
+    /// From `profile --why`: the build as it is, and then the others, the fastest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remedies: Vec<Build>,
     /// From `compare --explain`, where a size got worse: the parts that changed, by their growth.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub size_changes: Vec<SizeChange>,
 }
 
 impl Case {
+    /// Those of any of its modules.
+    pub fn signs(&self) -> BTreeSet<Sign> {
+        self.variants
+            .iter()
+            .flat_map(|variant| &variant.profile)
+            .flat_map(|profile| profile.signs.keys().copied())
+            .collect()
+    }
+
     pub fn has_failed(&self) -> bool {
         self.variants.iter().any(Variant::fails_its_case)
     }

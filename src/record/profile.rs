@@ -47,6 +47,9 @@ pub struct Profile {
     /// The dearest first, and then their neighbours.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lines: Vec<Line>,
+    /// What may explain a module's time, each with the share of the time or instructions that shows it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub signs: BTreeMap<Sign, f64>,
     /// How much longer a sampled batch took than the plain one beside it, as a fraction.
     pub sampling_slowdown: Option<f64>,
     pub cachegrind: Option<Cachegrind>,
@@ -108,6 +111,42 @@ pub struct Stack {
     /// The outermost first.
     pub frames: Vec<Frame>,
     pub samples: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Sign {
+    Allocator,
+    WideIntegers,
+    LongDouble,
+    CopyLoops,
+    FloatConversions,
+    VectorisedTwin,
+    SmallCalls,
+    Checks,
+    /// From a later wasmbench.
+    #[serde(other)]
+    Other,
+}
+
+impl Sign {
+    pub fn describe(self, share: f64) -> String {
+        let place = match self {
+            Self::SmallCalls => return format!("one instruction in {:.0} is a call", 1.0 / share),
+            Self::VectorisedTwin => {
+                return format!("{:.0}% of the twin's time is in vector code", share * 100.0);
+            }
+            Self::Allocator => "the allocator",
+            Self::WideIntegers => "helpers for 128-bit integers",
+            Self::LongDouble => "helpers for `long double`",
+            Self::CopyLoops => "loops that copy or fill memory",
+            Self::FloatConversions => "functions with trapping float conversions",
+            Self::Checks => "the hottest line, which has a bounds check or can panic",
+            Self::Other => "something else",
+        };
+        format!("{:.0}% of the time is in {place}", share * 100.0)
+    }
 }
 
 /// A line of source, with the time of the standard library below it.

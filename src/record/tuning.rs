@@ -33,6 +33,9 @@ pub struct Build {
     /// How to get it, as lines to read and to paste.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub instructions: Vec<String>,
+    /// It is only advice, since we cannot make that build.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_untried: bool,
     /// Why it cannot win: it did not build, or changed a result.
     pub failure: Option<String>,
     /// Of what is shipped, without names or other custom sections.
@@ -55,6 +58,12 @@ impl Tuning {
 }
 
 impl Build {
+    /// It is surely faster than the user's own, and by enough to matter.
+    pub fn helps(&self) -> bool {
+        let is_sure = self.interval.is_some_and(|(_, high)| high < 1.0);
+        is_sure && self.costs().is_some_and(|(time, _)| time < 1.0 - super::USUAL_THRESHOLD)
+    }
+
     /// Time and size, of a build that can win.
     pub fn costs(&self) -> Option<(f64, f64)> {
         Some((self.time_ratio.filter(|_| self.failure.is_none())?, self.brotli_bytes()? as f64))

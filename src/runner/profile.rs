@@ -29,3 +29,8 @@ pub fn profile(runner: &Runner, case: &Case) -> record::Case {
     hold_to_budgets(&mut variants, &case.settings);
     record::Case { comparisons, differences, notes, what_if, ..case_record(case, variants) }
 }
+
+/// Just enough to show its signs.
+pub fn brief(runner: &Runner, case: &Case) -> record::Case {
+    profile(runner, &case.with_settings(|settings| settings.seconds = Some(0.2)))
+}

@@ -28,6 +28,7 @@ pub struct Rewriter<'a> {
     pub package: &'a Path,
     pub bench: Option<Bench<'a>>,
     pub fixes_seed: bool,
+    pub uses_talc: bool,
 }
 
 /// Each dependency of one kind, on any target, with its name in the manifest.
@@ -85,6 +86,10 @@ impl Rewriter<'_> {
                 // A bench needs only the rlib, and a cdylib beside it takes long to link.
                 let is_cdylib = |kinds: &Value| kinds.to_string().contains("cdylib");
                 library.retain(|key, value| !(key.starts_with("crate") && is_cdylib(value)));
+            }
+            if self.uses_talc && folder == self.package {
+                table(&mut manifest, NORMAL)
+                    .extend(crate::build::remedies::TALC.0.parse::<Table>().unwrap_or_default());
             }
             if folder == Path::new("") {
                 self.make_root(&mut manifest);

@@ -16,6 +16,7 @@ pub use targets::{Target, workspace_root};
 
 use super::language::{Built, Compiled, Language, Search, Unit};
 use super::mirror::{self, Entry};
+use super::remedies::TALC;
 use super::{Failure, Side, Site, short_hash};
 use crate::files;
 use crate::inspect::drive;
@@ -119,7 +120,7 @@ impl<'a> Build<'a> {
         let package = below.parent().unwrap_or(&below).to_owned();
         let mut bench = None;
         if target.kind == Kind::Bench {
-            let source = workspace.bench_source(&workspace.root.join(&below), &target.name)?;
+            let source = workspace.source(&workspace.root.join(&below), target)?;
             bench = Some((workspace.below(source)?, BenchCode::read(source)));
         }
         let offers_benchmarks = target.has_libtest
@@ -185,7 +186,7 @@ impl<'a> Build<'a> {
 
     fn twin(&self) -> Result<Compiled, Failure> {
         // It is the twin that lists a harness's benchmarks.
-        match self.site.builder.options.is_for_shipping && !self.offers_benchmarks {
+        match self.site.builder.options.needs_no_twin && !self.offers_benchmarks {
             true => Err(Failure::Unsupported("no twin was asked for".into())),
             false => self.compile(Side::Native),
         }
@@ -224,18 +225,28 @@ impl<'a> Build<'a> {
             needs_clock: code.mentions(&["iter_custom"]),
             has_libtest: self.target.has_libtest,
         });
+        let uses_talc = self.site.builder.options.uses_talc;
         let fixes_seed = self.target.kind != Kind::Program;
-        let rewriter = Rewriter { workspace, mirror, package: &self.package, bench, fixes_seed };
+        let rewriter =
+            Rewriter { workspace, mirror, package: &self.package, bench, fixes_seed, uses_talc };
         let mut entries = BTreeMap::new();
         let mut lock_origin = workspace.lock.clone();
         for (folder, manifest) in rewriter.manifests() {
             lock_origin += &manifest.to_string();
             entries.insert(folder.join(CARGO_MANIFEST), Entry::File(manifest.to_string()));
         }
-        if let Some((source, _)) = self.bench.as_ref().filter(|_| self.offers_benchmarks) {
-            let code = files::read_text(&workspace.root.join(source))?;
-            let exports = if self.target.has_libtest { EXPORT_LIBTEST } else { EXPORT_MAIN };
-            entries.insert(source.clone(), Entry::File(code + exports));
+        let exports = if self.target.has_libtest { EXPORT_LIBTEST } else { EXPORT_MAIN };
+        let additions = [(self.offers_benchmarks, exports), (uses_talc, "\n"), (uses_talc, TALC.1)];
+        let added: String = additions
+            .into_iter()
+            .filter(|(is_wanted, _)| *is_wanted)
+            .map(|(_, code)| code)
+            .collect();
+        if !added.is_empty() {
+            let source = workspace
+                .source(&workspace.root.join(&self.package).join(CARGO_MANIFEST), self.target)?;
+            entries
+                .insert(workspace.below(source)?, Entry::File(files::read_text(source)? + &added));
         }
         let crates = self.cache.join("crates");
         for (path, text) in stand_ins::files(&workspace.lock.parse().unwrap_or_default()) {
@@ -313,7 +324,7 @@ impl<'a> Build<'a> {
         let (triple, mut flags) = (self.toolchain.triple(side), self.toolchain.flags(side)?);
         let options = self.site.builder.options;
         // Such a twin only lists names, so one quick build serves every setting.
-        let only_lists = options.is_for_shipping && side == Side::Native;
+        let only_lists = options.needs_no_twin && side == Side::Native;
         let settings = if only_lists {
             &["opt-level=0".into(), "lto=off".into()]
         } else {

@@ -1,6 +1,7 @@
 //! A package's workspace, as Cargo sees it.
 
 use super::CARGO_MANIFEST;
+use super::targets::{Kind, Target};
 use crate::build::{Failure, tool};
 use crate::files;
 use anyhow::Context;
@@ -56,18 +57,19 @@ impl Workspace {
         Ok(below.join(path.file_name().unwrap_or_default()))
     }
 
-    /// The file that a bench starts from.
-    pub fn bench_source(&self, manifest: &Path, name: &str) -> Result<&Path, Failure> {
-        let is_package = |own: &&Package| own.manifest_path == manifest;
-        let targets = self.packages.iter().filter(is_package).flat_map(|own| &own.targets);
+    /// The file that a target starts from.
+    pub fn source(&self, manifest: &Path, target: &Target) -> Result<&Path, Failure> {
+        let (name, is_program) = (&target.name, target.kind == Kind::Program);
+        let packages = self.packages.iter().filter(|package| package.manifest_path == manifest);
+        let all = packages
+            .flat_map(|package| &package.targets)
+            .filter(|other| !other.is_example() && !other.is_test());
         // A library can hold libtest's benchmarks too.
-        let named = targets.filter(|target| {
-            target.name == name && !target.is_example() && !target.is_bin() && !target.is_test()
-        });
-        let bench = named.max_by_key(|target| target.is_bench());
-        let source = bench.map(|own| own.src_path.as_std_path()).filter(|path| path.is_file());
+        let named = all.filter(|other| other.name == *name && other.is_bin() == is_program);
+        let best = named.max_by_key(|other| other.is_bench() == (target.kind == Kind::Bench));
+        let source = best.map(|best| best.src_path.as_std_path()).filter(|path| path.is_file());
         source.ok_or_else(|| {
-            Failure::Failed(format!("the bench `{name}` has no source file; correct its `path`"))
+            Failure::Failed(format!("the target `{name}` has no source file; correct its `path`"))
         })
     }
 }

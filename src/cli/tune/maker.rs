@@ -41,7 +41,10 @@ pub struct Maker<'a> {
     pub compiled: Vec<(Recipe, Result<Made, String>)>,
 }
 
-impl Maker<'_> {
+impl<'a> Maker<'a> {
+    pub fn new(project: Project, shared: &'a Shared, ship: Option<&'a Path>) -> Self {
+        Self { project, shared, ship, model: None, compiled: Vec::new(), built_by: String::new() }
+    }
     pub fn has_compiled(&self, recipe: &Recipe) -> bool {
         self.compiled.iter().any(|(known, _)| known == recipe)
     }
@@ -61,7 +64,8 @@ impl Maker<'_> {
     }
 
     fn built(&self, mut project: Project, recipe: &Recipe, only_shipped: bool) -> Result<Project> {
-        let is_repeated = only_shipped || !self.compiled.is_empty();
+        let is_repeated =
+            only_shipped || !self.compiled.is_empty() || self.shared.asked.profiling.is_some();
         project.retuned =
             Some(Retuned { options: recipe.options.clone(), only_shipped, is_repeated });
         project.compile(self.shared, false)?;

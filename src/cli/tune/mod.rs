@@ -1,8 +1,11 @@
 //! `tune`: which build should we ship?
 
 mod maker;
+mod remedies;
 mod search;
 mod tried;
+
+pub use remedies::try_remedies;
 
 use super::args::Shared;
 use super::project::{self, Project};
@@ -27,6 +30,9 @@ use tried::Tried;
 const FINAL_SHARE: f64 = 0.25;
 /// of which each case and build takes no more than this.
 const MOST_NS_PER_VARIANT: f64 = 1e9;
+
+/// So many cases are profiled, to see which remedies fit.
+const MOST_PROFILED: usize = 4;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Tune")]
@@ -72,8 +78,7 @@ pub fn tune(asked: &Wanted, shared: &Shared) -> Result<Outcome> {
     project.run_build_command(shared)?;
 
     let ship = asked.ship.as_deref();
-    let mut maker =
-        Maker { project, shared, ship, model: None, compiled: Vec::new(), built_by: String::new() };
+    let mut maker = Maker::new(project, shared, ship);
     let plain = Recipe {
         options: Options::for_module(None, Vec::new(), Vec::new()),
         command: None,
@@ -85,7 +90,11 @@ pub fn tune(asked: &Wanted, shared: &Shared) -> Result<Outcome> {
     let runner =
         project::runner(shared, engines, &Vec::from_iter(own.cases.values().cloned()), &recorder)?;
     let (language, mut notes) = (language(&own), size_note(&own));
-    let knobs = Knobs::new(language, &maker.built_by);
+    let profiled = own.cases.values().step_by(own.cases.len().div_ceil(MOST_PROFILED).max(1));
+    let signs = profiled
+        .filter(|_| language != Language::Other && !asked.only_variants)
+        .flat_map(|case| crate::runner::profile::brief(&runner, case).signs());
+    let knobs = Knobs::new(language, &maker.built_by, &signs.collect());
     let mut tried = Tried::default();
     tried.add(Build { name: knobs.name(&knobs.own()), ..Build::default() }, Ok(own));
     if let Some(failure) = &tried.builds[0].failure {

@@ -62,7 +62,7 @@ impl Search<'_> {
             self.was_cut_short = true;
             return false;
         }
-        let (name, instructions) = (self.knobs.name(&choice), self.knobs.instructions(&choice));
+        let (name, instructions) = (self.knobs.name(&choice), choice.instructions());
         self.add(
             Build { name, changes: choice.changes(), instructions, ..Build::default() },
             &recipe,

@@ -9,7 +9,7 @@ pub struct Profiling {
     /// Only count the instructions in the code, and run nothing
     #[arg(long = "static", conflicts_with_all = ["why", "tool"])]
     pub is_static: bool,
-    /// Also measure what a few engine settings change
+    /// Also try the remedies that fit, and a few engine settings
     #[arg(long, conflicts_with = "tool")]
     pub why: bool,
     /// Run under valgrind instead

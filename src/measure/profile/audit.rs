@@ -238,6 +238,14 @@ fn vectors(
     ]
 }
 
+/// The share of a twin's samples that fell in vector code.
+pub(super) fn vector_share(twin: &Variant, sampled: &Sampled) -> Option<f64> {
+    let image = Image::of(&files::read_file(twin.prepared.as_ref()?.twin.as_ref()?).ok()?);
+    let vectorised =
+        sampled.twin_addresses.iter().filter(|(address, _)| image.vector_near(**address).is_some());
+    Some(vectorised.map(|(_, samples)| *samples as f64).sum::<f64>() / total(sampled))
+}
+
 fn wide_flags(twin: &record::Variant) -> Option<Warning> {
     let is_wide = |flag: &&str| {
         ["=native", "x86-64-v3", "x86-64-v4", "avx"]

@@ -6,6 +6,7 @@ mod counts;
 mod frames;
 mod lines;
 mod sample;
+mod signs;
 pub mod valgrind;
 
 pub use asked::{Profiling, Tool};
@@ -43,6 +44,10 @@ pub fn explain(
 ) -> (Vec<Difference>, Vec<String>) {
     let samples = sample::take(variants, Sampling::for_profile(case.settings.budget_ns()));
     let mut notes = audit::audit(variants, &samples, case);
+    let twins_vectors = variants
+        .iter()
+        .zip(&samples)
+        .find_map(|(variant, sampled)| audit::vector_share(variant, sampled.as_ref().ok()?));
     let inlined: Vec<String> =
         samples.iter().flatten().flat_map(|sampled| sampled.inlined.clone()).collect();
     let (mut sampled_lines, mut texts) =
@@ -139,18 +144,34 @@ pub fn explain(
         });
         Some(difference)
     };
-    (
-        comparisons
-            .iter()
-            // A script and its twin have no function in common.
-            .filter(|own| {
-                own.metric == Metric::Time
-                    && (own.subject.side.is_some() || case.code.is_sandboxed())
-            })
-            .filter_map(difference)
-            .collect(),
-        notes,
-    )
+    // A script and its twin have no function in common.
+    let has_common_code = |one: &&Comparison| {
+        one.metric == Metric::Time && (one.subject.side.is_some() || case.code.is_sandboxed())
+    };
+    let differences: Vec<Difference> =
+        comparisons.iter().filter(has_common_code).filter_map(difference).collect();
+    for variant in variants.iter_mut().filter(|variant| !variant.record.is_twin()) {
+        add_signs(variant, &differences, twins_vectors);
+    }
+    (differences, notes)
+}
+
+fn add_signs(
+    Variant { record, prepared, .. }: &mut Variant,
+    differences: &[Difference],
+    twins_vectors: Option<f64>,
+) -> Option<()> {
+    let module = prepared
+        .as_ref()?
+        .module
+        .as_ref()
+        .and_then(|file| std::fs::read(file).ok())
+        .unwrap_or_default();
+    let difference = differences.iter().find(|difference| difference.subject == record.role());
+    let (ns_per_op, profile) = (record.time.as_ref()?.ns_per_op, record.profile.as_mut()?);
+    let hottest = difference.map_or(&profile.lines, |difference| &difference.lines).first();
+    profile.signs = signs::of(profile, &module, twins_vectors, hottest, ns_per_op);
+    Some(())
 }
 
 fn add_times(functions: &mut Functions, profile: &Profile, ns_per_op: f64) {

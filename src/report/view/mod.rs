@@ -10,6 +10,7 @@ pub mod notes;
 pub mod phases;
 pub mod profile;
 pub mod ranking;
+mod remedies;
 pub mod rows;
 pub mod size;
 pub mod tuning;

@@ -114,7 +114,10 @@ pub fn footer(record: &Record) -> Vec<String> {
             unchecked_notes(record),
         ]
         .concat(),
-        Command::Profile => remarks(record),
+        Command::Profile => remarks(record)
+            .into_iter()
+            .chain(record.cases.iter().flat_map(super::remedies::paragraphs))
+            .collect(),
         _ => Vec::new(),
     }
 }

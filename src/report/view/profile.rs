@@ -78,6 +78,7 @@ pub fn grids(case: &Case, verbose: bool) -> Vec<Grid> {
     grids.extend([
         spans(case).titled(format!("{}: spans and counters per operation", case.name)),
         what_if(case),
+        super::remedies::grid(case),
     ]);
     grids.extend([cachegrind(case), massif(case)]);
     grids.retain(|grid| !grid.rows.is_empty());
