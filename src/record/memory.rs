@@ -54,6 +54,9 @@ pub struct Memory {
     pub runtime_bytes: Option<u64>,
     pub breakdown: Option<Breakdown>,
     pub leak: Option<Leak>,
+    /// Of a leak: counts of operations, each with the bytes gained since the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub growth_curve: Vec<(f64, f64)>,
     pub instances: Option<Instances>,
     pub iterations: Vec<MemorySample>,
     /// In `compare`, the `resident_bytes` of each fresh worker.
@@ -62,6 +65,10 @@ pub struct Memory {
 }
 
 impl Memory {
+    /// The two are sampled apart, and the kernel's own peak lags behind.
+    pub fn peak(&self) -> Option<u64> {
+        self.peak_bytes.and(self.peak_bytes.max(self.resident_bytes))
+    }
     pub fn linear(bytes: u64) -> Self {
         Self { linear_bytes: Some(bytes), ..Self::default() }
     }

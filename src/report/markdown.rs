@@ -1,9 +1,8 @@
 //! For a pull-request comment or a job summary. Whatever a user or guest wrote goes in a code span
 //! or block, where it cannot become a link, a mention or markup.
 
-use super::Warnings;
-use super::view::{self, Cell, Grid, Tone, answer, notes};
-use crate::record::{Command, Record};
+use super::view::{Cell, Grid, Tone, View, notes};
+use crate::record::Record;
 use crate::text;
 
 /// GitHub refuses a comment of over 65,536 characters.
@@ -12,21 +11,16 @@ const MOST_BYTES: usize = 60_000;
 const MOST_BLOCK_BYTES: usize = 12_000;
 
 pub fn render(record: &Record, verbose: bool) -> String {
-    let mut page = format!(
-        "### wasmbench {}\n\n{}\n",
-        plain(&record.tool.command.to_string()),
-        plain(&notes::headline(record))
+    let view = View::of(record, verbose);
+    let mut page = format!("### wasmbench {}\n", plain(&record.tool.command.to_string()));
+    page.extend(
+        view.answer
+            .iter()
+            .chain([&notes::tally(record)])
+            .map(|line| format!("\n{}\n", plain(line))),
     );
-    if record.tool.command == Command::Run {
-        page.extend(answer::ratios(record).iter().map(|line| format!("\n{}\n", plain(line))));
-    }
-    let problems: Vec<String> = answer::origins(record)
-        .chain(notes::regressions(record))
-        .chain(notes::messages(record))
-        .collect();
-    page += &block(&problems);
-    let warnings = [record.warnings.clone(), Warnings::of(record, verbose).paragraphs].concat();
-    let footer = block(&notes::footer(record));
+    page += &block(&view.messages);
+    let (warnings, footer) = (view.all_warnings(record), block(&view.notes));
     let warnings = match warnings.len() {
         0 => String::new(),
         count => format!(
@@ -36,9 +30,9 @@ pub fn render(record: &Record, verbose: bool) -> String {
         ),
     };
     let mut left_out = 0;
-    for grid in view::grids(record, verbose) {
+    for grid in &view.grids {
         let room = MOST_BYTES.saturating_sub(page.len() + warnings.len() + footer.len());
-        left_out += table(&mut page, &grid, room);
+        left_out += table(&mut page, grid, room);
     }
     if left_out > 0 {
         page += &format!(

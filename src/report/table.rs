@@ -1,7 +1,7 @@
 //! For a terminal: the answer, the tables, and then what went wrong and what built the code.
 
 use super::Style;
-use super::view::{self, Cell, Grid, Tone, WIDTH, answer, detail, notes};
+use super::view::{Cell, Grid, Tone, View, WIDTH, detail};
 use crate::record::Record;
 use crate::text;
 use comfy_table::{Attribute, CellAlignment, Color, Table, presets};
@@ -11,11 +11,11 @@ use comfy_table::{Attribute, CellAlignment, Color, Table, presets};
 const LONG_NAME: usize = 40;
 
 pub fn render(record: &Record, style: Style) -> String {
-    let grids = view::grids(record, style.verbose);
+    let View { answer, grids, messages, notes, .. } = View::of(record, style.verbose);
     let details = if style.verbose { detail::paragraphs(record) } else { Vec::new() };
-    let paragraphs = [notes::messages(record), details, notes::footer(record)]
+    let paragraphs = [messages, details, notes]
         .map(|paragraphs| paragraphs.iter().map(|text| wrap(text)).collect::<String>());
-    let answer: String = answer::lines(record).iter().flat_map(|line| fold(line)).collect();
+    let answer: String = answer.iter().flat_map(|line| fold(line)).collect();
     let tables = grids.iter().map(|grid| columns(grid, style.colour));
     let sections = [answer].into_iter().chain(tables).chain(paragraphs);
     sections.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")

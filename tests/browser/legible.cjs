@@ -13,8 +13,8 @@ function faults() {
   const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
   while (walker.nextNode()) {
     const { parentElement: parent, textContent: text } = walker.currentNode;
-    // A flame graph's frames are as wide as their time, and have their whole name as a title.
-    if (!text.trim() || parent.closest("script, select, title, .frames")) continue;
+    // A flame graph's frames are as wide as their time, and have their whole name as a title. Source scrolls.
+    if (!text.trim() || parent.closest("script, select, title, .frames, .source")) continue;
     const range = document.createRange();
     range.selectNodeContents(walker.currentNode);
     texts.push(...[...range.getClientRects()].filter((box) => box.width > 0).map((box) => ({ text, box })));
@@ -23,6 +23,8 @@ function faults() {
     Math.min(a.right, b.right) - Math.max(a.left, b.left) > 2 && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 3;
   const bars = [...document.querySelectorAll("path.bars")].map((own) => ({ text: "bars", box: own.getBoundingClientRect() }));
   const edge = Math.min(document.documentElement.clientWidth, document.body.getBoundingClientRect().right);
+  const controls = [...document.querySelectorAll("select, button, input")].filter((control) => control.offsetParent && innerWidth < 400);
+  if (controls.some((control) => control.offsetHeight < 44)) return ["a control is too small to tap"];
   return texts.flatMap(({ text, box }, index) => [
     ...(box.left < 0 || box.right > edge ? [`"${text}" is cut off`] : []),
     ...(box.height < 10 ? [`"${text}" is tiny`] : []),

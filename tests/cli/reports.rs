@@ -297,3 +297,76 @@ fn a_command_in_capitals_or_from_a_later_release_keeps_its_columns() {
         assert_eq!(folder.record("report a.json", 0).0["tool"]["command"], command.to_lowercase());
     }
 }
+
+/// The words of a report, without what only lays them out.
+fn words(report: &str) -> std::collections::BTreeSet<String> {
+    let is_in_word = |c: char| c.is_alphanumeric() || ".%×±+-".contains(c);
+    report.split(|c| !is_in_word(c)).map(|word| word.trim_matches('.').to_owned()).collect()
+}
+
+#[test]
+fn the_page_and_the_markdown_say_all_that_the_terminal_says() {
+    let folder = measured("plain");
+    folder.case("head/sum", spinning(4000), "1").case("head/plain", spinning(10), "1").case(
+        "head/new",
+        returning(1),
+        "1",
+    );
+    let markup = regex::Regex::new("(?s)<style>.*?</style>|<script>.*?</script>|<[^>]*>").unwrap();
+    for command in [
+        "run s --metric fuel",
+        "run s --case sum --engine native,wasmtime,winch",
+        "check s",
+        "list s",
+        "memory s --instances 2",
+        "phases s --case sum",
+        "profile s --case sum --why",
+        "compare s head --metric time,fuel,size,memory",
+        "compare s s",
+        "tune s --case sum --only-variants --variant other=path:head",
+    ] {
+        folder.run(&format!("{command} {BRIEF} --output r.json"));
+        let terminal = folder.run("report r.json");
+        let warnings = terminal
+            .stderr
+            .lines()
+            .filter(|line| !line.starts_with("note:"))
+            .collect::<Vec<_>>()
+            .join(" ");
+        let said = words(&(terminal.stdout.clone() + &warnings.replace("warning:", "")));
+        assert!(said.len() > 10, "{command}");
+        for format in ["html", "markdown"] {
+            let report = rendered(&folder, "r.json", format);
+            let shown = words(&if format == "html" {
+                markup.replace_all(&report, " ").into()
+            } else {
+                report
+            });
+            let missing: Vec<_> = said.difference(&shown).filter(|word| *word != "case").collect();
+            assert!(missing.is_empty(), "{format} of `{command}` lacks {missing:?}");
+        }
+        assert_eq!(terminal.stdout.contains("fuel/op"), command == "run s --metric fuel");
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium, and Node.js with playwright-core"]
+fn a_flame_graph_keeps_every_frame_and_can_be_zoomed_and_searched() {
+    let module = |turns: u32| {
+        let spins = SPIN.replace("$spin", "$steady") + &SPIN.replace("$spin", "$planted");
+        format!(
+            r#"(module {spins}
+                 (func $deep (param $left i32)
+                   (if (local.get $left) (then (call $deep (i32.sub (local.get $left) (i32.const 1))))
+                     (else (call $planted (i32.const {turns})))))
+                 (func (export "benchmarkRun") (call $steady (i32.const 1000000)) (call $deep (i32.const 99))))"#
+        )
+    };
+    let folder = Folder::new();
+    folder
+        .write("a.wat", module(1000))
+        .write("b.wat", module(3_000_000))
+        .run("profile a.wat b.wat --seconds 0.3 --output a.html");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/flame.cjs");
+    assert_mentions(&folder.shell(&format!("node '{script}' a.html")), &["all checks passed"]);
+}

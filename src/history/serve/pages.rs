@@ -10,7 +10,7 @@ use crate::history::query::Listed;
 use crate::history::timeline::Timeline;
 use crate::history::view::{self, Step};
 use crate::history::{Point, Refusal, RunSet, Scope, Store, Trend};
-use crate::record::{Metric, Record, TWIN_ENGINE, USUAL_THRESHOLD};
+use crate::record::{Metric, Record, TWIN_ENGINE, USUAL_THRESHOLD, Unit};
 use crate::report::html::{self, timeline::Mark};
 use crate::report::view::{Grid, rows};
 use crate::text::printable;
@@ -230,7 +230,7 @@ fn one_timeline(server: &Server, timeline: &Timeline, scope: &Scope) -> Markup {
     });
     html! {
         h2 { (printable(&view::title(timeline))) }
-        (html::timeline::render(&marks, &steps, figure))
+        (html::timeline::render(&marks, &steps, figure, !timeline.metric.is_ratio() && timeline.metric.metric().unit() == Unit::Bytes))
         @if !steps.is_empty() { (step_table(&latest_first(std::slice::from_ref(timeline)), scope)) }
         details { summary { "The latest run sets" } (table) }
     }

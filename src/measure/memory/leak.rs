@@ -14,6 +14,9 @@ const MOST_GROWTH_BYTES: f64 = 256.0 * 1024.0 * 1024.0;
 /// Less growth than a page of linear memory explains nothing.
 const PAGE_BYTES: f64 = 64.0 * 1024.0;
 
+/// Of a leak, as in [`crate::record::Memory`].
+type Curve = Vec<(f64, f64)>;
+
 #[derive(Clone, Copy)]
 struct Reading {
     ops: u64,
@@ -74,8 +77,16 @@ pub fn beside_base(
 
 /// No figure if the calls are too slow for the budget, or there is no probe. A call that fails ends
 /// the pass, as when a leak has filled the memory, and the figure is then of the calls before it.
-pub fn find(session: &mut Session, budget_ns: f64) -> (Option<Leak>, Result<(), Stop>) {
-    find_noting(session, budget_ns, &mut Vec::new())
+
+pub fn find(session: &mut Session, budget_ns: f64) -> (Option<Leak>, Curve, Result<(), Stop>) {
+    let mut all = Vec::new();
+    let (leak, end) = find_noting(session, budget_ns, &mut all);
+    let readings = all.iter().filter(|_| leak.is_some_and(|leak| leak.bytes_per_op.is_some()));
+    (
+        leak,
+        readings.map(|reading| (reading.ops as f64, growth(all[0], *reading).max(0.0))).collect(),
+        end,
+    )
 }
 
 fn find_noting(

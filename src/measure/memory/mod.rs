@@ -63,14 +63,14 @@ pub fn in_depth(variants: &mut [Variant], settings: &Settings) {
         }
         // A count of iterations means just so many calls.
         let can_leak = sampler.scope == Scope::Call && settings.iterations.is_none();
-        let (leak, end) = match can_leak {
+        let (leak, curve, end) = match can_leak {
             true => leak::find(&mut sampler.session, share_ns),
-            false => (None, Ok(())),
+            false => (None, Vec::new(), Ok(())),
         };
         drop(sampler);
         let may_leak = leak.is_none_or(|own| own.bytes_per_op.is_some());
         if let Some(memory) = &mut record.memory {
-            memory.leak = leak;
+            (memory.leak, memory.growth_curve) = (leak, curve);
         }
         if let Err(stop) = end {
             // The figures stand, since they may well explain the failure.

@@ -61,7 +61,7 @@ fn columns(case: &Case, variant: &Variant) -> Vec<(String, String)> {
         ("bytes_per_second", time.and_then(|time| time.bytes_per_second)),
         ("items_per_second", time.and_then(|time| time.items_per_second)),
         ("resident_bytes", Metric::Memory.of(variant)),
-        ("peak_bytes", whole(memory.and_then(|memory| memory.peak_bytes))),
+        ("peak_bytes", whole(memory.and_then(|memory| memory.peak()))),
         ("linear_bytes", Metric::LinearMemory.of(variant)),
         ("leak_bytes_per_op", variant.leak_bytes_per_op()),
         ("instance_bytes", whole(memory.and_then(|memory| Some(memory.instances?.marginal_bytes)))),

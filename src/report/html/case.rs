@@ -1,106 +1,103 @@
-//! One case: a row that opens to its plots and figures.
+//! The table of all cases, in which each case opens to its plots and figures.
 
 use super::plot::{self, Scale, Series};
 use super::table::{table, tone_class};
-use super::{Options, terms};
-use crate::record::{Batch, Case, Command, Comparison, Metric, Record, Variant, Verdict};
-use crate::report::view::{self, Cell, detail, rows};
+use super::{Options, flame, prose, source, terms};
+use crate::record::{Batch, Case, Metric, Record, Variant, Verdict};
+use crate::report::view::{Grid, View, detail};
 use crate::text::{printable, printable_lines};
 use crate::units;
 use maud::{Markup, html};
 
-pub fn render(record: &Record, case: &Case, scale: &Scale, options: Options) -> Markup {
-    let leaks = |own: &Variant| own.leak_bytes_per_op().is_some();
-    let is_bad = case.variants.iter().any(|own| own.status.is_failure() || leaks(own))
-        || case.comparisons.iter().any(|own| own.verdict == Some(Verdict::Worse));
-    let is_warned = case.variants.iter().any(|variant| !variant.warnings.is_empty());
-    let is_profiled = case.variants.iter().any(|variant| variant.profile.is_some());
-    let highest = |values: &mut dyn Iterator<Item = f64>| values.reduce(f64::max);
-    let of = |metrics: &[Metric]| {
-        highest(
-            &mut case
-                .variants
-                .iter()
-                .filter_map(|own| metrics.iter().find_map(|metric| metric.of(own))),
+pub fn list(
+    record: &Record,
+    view: &View,
+    grid: &Grid,
+    scale: Option<&Scale>,
+    options: Options,
+) -> Markup {
+    let width = |column: usize| {
+        let texts = grid
+            .rows
+            .iter()
+            .filter_map(|row| Some(&row.get(column)?.text))
+            .chain([&grid.headings[column].text]);
+        format!(
+            "minmax(0, {}fr) ",
+            texts.map(|text| text.chars().count() + 1).max().unwrap_or(0).min(30)
         )
     };
+    let columns: String = (1..grid.headings.len()).map(width).collect();
+    let mut rows = vec![Vec::new(); record.cases.len()];
+    grid.subjects.iter().enumerate().for_each(|(row, subject)| rows[subject.case].push(row));
+    html! { div style={ "--columns:" (columns) @if scale.is_some() { " 11rem" } } {
+        @if let Some(title) = &grid.title { p.caption { (printable(title)) } }
+        @if scale.is_some() { p.faint { "Ratios and intervals: ▶ worse, ◀ better, ■ same, ◇ inconclusive" } }
+        div.axis.row { span {} span.line {
+            @for heading in &grid.headings[1..] { span.faint.cell { (printable(&heading.text)) } }
+            @if let Some(scale) = scale { (plot::ratio_axis(scale)) }
+        } }
+        div #cases { @for (place, case) in record.cases.iter().enumerate() {
+            @let lines = html! { @for row in &rows[place] { (line(grid, *row, &case.name, scale)) } };
+            (render(record, view, place, lines, options))
+        } }
+        @for row in grid.subjects.len()..grid.rows.len() {
+            @let name = &grid.rows[row][0].text;
+            div.row { b { (printable(name)) } (line(grid, row, name, scale)) }
+        }
+    } }
+}
+
+/// A row without its first cell, where that only repeats `name`.
+fn line(grid: &Grid, row: usize, name: &str, scale: Option<&Scale>) -> Markup {
+    let (first, comparison) = (
+        &grid.rows[row][0].text,
+        grid.subjects.get(row).and_then(|subject| subject.comparison.as_ref()),
+    );
+    html! { span.line {
+        @if !first.is_empty() && first != name { span.faint.whole { (printable(first)) } }
+        @for (column, heading) in grid.headings.iter().enumerate().skip(1) {
+            @let cell = grid.rows[row].get(column);
+            span.cell.(cell.map_or("", |cell| tone_class(cell.tone))) data-heading=(printable(&heading.text)) {
+                (printable(cell.map_or("", |cell| &cell.text)))
+            }
+        }
+        @if let Some((comparison, scale)) = comparison.zip(scale) { (plot::ratio(comparison, scale)) }
+    } }
+}
+
+fn render(record: &Record, view: &View, place: usize, lines: Markup, options: Options) -> Markup {
+    let case = &record.cases[place];
+    let is_bad = case
+        .variants
+        .iter()
+        .any(|variant| variant.status.is_failure() || variant.leak_bytes_per_op().is_some())
+        || case.comparisons.iter().any(|one| one.verdict == Some(Verdict::Worse));
+    let (is_warned, is_profiled) = (
+        view.warnings.cases.contains(&place),
+        case.variants.iter().any(|variant| variant.profile.is_some()),
+    );
+    let highest =
+        |of: fn(&Variant) -> Option<f64>| case.variants.iter().filter_map(of).reduce(f64::max);
     html! {
         details.case.bad-case[is_bad].warned-case[is_warned] open[is_profiled && record.cases.len() == 1]
-            data-ratio=[highest(&mut case.comparisons.iter().filter_map(|own| own.ratio))]
-            data-time=[of(&[Metric::Time, Metric::Compile])]
-            data-memory=[of(&[Metric::Memory])]
+            data-ratio=[case.comparisons.iter().filter_map(|one| one.ratio).reduce(f64::max)]
+            data-time=[highest(|variant| Metric::Time.of(variant).or(Metric::Compile.of(variant)))]
+            data-memory=[highest(|variant| variant.memory.as_ref().and_then(|memory| memory.peak()).map(|bytes| bytes as f64).or(Metric::Memory.of(variant)))]
         {
-            summary {
+            summary.row {
                 span.name { (printable(&case.name)) @if is_warned { span.doubtful title="has warnings" { " ⚠" } } }
-                span.lines {
-                    @if let Some(side) = case.only_in { span.line { "only in " (side) } }
-                    @for variant in &case.variants { (variant_lines(record, case, variant, scale)) }
-                }
+                span { (lines) }
             }
             div.body {
                 @if let Some(address) = options.timeline_of { p { a href=(address(&case.name)) { "Timeline" } } }
-                @for note in &case.notes { p { (printable(note)) } }
-                @if is_profiled { @for grid in view::profile::grids(case, options.verbose) { (table(&grid)) } }
-                (super::source::render(case))
-                @if let Some(grid) = view::size::grid(case, true) { (table(&grid)) }
+                @for grid in view.grids.iter().filter(|grid| grid.case == Some(place)) { (table(grid)) }
+                (source::render(case))
                 div.plots { (plots(case)) }
-                @for variant in &case.variants { (figures(variant)) }
+                @for variant in &case.variants { (figures(case, variant)) }
             }
         }
     }
-}
-
-fn toned(cell: &Cell) -> Markup {
-    html! { span.(tone_class(cell.tone)) { (printable(&cell.text)) } }
-}
-
-fn variant_lines(record: &Record, case: &Case, variant: &Variant, scale: &Scale) -> Markup {
-    let comparisons: Vec<&Comparison> =
-        case.comparisons.iter().filter(|own| own.subject == variant.role()).collect();
-    let shown = |metric: Metric| {
-        rows::figure(metric, variant).map(|figure| match metric {
-            Metric::Time | Metric::Memory => figure,
-            _ => format!("{} {figure}", metric.name()),
-        })
-    };
-    let metrics: Vec<Metric> = match record.tool.command {
-        Command::Compare => case.comparisons.iter().take(1).map(|own| own.metric).collect(),
-        Command::Phases => vec![Metric::Compile, Metric::Instantiate],
-        _ => vec![Metric::Time, Metric::Memory],
-    };
-    let is_gate = record.has_sides();
-    let ratio = |comparison: &Comparison| {
-        html! {
-            span.ratio {
-                @if is_gate {
-                    (comparison.metric.name()) " " (rows::change(comparison).unwrap_or_default()) " " (toned(&rows::verdict(comparison.verdict)))
-                } @else { (rows::ratio(comparison).unwrap_or_default()) }
-                " " small.faint { (printable(&basis(comparison))) }
-            }
-            (plot::ratio(comparison, scale))
-        }
-    };
-    html! {
-        span.line {
-            span { (printable(&variant.role().to_string())) }
-            (toned(&rows::result(variant)))
-            span.figures {
-                (metrics.into_iter().filter_map(shown).collect::<Vec<_>>().join(" · "))
-                @if let Some(leak) = variant.memory.as_ref().and_then(|memory| memory.leak) { " · " (toned(&view::growth(leak))) }
-            }
-            @for comparison in comparisons { (ratio(comparison)) }
-        }
-    }
-}
-
-/// What a ratio is taken against, and how sure its interval is.
-fn basis(comparison: &Comparison) -> String {
-    let confidence = match comparison.confidence {
-        Some(own) if own < 1.0 => format!(", {} confidence", rows::certainty(own)),
-        Some(_) => ", exact".to_owned(),
-        None => String::new(),
-    };
-    format!("vs {}{confidence}", comparison.baseline)
 }
 
 fn plots(case: &Case) -> Markup {
@@ -140,22 +137,26 @@ fn plots(case: &Case) -> Markup {
         .map(|of| Scale::logarithmic(ends(&warmup, of)));
     let (iterations, sizes) = (
         Scale::from_zero(ends(&memory, |point| point.0)),
-        Scale::from_zero(ends(&memory, |point| point.1)),
+        Scale::from_zero(ends(&memory, |point| point.1)).in_bytes(),
     );
+    let growth = series(&|variant| Some(variant.memory.as_ref()?.growth_curve.clone()));
+    let [made, grown] = [|point: &(f64, f64)| point.0, |point: &(f64, f64)| point.1]
+        .map(|of| Scale::from_zero(ends(&growth, of)));
     html! {
         (plot::histograms("Time per operation of each batch", &batches))
         (plot::lines("Warm-up: time per operation, by operations made", &warmup, (&calls, units::whole), (&times, units::duration)))
         (plot::lines("Resident memory per iteration", &memory, (&iterations, units::whole), (&sizes, units::bytes)))
+        (plot::lines("Growth in memory, by operations made", &growth, (&made, units::amount), (&grown.in_bytes(), units::bytes)))
     }
 }
 
-fn figures(variant: &Variant) -> Markup {
+fn figures(case: &Case, variant: &Variant) -> Markup {
+    let difference = case.differences.iter().find(|one| one.subject == variant.role());
     html! {
         h3 { (printable(&variant.role().to_string())) }
         @if let Some(message) = &variant.message { pre { (variant.status.name()) ": " (printable_lines(message, "")) } }
-        @for warning in &variant.warnings { p.doubtful { "⚠ " (printable(warning)) } }
-        @if let Some(grid) = view::phases::grid(variant, true, true) { (table(&grid)) }
-        @if let Some(profile) = &variant.profile { (super::flame::render(profile)) }
+        @for warning in &variant.warnings { p.faint { (prose(&printable(warning))) } }
+        @if let Some(profile) = &variant.profile { (flame::render(profile, difference)) }
         (terms(detail::lines(variant)))
     }
 }

@@ -12,9 +12,8 @@ pub use table::table;
 #[cfg(feature = "history")]
 pub use table::table_with;
 
-use super::Warnings;
-use super::view::{notes, ranking, rows, tuning};
-use crate::record::{Build, Command, Commit, Geomean, Record, Tuning};
+use super::view::{Grid, View, notes, rows};
+use crate::record::{Build, Command, Commit, Record, Tuning};
 use crate::text::{self, printable, printable_lines};
 use crate::units;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -22,7 +21,7 @@ use plot::Scale;
 
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
-/// More are in their cases' own rows.
+/// More are folded away.
 const MOST_LISTED: usize = 50;
 
 #[derive(Clone, Copy, Default)]
@@ -71,50 +70,63 @@ pub fn page(title: &str, content: Markup) -> String {
 }
 
 pub fn report(record: &Record, options: Options) -> Markup {
+    let view = View::of(record, options.verbose);
+    let of_all_cases = view.grids.iter().position(|grid| !grid.subjects.is_empty());
+    let others = view
+        .grids
+        .iter()
+        .enumerate()
+        .filter(|(place, grid)| Some(*place) != of_all_cases && grid.case.is_none());
+    let (before, after): (Vec<_>, Vec<_>) =
+        others.partition(|(place, _)| of_all_cases.is_none_or(|list| *place < list));
+    let stand_in = if record.tuning.is_some() { rows::run(record) } else { rows::check(record) };
     html! {
         p.faint { (printable(&format!("{} on {}", record.started, record.machine.name))) }
-        (summary(record, options.verbose))
-        @if record.tool.command == Command::List { (table(&rows::list(record))) } @else {
-            (cases(record, options))
+        section #summary {
+            (summary(record, &view))
+            @for (_, grid) in before { (table(grid)) }
+            @if let Some(tuning) = &record.tuning { (paragraphs(&view.notes)) (trade_off(tuning)) }
+        }
+        @if record.tool.command != Command::List {
+            (cases(record, &view, of_all_cases.map_or(&stand_in, |place| &view.grids[place]), options))
             script { (PreEscaped(include_str!("page.js"))) }
         }
+        @for (_, grid) in after { (table(grid)) }
+        @if record.tuning.is_none() { (paragraphs(&view.notes)) }
         (circumstances(record))
     }
 }
 
-fn summary(record: &Record, verbose: bool) -> Markup {
-    let problems: Vec<String> =
-        notes::regressions(record).into_iter().chain(notes::messages(record)).collect();
-    let warnings = Warnings::of(record, verbose).paragraphs;
-    let list = |paragraphs: &[String]| {
-        html! {
-            @for paragraph in paragraphs.iter().take(MOST_LISTED) { pre { (printable_lines(paragraph, "  ")) } }
-            @if paragraphs.len() > MOST_LISTED { p { "The other " (paragraphs.len() - MOST_LISTED) " are under their cases." } }
-        }
-    };
+/// With what stands in backticks as code.
+pub fn prose(text: &str) -> Markup {
+    let is_paired = text.matches('`').count().is_multiple_of(2);
+    let parts = text.split(|c| c == '`' && is_paired).enumerate();
+    html! { @for (index, part) in parts { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
+}
+
+fn paragraphs(all: &[String]) -> Markup {
     html! {
-        section #summary {
-            @for line in super::view::answer::origins(record) { p { (line) } }
-            p.headline { (printable(&notes::headline(record))) }
-            @if let Some(grid) = ranking::grid(record) { (table(&grid)) }
-            @if let Some(own) = &record.tuning { (table(&tuning::grid(own, true))) (list(&tuning::advice(own))) (trade_off(own)) }
-            div.cards {
-                @for Geomean { metric, subject, baseline, ratio, cases } in record.geomeans.iter().filter(|_| record.tuning.is_none()) {
-                    div.card {
-                        b { (units::significant(*ratio)) "×" }
-                        (printable(&format!("{}: {subject} ÷ {baseline}", metric.name())))
-                        span.faint { "geometric mean of " (text::count(*cases, "case")) }
-                    }
-                }
+        @for paragraph in all.iter().take(MOST_LISTED) { pre { (prose(&printable_lines(paragraph, "  "))) } }
+        @if all.len() > MOST_LISTED { details {
+            summary { (all.len() - MOST_LISTED) " more" }
+            @for paragraph in &all[MOST_LISTED..] { pre { (prose(&printable_lines(paragraph, "  "))) } }
+        } }
+    }
+}
+
+fn summary(record: &Record, view: &View) -> Markup {
+    let (warnings, marked) = (view.all_warnings(record), view.warnings.cases.len());
+    html! {
+        @for line in &view.answer { p.headline { (prose(line)) } }
+        p.headline[view.answer.is_empty()] { (notes::tally(record)) }
+        (paragraphs(&view.messages))
+        @if !warnings.is_empty() { details open {
+            summary.doubtful {
+                (text::count(warnings.len(), "warning"))
+                @if marked > 0 { ", on the " (text::count(marked, "case")) " marked ⚠" }
             }
-            @if !problems.is_empty() {
-                details open { summary { "Failures, regressions and messages (" (problems.len()) ")" } (list(&problems)) }
-            }
-            @for warning in &record.warnings { p.doubtful { "⚠ " (printable(warning)) } }
-            @if !warnings.is_empty() {
-                details { summary { "Warnings (" (warnings.len()) ")" } (list(&warnings)) }
-            }
-        }
+            (paragraphs(&warnings))
+        } }
     }
 }
 
@@ -124,6 +136,7 @@ fn trade_off(tuning: &Tuning) -> Markup {
         Some(plot::Dot {
             at: (size, time),
             name: printable(&build.name),
+            interval: build.interval,
             is_prominent: build.is_unbeaten || tuning.is_users_own(build),
         })
     };
@@ -131,7 +144,7 @@ fn trade_off(tuning: &Tuning) -> Markup {
     html! { div.plots { (plot::dots("Time against size under brotli; lower and further left is better", &dots, units::bytes)) } }
 }
 
-fn cases(record: &Record, options: Options) -> Markup {
+fn cases(record: &Record, view: &View, grid: &Grid, options: Options) -> Markup {
     let ends = record.comparisons().flat_map(|own| [own.ratio, own.low, own.high]).flatten();
     // One wild interval must not squeeze all the others.
     let ratios = record.comparisons().filter_map(|own| own.ratio);
@@ -156,10 +169,7 @@ fn cases(record: &Record, options: Options) -> Markup {
             } }
             output #count {}
         }
-        @if has_ratios {
-            div.axis { span.faint { "Ratios and intervals: ▶ worse, ◀ better, ■ same, ◇ inconclusive" } (plot::ratio_axis(&scale)) }
-        }
-        div #cases.with-ratios[has_ratios] { @for case in &record.cases { (case::render(record, case, &scale, options)) } }
+        (case::list(record, view, grid, has_ratios.then_some(&scale), options))
     }
 }
 
@@ -183,8 +193,7 @@ fn circumstances(record: &Record) -> Markup {
     ];
     let products =
         record.products.iter().map(|(name, commit)| ("product", format!("{name} {commit}")));
-    let builds = notes::builders(record).into_iter().map(|line| ("build", line.replace('\n', " ")));
-    html! { h2 { "Machine and builds" } (terms(facts.into_iter().chain(commits).chain(products).chain(builds))) }
+    html! { h2 { "Machine and versions" } (terms(facts.into_iter().chain(commits).chain(products))) }
 }
 
 fn terms(terms: impl IntoIterator<Item = (&'static str, String)>) -> Markup {

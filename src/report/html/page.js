@@ -1,4 +1,4 @@
-// Sorts and filters the cases, which are all in the page already.
+// Sorts and filters the cases, and zooms and searches the flame graphs. All is in the page already.
 "use strict";
 
 /** @param {string} id @returns {HTMLInputElement} */
@@ -36,3 +36,30 @@ window.addEventListener("pageshow", () => {
   filter();
 });
 filter();
+
+/** @param {Element} graph */
+function enliven(graph) {
+  const [tools, box] = /** @type {HTMLElement[]} */ ([".controls", ".frames"].map((part) => graph.querySelector(part)));
+  const frames = /** @type {HTMLElement[]} */ ([...box.children]);
+  /** @param {HTMLElement} frame @returns {number[]} */
+  const extent = (frame) => ["--start", "--width"].map((name) => Number(frame.style.getPropertyValue(name)));
+  box.addEventListener("click", ({ target }) => {
+    const [start, width] = target === box ? [0, 1] : extent(/** @type {HTMLElement} */ (target));
+    box.style.setProperty("--from", String(start));
+    box.style.setProperty("--shown", String(width));
+  });
+  tools.addEventListener("input", ({ target }) => {
+    const text = /** @type {HTMLInputElement} */ (target).value.trim().toLowerCase();
+    const found = frames.filter((frame) => frame.classList.toggle("found", text !== "" && Boolean(frame.textContent?.toLowerCase().includes(text))));
+    // A frame below another that was found counts only once.
+    let [share, end] = [0, 0];
+    for (const [start, width] of found.map(extent).sort((a, b) => a[0] - b[0])) {
+      share += Math.max(0, start + width - Math.max(start, end));
+      end = Math.max(end, start + width);
+    }
+    /** @type {HTMLOutputElement} */ (tools.querySelector("output")).value = text && `${(100 * share).toFixed(1)}% of the samples`;
+  });
+  tools.hidden = false;
+}
+
+document.querySelectorAll(".flame").forEach(enliven);

@@ -17,6 +17,8 @@ pub struct Scale {
     low: f64,
     high: f64,
     is_logarithmic: bool,
+    /// What its values are written in, such as 1024 for KiB. Ticks are round in that.
+    unit: f64,
 }
 
 /// A scale, and how to write its values.
@@ -34,11 +36,20 @@ impl Scale {
         let ends = values.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         let (low, high) = ends.unwrap_or((1.0, 1.0));
         let margin = (high / low).powf(0.04).max(1.005);
-        Self { low: low / margin, high: high * margin, is_logarithmic: true }
+        Self { low: low / margin, high: high * margin, is_logarithmic: true, unit: 1.0 }
     }
 
     pub fn from_zero(values: impl IntoIterator<Item = f64>) -> Self {
-        Self { low: 0.0, high: values.into_iter().fold(1.0, f64::max), is_logarithmic: false }
+        Self {
+            low: 0.0,
+            high: values.into_iter().fold(1.0, f64::max),
+            is_logarithmic: false,
+            unit: 1.0,
+        }
+    }
+
+    pub fn in_bytes(self) -> Self {
+        Self { unit: 1024f64.powi(self.high.max(1.0).log(1024.0) as i32), ..self }
     }
 
     pub(super) fn holds(&self, value: f64) -> bool {
@@ -57,11 +68,22 @@ impl Scale {
     /// Round values that lie at least `gap` apart, the roundest chosen first.
     pub(super) fn ticks(&self, gap: f64) -> Vec<f64> {
         if !self.is_logarithmic {
-            return vec![0.0, self.high / 2.0, self.high];
+            let decade = self.unit * 10f64.powf((self.high / self.unit * gap).log10().floor());
+            let step = [1.0, 2.0, 5.0, 10.0]
+                .map(|digit| digit * decade)
+                .into_iter()
+                .find(|step| *step >= self.high * gap)
+                .unwrap_or(self.high)
+                .max(1.0);
+            return (0..)
+                .map(|count| f64::from(count) * step)
+                .take_while(|tick| *tick <= self.high)
+                .collect();
         }
         let decades = || {
-            (self.low.log10().floor() as i32..=self.high.log10().floor() as i32)
-                .map(|power| 10f64.powi(power))
+            let [low, high] =
+                [self.low, self.high].map(|end| (end / self.unit).log10().floor() as i32);
+            (low..=high).map(|power| self.unit * 10f64.powi(power))
         };
         let roundest = [100, 200, 500, 300, 150, 700]
             .into_iter()
@@ -86,7 +108,7 @@ impl Scale {
 
 pub fn ratio_axis(scale: &Scale) -> Markup {
     html! { svg.ruler role="img" aria-label="logarithmic axis of ratios" {
-        @for tick in scale.ticks(0.16) {
+        @for tick in scale.ticks(0.24) {
             text x=(scale.percent(tick)) y="12" text-anchor="middle" { ((tick * 1e6).round() / 1e6) "×" }
             line.grid x1=(scale.percent(tick)) x2=(scale.percent(tick)) y1="16" y2="22" {}
         }
@@ -105,6 +127,8 @@ pub fn ratio(comparison: &Comparison, scale: &Scale) -> Markup {
         line.grid x1=(scale.percent(1.0)) x2=(scale.percent(1.0)) y2="22" {}
         @if let Some((low, high)) = comparison.low.zip(comparison.high) {
             line.interval x1=(scale.percent(low)) x2=(scale.percent(high)) y1="11" y2="11" {}
+            @if !scale.holds(low) { svg x=(scale.percent(low)) y="11" { path.beyond d="M0-5L-5 0L0 5" {} } }
+            @if !scale.holds(high) { svg x=(scale.percent(high)) y="11" { path.beyond d="M0-5L5 0L0 5" {} } }
         }
         svg x=(scale.percent(ratio)) y="11" { path.mark d=(shape) {} }
     } }
@@ -152,6 +176,7 @@ pub fn lines(title: &str, all: &[Series], x: Axis, (y, label): Axis) -> Markup {
 
 pub struct Dot {
     pub at: (f64, f64),
+    pub interval: Option<(f64, f64)>,
     pub name: String,
     /// It gets a number, which the legend explains.
     pub is_prominent: bool,
@@ -159,14 +184,18 @@ pub struct Dot {
 
 /// Ratios against another figure.
 pub fn dots(title: &str, all: &[Dot], label: fn(f64) -> String) -> Markup {
-    let x = Scale::logarithmic(all.iter().map(|dot| dot.at.0));
-    let y = Scale::logarithmic(all.iter().map(|dot| dot.at.1).chain([0.95, 1.05]));
+    let x = Scale::logarithmic(all.iter().map(|dot| dot.at.0)).in_bytes();
+    let ends = all.iter().filter_map(|dot| dot.interval).flat_map(|(low, high)| [low, high]);
+    let y = Scale::logarithmic(all.iter().map(|dot| dot.at.1).chain(ends).chain([0.95, 1.05]));
     let up = |value| (BOTTOM - (BOTTOM - TOP) * y.place(value)).round();
     let prominent = || all.iter().filter(|dot| dot.is_prominent).zip(1..);
     let content = html! {
         @for tick in y.ticks(0.25) {
             line.grid x1=(LEFT) x2=(RIGHT) y1=(up(tick)) y2=(up(tick)) {}
             text x=(LEFT - 9.0) y=(up(tick) + 4.0) text-anchor="end" { (units::significant(tick)) "×" }
+        }
+        @for (at, (low, high)) in all.iter().filter_map(|dot| Some((across(&x, dot.at.0), dot.interval?))) {
+            line.series.s1 x1=(at) x2=(at) y1=(up(low)) y2=(up(high)) {}
         }
         @for dot in all { circle.bars.s0 cx=(across(&x, dot.at.0)) cy=(up(dot.at.1)) r="2.5" { title { (dot.name) } } }
         @for (dot, number) in prominent() {

@@ -35,6 +35,6 @@ pub fn table_with(grid: &Grid, special: impl Fn(usize, &str) -> Option<Markup>) 
                 }
             } }
         } }
-        @for note in &grid.notes { p { (printable(note)) } }
+        @for note in &grid.notes { p { (super::prose(&printable(note))) } }
     }
 }

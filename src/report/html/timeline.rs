@@ -21,9 +21,15 @@ pub struct Mark {
 }
 
 /// `steps` are the first point at each new level, in order, and what to write there.
-pub fn render(marks: &[Mark], steps: &[(usize, String)], label: fn(f64) -> String) -> Markup {
+pub fn render(
+    marks: &[Mark],
+    steps: &[(usize, String)],
+    label: fn(f64) -> String,
+    is_in_bytes: bool,
+) -> Markup {
     let values = marks.iter().filter_map(|mark| mark.value);
     let scale = Scale::logarithmic(values.flat_map(|value| [value / 1.03, value * 1.03]));
+    let scale = if is_in_bytes { scale.in_bytes() } else { scale };
     let share = |index: f64| (index + 0.5) / marks.len().max(1) as f64;
     let percent = |share: f64| format!("{:.2}%", 100.0 * share);
     let step_share = |index: usize| share(index as f64 - 0.5);

@@ -18,7 +18,7 @@ pub fn lines(record: &Record) -> Vec<String> {
 }
 
 /// What explains every change, or may, and so comes before them.
-pub fn origins(record: &Record) -> impl Iterator<Item = String> {
+fn origins(record: &Record) -> impl Iterator<Item = String> {
     let all = record.warning_details.iter().filter(|warning| warning.kind == "other-toolchain");
     let suspects = record.bisection.iter().flat_map(|found| match &found.suspects[..] {
         [commit] => vec![format!("the first commit that is worse is {commit}")],
@@ -49,7 +49,7 @@ fn verdicts(record: &Record) -> Vec<String> {
 }
 
 /// A sentence for each engine that has a baseline. A ranking says the same of three or more.
-pub fn ratios(record: &Record) -> Vec<String> {
+fn ratios(record: &Record) -> Vec<String> {
     if ranking::of(record).is_some() {
         return Vec::new();
     }

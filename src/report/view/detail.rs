@@ -148,7 +148,7 @@ fn time(time: &Time) -> [Line; 5] {
 fn memory(memory: &Memory) -> Vec<Line> {
     let figures = [
         ("resident", memory.resident_bytes),
-        ("peak", memory.peak_bytes),
+        ("peak", memory.peak()),
         ("linear", memory.linear_bytes),
         ("the runtime, apart,", memory.runtime_bytes),
     ];

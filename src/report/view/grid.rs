@@ -1,13 +1,24 @@
 //! A table's content, before any format has escaped or aligned it.
 
+use crate::record::Comparison;
+
 #[derive(Default)]
 pub struct Grid {
+    /// The place of the case that all of it is about.
+    pub case: Option<usize>,
+    /// What each of the first rows is about, in a table of all cases.
+    pub subjects: Vec<Subject>,
     pub title: Option<String>,
     pub headings: Vec<Heading>,
     /// A row may be shorter than the headings.
     pub rows: Vec<Vec<Cell>>,
     /// Lines to go below it.
     pub notes: Vec<String>,
+}
+
+pub struct Subject {
+    pub case: usize,
+    pub comparison: Option<Comparison>,
 }
 
 pub struct Heading {
@@ -56,6 +67,20 @@ impl Grid {
 
     pub fn titled(self, title: impl Into<String>) -> Self {
         Self { title: Some(title.into()), ..self }
+    }
+
+    pub fn of_case(self, case: usize) -> Self {
+        Self { case: Some(case), ..self }
+    }
+
+    pub fn case_row(
+        &mut self,
+        case: usize,
+        comparison: Option<&Comparison>,
+        cells: impl IntoIterator<Item = Cell>,
+    ) {
+        self.subjects.push(Subject { case, comparison: comparison.cloned() });
+        self.row(cells);
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = Cell>) {

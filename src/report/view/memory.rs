@@ -9,7 +9,7 @@ pub fn grids(record: &Record) -> Vec<Grid> {
     let totals =
         per_variant(record, &["scope", ">resident", ">peak", ">linear", "growth"], |_, variant| {
             let Some(memory) = &variant.memory else { return Vec::new() };
-            let sizes = [memory.resident_bytes, memory.peak_bytes, memory.linear_bytes].map(bytes);
+            let sizes = [memory.resident_bytes, memory.peak(), memory.linear_bytes].map(bytes);
             [cell(memory.scope.name())]
                 .into_iter()
                 .chain(sizes)

@@ -1,4 +1,4 @@
-//! What is said in words: the headline, messages, and what built the code.
+//! What is said in words: the tally, messages, and what built the code.
 
 use super::{WIDTH, causes, rows};
 use crate::record::{
@@ -8,8 +8,8 @@ use crate::record::{
 use crate::text;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The outcome in one line.
-pub fn headline(record: &Record) -> String {
+/// How many cases ended in which way.
+pub fn tally(record: &Record) -> String {
     let cases = |wanted: fn(&Variant) -> bool| {
         record.cases.iter().filter(|case| case.variants.iter().any(wanted)).count()
     };
@@ -37,10 +37,7 @@ pub fn headline(record: &Record) -> String {
             .map(|(count, what)| format!(", {count} {what}")),
     );
     line.extend(record.incomplete.then_some("; more are missing"));
-    line.extend(
-        (record.tool.command == Command::Compare)
-            .then(|| format!(". {}", rows::verdict_counts(record))),
-    );
+
     line + "."
 }
 
@@ -194,7 +191,7 @@ fn unchecked_notes(record: &Record) -> Vec<String> {
 }
 
 /// A line for each compiler and set of flags.
-pub fn builders(record: &Record) -> Vec<String> {
+fn builders(record: &Record) -> Vec<String> {
     let mut groups: BTreeMap<(&str, &str), Vec<&str>> = BTreeMap::new();
     for case in &record.cases {
         for variant in &case.variants {

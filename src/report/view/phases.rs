@@ -21,7 +21,7 @@ pub fn grids(record: &Record, verbose: bool) -> Vec<Grid> {
 }
 
 /// `with_module` adds what is the same for all the module's cases.
-pub fn grid(variant: &Variant, with_module: bool, verbose: bool) -> Option<Grid> {
+fn grid(variant: &Variant, with_module: bool, verbose: bool) -> Option<Grid> {
     let phases = variant.phases.as_ref()?;
     let mut grid = Grid::new(&[
         "phase", ">cold", ">warm-up", ">mean", ">std dev", ">min", ">p50", ">p90", ">max", ">runs",

@@ -23,15 +23,17 @@ pub fn per_variant(
     figures: impl Fn(&Case, &Variant) -> Vec<Cell>,
 ) -> Grid {
     let mut grid = Grid::new(&[&["case", "engine", "result"], headings].concat());
-    for case in &record.cases {
+    for (place, case) in record.cases.iter().enumerate() {
         // A group's baseline has a row of its own.
         let is_shown = |variant: &&Variant| {
             case.baseline.is_none() || !variant.is_twin() || variant.status.is_failure()
         };
         for (index, variant) in case.variants.iter().filter(is_shown).enumerate() {
             let name = if index == 0 { case.name.as_str() } else { "" };
-            grid.row(
-                [cell(name), cell(&variant.engine), result(variant)]
+            grid.case_row(
+                place,
+                case.comparisons.iter().find(|one| one.subject == variant.role()),
+                [cell(name), cell(variant.role().to_string()), result(variant)]
                     .into_iter()
                     .chain(figures(case, variant)),
             );
@@ -58,14 +60,19 @@ pub fn run(record: &Record) -> Grid {
     };
     let has_throughput = record.variants().any(|variant| throughput(variant).is_some());
     let rate = if has_throughput { ">throughput" } else { ">ops/s" };
+    // Only a count that was asked for has a long run.
+    let has_fuel = record.variants().any(|variant| {
+        variant.counts.as_ref().is_some_and(|counts| counts.long_run_fuel_ops.is_some())
+    });
+    let headings = [">time/op", "", rate, &heading, ">peak resident", ">fuel/op"];
     let mut grid = per_variant(
         record,
-        &[">time/op", "", rate, &heading, ">peak resident"],
+        &headings[..headings.len() - usize::from(!has_fuel)],
         |case, variant| {
             let Some(time) = &variant.time else { return Vec::new() };
             let comparison =
                 case.comparisons.iter().find(|comparison| comparison.subject == variant.role());
-            vec![
+            let mut cells = vec![
                 cell(units::duration(time.ns_per_op)),
                 cell(margin(time.low.zip(time.high))),
                 cell(throughput(variant).unwrap_or_else(|| {
@@ -89,9 +96,14 @@ pub fn run(record: &Record) -> Grid {
                 })),
                 // What is resident after a call would miss all that only a twin can give back.
                 bytes(
-                    variant.memory.as_ref().and_then(|own| own.peak_bytes.max(own.resident_bytes)),
+                    variant
+                        .memory
+                        .as_ref()
+                        .and_then(|memory| memory.peak_bytes.max(memory.resident_bytes)),
                 ),
-            ]
+            ];
+            cells.extend(has_fuel.then(|| optional(Metric::Fuel.of(variant).map(units::amount))));
+            cells
         },
     );
     for Geomean { subject, baseline, ratio, cases, .. } in
@@ -154,7 +166,7 @@ pub fn compare(record: &Record) -> Grid {
     };
     let blank = || ["", "", "", ""].map(cell);
     let mut distinct = distinct_comparisons(&record.cases).peekable();
-    for case in &record.cases {
+    for (place, case) in record.cases.iter().enumerate() {
         while let Some((name, _, comparison)) =
             distinct.next_if(|(_, own, _)| std::ptr::eq(*own, case))
         {
@@ -163,18 +175,22 @@ pub fn compare(record: &Record) -> Grid {
                 Some(costs) => Some(costs).unzip(),
                 None => (usual(&comparison.baseline), usual(&comparison.subject)),
             };
-            grid.row([
-                if comparison.metric.is_file_size() {
-                    cell(name)
-                } else {
-                    label(name, &comparison.subject.engine)
-                },
-                cell(comparison.metric.name()),
-                optional(base.map(unit_of(comparison.metric))),
-                optional(head.map(unit_of(comparison.metric))),
-                optional(change(comparison)),
-                verdict(comparison.verdict),
-            ]);
+            grid.case_row(
+                place,
+                Some(comparison),
+                [
+                    if comparison.metric.is_file_size() {
+                        cell(name)
+                    } else {
+                        label(name, &comparison.subject.engine)
+                    },
+                    cell(comparison.metric.name()),
+                    optional(base.map(unit_of(comparison.metric))),
+                    optional(head.map(unit_of(comparison.metric))),
+                    optional(change(comparison)),
+                    verdict(comparison.verdict),
+                ],
+            );
         }
         let mut notes: Vec<Cell> =
             case.only_in.iter().map(|side| cell(format!("only in {side}"))).collect();
@@ -188,9 +204,9 @@ pub fn compare(record: &Record) -> Grid {
         if notes.is_empty() && case.comparisons.is_empty() {
             notes.push(cell("not measured"));
         }
-        notes
-            .into_iter()
-            .for_each(|note| grid.row([cell(&case.name)].into_iter().chain(blank()).chain([note])));
+        notes.into_iter().for_each(|note| {
+            grid.case_row(place, None, [cell(&case.name)].into_iter().chain(blank()).chain([note]))
+        });
     }
     for Geomean { metric, subject, ratio, cases, .. } in
         record.geomeans.iter().filter(|geomean| geomean.cases > 1)
@@ -203,10 +219,6 @@ pub fn compare(record: &Record) -> Grid {
         );
     }
     grid
-}
-
-pub fn figure(metric: Metric, variant: &Variant) -> Option<String> {
-    metric.of(variant).map(unit_of(metric))
 }
 
 pub fn unit_of(metric: Metric) -> fn(f64) -> String {

@@ -47,7 +47,7 @@ pub fn grid(tuning: &Tuning, verbose: bool) -> Grid {
     grid
 }
 
-pub fn marks(tuning: &Tuning, build: &Build) -> Vec<&'static str> {
+fn marks(tuning: &Tuning, build: &Build) -> Vec<&'static str> {
     let is = |name: &Option<String>| name.as_ref() == Some(&build.name);
     // Where the user's own build is in the tie, nothing has won.
     let has_winner = tuning.tied.is_empty()
@@ -75,6 +75,7 @@ pub fn advice(tuning: &Tuning) -> Vec<String> {
         false => vec![advise("fastest", &tuning.fastest), advise("smallest", &tuning.smallest)],
     };
     advice.push(advise("fastest at a smaller size", &smaller_of_the_fastest(tuning)));
+    advice.push(tie_for_smallest(tuning));
     let failures = tuning
         .builds
         .iter()
@@ -85,6 +86,22 @@ pub fn advice(tuning: &Tuning) -> Vec<String> {
         .chain(failures)
         .chain(tuning.notes.iter().map(|note| format!("note: {note}")))
         .collect()
+}
+
+fn tie_for_smallest(tuning: &Tuning) -> Option<String> {
+    let advised =
+        tuning.builds.iter().find(|build| Some(&build.name) == tuning.smallest.as_ref())?;
+    let least = tuning
+        .builds
+        .iter()
+        .filter(|build| build.costs().is_some())
+        .min_by_key(|build| build.brotli_bytes())?;
+    let saved =
+        advised.brotli_bytes()?.checked_sub(least.brotli_bytes()?).filter(|saved| *saved > 0)?;
+    Some(format!(
+        "`{}` is {saved} B smaller than `{}`. Sizes within 1% tie, and fewer changes win.",
+        least.name, advised.name
+    ))
 }
 
 /// A tie in time is advised by its simplest build, though another of them may be much smaller.

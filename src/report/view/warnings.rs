@@ -3,12 +3,15 @@
 use crate::analysis::warning::relevance;
 use crate::record::{Case, Command, Record, Variant, Verdict};
 use crate::text::{self, printable};
+use std::collections::BTreeSet;
 
 pub struct Warnings {
     /// Each names its cases, and then says what to do.
     pub paragraphs: Vec<String>,
     /// How many kinds only `--verbose` shows.
     pub left_out: usize,
+    /// The places of the cases that the paragraphs are about.
+    pub cases: BTreeSet<usize>,
 }
 
 struct Kind {
@@ -21,13 +24,17 @@ struct Kind {
 impl Warnings {
     pub fn of(record: &Record, verbose: bool) -> Self {
         let mut kinds: Vec<Kind> = Vec::new();
-        let each = record.cases.iter().flat_map(|case| mentions(record, case));
-        for Mention { kind, subject, message } in each {
+        let mut cases = BTreeSet::new();
+        let each = record.cases.iter().enumerate().flat_map(|(index, case)| {
+            mentions(record, case).into_iter().map(move |one| (index, one))
+        });
+        for (case, Mention { kind, subject, message }) in each {
             let place = kinds.iter().position(|own| own.name == kind).unwrap_or_else(|| {
                 let calls_for_action = relevance::calls_for_action(&kind, record.has_sides());
                 kinds.push(Kind { name: kind, calls_for_action, wordings: Vec::new() });
                 kinds.len() - 1
             });
+            cases.extend((verbose || kinds[place].calls_for_action).then_some(case));
             let wordings = &mut kinds[place].wordings;
             match wordings.iter_mut().find(|(known, _)| *known == message) {
                 Some((_, subjects)) if subjects.last() == Some(&subject) => {}
@@ -41,7 +48,7 @@ impl Warnings {
             true => shown.iter().flat_map(Kind::in_full).collect(),
             false => shown.iter().map(Kind::in_brief).collect(),
         };
-        Self { paragraphs, left_out: rest.len() }
+        Self { paragraphs, left_out: rest.len(), cases }
     }
 
     pub fn hint(&self) -> Option<String> {

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-pub const DEEPEST: usize = 128;
+pub const DEEPEST: usize = 1024;
 
 type Tables = ExplicitModuleSectionInfo<Arc<[u8]>>;
 
