@@ -11,6 +11,8 @@ use std::ops::Range;
 /// Less of a change in fuel is no reason for a change in time.
 const LEAST_FUEL_CHANGE: f64 = 0.005;
 
+const NEAREST: usize = 3;
+
 #[derive(Debug, Serialize)]
 pub struct Change {
     /// The new level over the old.
@@ -74,8 +76,24 @@ pub fn find(points: &[Point], trend: Trend, threshold: f64) -> Vec<Change> {
         Sensitivity { trusts_last_two, differs: &differs, ..Sensitivity::above(threshold) };
     let change = |step: stats::Step| {
         let (after, by) = (indices[step.plausible.start() - 1], indices[*step.plausible.end()]);
-        let shift = |of| Some(level(&step.after, of)? / level(&step.before, of)?);
-        let (ratio_to_twin, fuel) = (shift(|point| point.ratio_to_twin), shift(|point| point.fuel));
+        let fuel = points[by]
+            .fuel
+            .zip(points[after].fuel)
+            .map(|(new, old)| new / old)
+            .filter(|shift| shift.is_normal());
+        // A ratio is noisy, so the nearest points with the same module have a say too.
+        let near = |end: usize, places: &mut dyn Iterator<Item = &usize>| {
+            let alike = places
+                .take(NEAREST)
+                .map(|place| &points[*place])
+                .take_while(|point| point.sha256 == points[end].sha256);
+            Some(stats::median(&Vec::from_iter(alike.filter_map(|point| point.ratio_to_twin))))
+                .filter(|ratio| *ratio > 0.0)
+        };
+        let old = near(after, &mut indices[..*step.plausible.start()].iter().rev());
+        let ratio_to_twin = near(by, &mut indices[*step.plausible.end()..].iter())
+            .zip(old)
+            .map(|(new, old)| new / old);
         let changed = changed_within(&points[after..=by].iter().filter(counts).collect::<Vec<_>>());
         let cause = cause(step.ratio, metric, ratio_to_twin, fuel, &changed);
         Change {
@@ -195,6 +213,22 @@ mod tests {
             find(&points, Trend::Of(Metric::Size), 0.02).len()
         };
         assert_eq!([steps(None), steps(Some("running"))], [1, 0]);
+    }
+
+    #[test]
+    fn a_step_has_the_fuel_of_its_own_two_commits() {
+        let point = |(ns, fuel): (f64, f64)| Point {
+            value: Some(ns),
+            fuel: Some(fuel),
+            sha256: Some(fuel.to_string()),
+            ..Point::default()
+        };
+        let costs = [vec![(100.0, 1.0); 8], vec![(150.0, 1.0); 2], vec![(150.0, 2.0); 8]].concat();
+        let found = find(&Vec::from_iter(costs.into_iter().map(point)), Trend::TIME, 0.02);
+        assert_eq!(
+            (found.len(), found[0].by, found[0].fuel, found[0].cause),
+            (1, 8, Some(1.0), Cause::Machine)
+        );
     }
 
     #[test]

@@ -10,8 +10,11 @@ use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The cases and the usual configuration are those of so many of the latest run sets.
+/// The usual configuration is that of so many of the latest run sets.
 const RECENT: u16 = 20;
+const TIMELINE_LENGTH: u16 = 1000;
+/// What a detached head is called. No branch can have that name.
+pub const NO_BRANCH: &str = "no branch";
 
 /// Which run sets a question is about.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, clap::Args)]
@@ -20,7 +23,7 @@ pub struct Scope {
     /// Only this machine's
     #[arg(long, value_name = "NAME")]
     pub machine: Option<String>,
-    /// Of this configuration [default: in a timeline, the branch's usual one]
+    /// Of this configuration [default: in one case's timeline, the branch's usual one]
     #[arg(long, value_name = "NAME")]
     pub config: Option<String>,
     /// On this branch [default: in a timeline, main, master, or that of the latest run set]
@@ -48,7 +51,10 @@ pub(super) fn no_such_run_set(id: &str) -> Refusal {
 fn conditions(columns: &[(&str, &Option<String>)], first: usize) -> (String, Vec<String>) {
     let given: Vec<_> = columns
         .iter()
-        .filter_map(|(column, value)| Some((column, printable(value.as_ref()?))))
+        .filter_map(|(column, value)| {
+            let is_detached = column.ends_with("branch") && value.as_deref() == Some(NO_BRANCH);
+            Some((column, if is_detached { String::new() } else { printable(value.as_ref()?) }))
+        })
         .collect();
     let text = given
         .iter()
@@ -93,21 +99,25 @@ impl Store {
     pub async fn list(&self, scope: &Scope) -> Result<Vec<Listed>> {
         let mut listed = Vec::new();
         for run_set in self.run_sets(scope).await? {
-            let counts = sqlx::query_as(
-                "SELECT COUNT(*), CAST(COALESCE(SUM(failed), 0) AS BIGINT), (SELECT COUNT(DISTINCT \
-                 name) FROM wasmbench_results WHERE run_set = $1) FROM wasmbench_records WHERE \
-                 run_set = $1",
-            );
-            let (records, mut failed, cases): (i64, i64, i64) =
-                counts.bind(&run_set.id).fetch_one(&self.pool).await?;
-            // A later record may repeat a failure, or put it right.
-            if failed > 0 && records > 1 {
-                let combined = self.combined(&[&run_set.id]).await?;
-                failed = combined.cases.iter().filter(|case| case.has_failed()).count() as i64;
-            }
-            listed.push(Listed { run_set, records, cases, failed });
+            listed.push(self.listed(run_set).await?);
         }
         Ok(listed)
+    }
+
+    pub async fn listed(&self, run_set: RunSet) -> Result<Listed> {
+        let counts = sqlx::query_as(
+            "SELECT COUNT(*), CAST(COALESCE(SUM(failed), 0) AS BIGINT), (SELECT COUNT(DISTINCT \
+             name) FROM wasmbench_results WHERE run_set = $1) FROM wasmbench_records WHERE \
+             run_set = $1",
+        );
+        let (records, mut failed, cases): (i64, i64, i64) =
+            counts.bind(&run_set.id).fetch_one(&self.pool).await?;
+        // A later record may repeat a failure, or put it right.
+        if failed > 0 && records > 1 {
+            let combined = self.combined(&[&run_set.id]).await?;
+            failed = combined.cases.iter().filter(|case| case.has_failed()).count() as i64;
+        }
+        Ok(Listed { run_set, records, cases, failed })
     }
 
     /// With a branch and a configuration, which a timeline needs.
@@ -128,16 +138,33 @@ impl Store {
         Err(Refusal("no run set matches; `wasmbench history list` shows them".into()).into())
     }
 
-    /// The cases of the latest few run sets.
+    /// All run sets that a timeline could have.
+    pub async fn in_reach(&self, scope: &Scope) -> Result<Vec<RunSet>> {
+        self.run_sets(&Scope { last: Some(TIMELINE_LENGTH), ..scope.clone() }).await
+    }
+
+    /// The cases of those, however rarely they run.
     pub async fn case_names(&self, scope: &Scope) -> Result<Vec<String>> {
-        let mut names = BTreeSet::new();
-        for run_set in self.run_sets(&Scope { last: Some(RECENT), ..scope.clone() }).await? {
-            let query = sqlx::query_scalar::<_, String>(
-                "SELECT name FROM wasmbench_results WHERE run_set = $1",
-            );
-            names.extend(query.bind(run_set.id).fetch_all(&self.pool).await?);
-        }
-        Ok(names.into_iter().collect())
+        let since = self.in_reach(scope).await?.last().map_or(0, |oldest| oldest.created_ms);
+        let (filter, values) = conditions(
+            &[
+                ("s.machine", &scope.machine),
+                ("s.config", &scope.config),
+                ("s.branch", &scope.branch),
+            ],
+            2,
+        );
+        let text = format!(
+            "SELECT DISTINCT r.name FROM wasmbench_results r JOIN wasmbench_run_sets s ON s.id = \
+             r.run_set WHERE s.created_ms >= $1{filter}"
+        );
+        let query = values
+            .into_iter()
+            .fold(sqlx::query_scalar(AssertSqlSafe(text)).bind(since), |query, value| {
+                query.bind(value)
+            });
+        let names: Vec<String> = query.fetch_all(&self.pool).await?;
+        Ok(BTreeSet::from_iter(names).into_iter().collect())
     }
 
     /// A case's figures by engine in each run set of a settled scope, in the order of the commits.
@@ -160,7 +187,7 @@ impl Store {
              DESC LIMIT $1"
         );
         // A run set has a row for each of its records, so the first guess can fall short.
-        let last = usize::from(scope.last.unwrap_or(1000));
+        let last = usize::from(scope.last.unwrap_or(TIMELINE_LENGTH));
         let mut most_rows = last + 1;
         let rows = loop {
             let query = sqlx::query_as(AssertSqlSafe(text.clone())).bind(most_rows as i64);

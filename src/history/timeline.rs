@@ -53,23 +53,50 @@ impl Store {
         Ok(timelines)
     }
 
-    /// The timelines that have a step. A twin's only say something about its module's.
+    /// Those of every case, machine and configuration on a branch. Each machine gets `scope.last` points.
+    /// A twin's only say something about its module's.
+    pub async fn all_timelines(
+        &self,
+        scope: &Scope,
+        trends: &[Trend],
+        threshold: f64,
+    ) -> Result<Vec<Timeline>> {
+        let scope = Scope { config: scope.config.clone(), ..self.settle(scope).await? };
+        let mut by_config: BTreeMap<String, BTreeMap<String, usize>> = BTreeMap::new();
+        for run_set in self.in_reach(&scope).await? {
+            *by_config.entry(run_set.config).or_default().entry(run_set.machine).or_default() += 1;
+        }
+        let mut all = Vec::new();
+        for (config, machines) in by_config {
+            let regular =
+                machines.values().filter(|runs| **runs >= SHORTEST_STRETCH).count().clamp(1, 16)
+                    as u16;
+            let scope = Scope {
+                config: Some(config),
+                last: scope.last.map(|last| last.saturating_mul(regular)),
+                ..scope.clone()
+            };
+            for case in self.case_names(&scope).await? {
+                all.extend(
+                    self.timelines(&case, &scope, trends, threshold)
+                        .await?
+                        .into_iter()
+                        .filter(|timeline| timeline.engine != TWIN_ENGINE),
+                );
+            }
+        }
+        Ok(all)
+    }
+
+    /// The timelines that have a step.
     pub async fn changes(
         &self,
         scope: &Scope,
         trends: &[Trend],
         threshold: f64,
     ) -> Result<Vec<Timeline>> {
-        let mut all = Vec::new();
-        for case in self.case_names(scope).await? {
-            let timelines = self.timelines(&case, scope, trends, threshold).await?;
-            all.extend(
-                timelines
-                    .into_iter()
-                    .filter(|own| !own.changes.is_empty() && own.engine != TWIN_ENGINE),
-            );
-        }
-        Ok(all)
+        let all = self.all_timelines(scope, trends, threshold).await?;
+        Ok(all.into_iter().filter(|timeline| !timeline.changes.is_empty()).collect())
     }
 }
 

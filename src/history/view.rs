@@ -1,8 +1,9 @@
 //! The tables of history, for the terminal and the dashboard.
 
+use super::Trend;
 use super::change::{Cause, Change};
 use super::point::Point;
-use super::query::Listed;
+use super::query::{Listed, NO_BRANCH};
 use super::timeline::Timeline;
 use crate::report::view::{self, Grid, Tone, cell, optional, rows, toned};
 use crate::text;
@@ -58,7 +59,7 @@ fn machines(timeline: &Timeline) -> String {
 
 pub fn title(timeline: &Timeline) -> String {
     let latest = timeline.points.last().map(|point| &point.run_set).cloned().unwrap_or_default();
-    let branch = if latest.branch.is_empty() { "no branch" } else { &latest.branch };
+    let branch = if latest.branch.is_empty() { NO_BRANCH } else { &latest.branch };
     format!(
         "{} on {}: {} ({}, {branch}, {})",
         timeline.case,
@@ -122,18 +123,59 @@ fn size(change: &Change) -> view::Cell {
 /// A change, and the timeline that it is in.
 pub type Step<'a> = (&'a Timeline, &'a Change);
 
+/// The largest first.
 pub fn steps(timelines: &[Timeline]) -> Vec<Step<'_>> {
-    timelines.iter().flat_map(|own| own.changes.iter().map(move |change| (own, change))).collect()
+    let mut all: Vec<Step> = timelines
+        .iter()
+        .flat_map(|timeline| timeline.changes.iter().map(move |change| (timeline, change)))
+        .collect();
+    all.sort_by(|one, other| other.1.ratio.ln().abs().total_cmp(&one.1.ratio.ln().abs()));
+    all
 }
 
-/// It has a column for the metric and for the machine where the steps differ in those.
+/// Why the timelines without a step have none.
+pub fn why_no_step(timelines: &[Timeline]) -> Option<String> {
+    /// A timeline that could hide a larger step is not called level.
+    const LEVEL: f64 = 0.1;
+    let values = |timeline: &Timeline| {
+        Vec::from_iter(
+            timeline.points.iter().filter_map(|point| point.value.map(|value| value.max(1e-3))),
+        )
+    };
+    let flat = timelines.iter().filter(|timeline| timeline.changes.is_empty());
+    let visible: Vec<Option<f64>> = flat
+        .map(values)
+        .filter(|values| !values.is_empty())
+        .map(|values| crate::stats::least_visible_step(&values))
+        .collect();
+    let count = |is_it: fn(&Option<f64>) -> bool| visible.iter().filter(|step| is_it(step)).count();
+    let reasons = [
+        (count(|step| step.is_some_and(|step| step <= LEVEL)), "level"),
+        (
+            count(Option::is_none),
+            "with too few points, since a step needs three run sets on each side",
+        ),
+        (count(|step| step.is_some_and(|step| step > LEVEL)), "too noisy to show a step of 10%"),
+    ];
+    let said =
+        reasons.iter().filter(|(count, _)| *count > 0).map(|(count, why)| format!("{count} {why}"));
+    let said = said.reduce(|all, next| format!("{all}; {next}"))?;
+    Some(format!("no step was found in {}: {said}", text::count(visible.len(), "timeline")))
+}
+
+/// It has a column for the machine and the configuration where the steps differ in those.
 pub fn changes(steps: &[Step]) -> Grid {
     type Label = fn(&Step) -> String;
     let metric = |(timeline, _): &Step| timeline.metric.name().to_owned();
     let machine = |(timeline, change): &Step| timeline.points[change.by].run_set.machine.clone();
     let varies = |of: Label| steps.iter().any(|own| of(own) != of(&steps[0]));
-    let labels: [(&str, Label); 2] = [("metric", metric), ("machine", machine)];
-    let labels: Vec<_> = labels.into_iter().filter(|(_, of)| varies(*of)).collect();
+    let config = |(timeline, change): &Step| timeline.points[change.by].run_set.config.clone();
+    let is_all_time = steps.iter().all(|(timeline, _)| timeline.metric == Trend::TIME);
+    let labels: [(&str, Label); 3] = [("metric", metric), ("machine", machine), ("config", config)];
+    let labels: Vec<_> = labels
+        .into_iter()
+        .filter(|(name, of)| varies(*of) || *name == "metric" && !is_all_time)
+        .collect();
     let mut headings = vec!["case", "engine"];
     headings.extend(labels.iter().map(|(heading, _)| heading));
     headings.extend([">step", "commits", "cause", "changed there", ">vs native", ">fuel"]);

@@ -18,4 +18,4 @@ pub use sequential::{
     Finding, Gate, Look, Looks, SAME_CONFIDENCE, over_placements, passes_as_untouched,
 };
 pub use spread::{Spread, mean, median, noise, percentile, sorted, steady_slope};
-pub use steps::{SHORTEST_STRETCH, Sensitivity, Step, steps};
+pub use steps::{SHORTEST_STRETCH, Sensitivity, Step, least_visible_step, steps};

@@ -47,9 +47,7 @@ impl Sensitivity<'_> {
 /// `series` is positive.
 pub fn steps(series: &[f64], sensitivity: Sensitivity) -> Vec<Step> {
     let raw: Vec<f64> = series.iter().map(|value| value.ln()).collect();
-    let jumps: Vec<f64> = raw.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
-    // The median of these is 0.954 deviations, and steps hardly move it.
-    let noise = (median(&jumps) / 0.954).max(LEAST_NOISE);
+    let noise = noise(&raw);
     let mut logs = without_spikes(&raw, noise);
     let mut shortest_last = SHORTEST_STRETCH;
     if let [.., a, b] = raw[..]
@@ -60,7 +58,12 @@ pub fn steps(series: &[f64], sensitivity: Sensitivity) -> Vec<Step> {
         logs.splice(raw.len() - 2.., [a, b]);
     }
     let error = squared_error(&logs, noise);
-    let edges = best_edges(logs.len(), shortest_last, &error);
+    let mut edges = best_edges(logs.len(), shortest_last, &error);
+    if edges.len() == 2
+        && let Some(cut) = plain_cut(&raw)
+    {
+        (edges, logs) = (vec![0, cut, raw.len()], raw.clone());
+    }
     let (mut steps, mut reference) = (Vec::new(), 0..edges.get(1).copied().unwrap_or(0));
     let ratio_of = |before: &Range<usize>, after: &Range<usize>| {
         (mean(&logs[after.clone()]) - mean(&logs[before.clone()])).exp()
@@ -80,12 +83,53 @@ pub fn steps(series: &[f64], sensitivity: Sensitivity) -> Vec<Step> {
                 (plausible.next().unwrap_or(at), plausible.next_back().unwrap_or(at));
             // Earlier cuts share the blame only if this one is too small by itself.
             let earliest = if is_step(&(start..at), &(at..end)) { at } else { reference.end };
-            let plausible = first.min(earliest)..=last.max(at);
+            // A point between the two levels may be a second change, too close to be told apart.
+            let [old, new] = [start..at, at..end].map(|range| median(&raw[range]));
+            let is_between = |index: &usize| {
+                (old.min(new) + SPIKE * noise..old.max(new) - SPIKE * noise).contains(&raw[*index])
+            };
+            let from = (start + 1..at).rev().take_while(is_between).last().unwrap_or(at);
+            let to = (at..end - 1).take_while(is_between).last().map_or(at, |index| index + 1);
+            let plausible = first.min(earliest).min(from)..=last.max(to);
             steps.push(Step { at, plausible, before: reference, after: at..end, ratio });
             reference = at..end;
         }
     }
     steps
+}
+
+/// In deviations of the logarithm.
+fn noise(logs: &[f64]) -> f64 {
+    let jumps: Vec<f64> = logs.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
+    // The median of these is 0.954 deviations, and steps hardly move it.
+    (median(&jumps) / 0.954).max(LEAST_NOISE)
+}
+
+/// About the least step, as a fraction, that would be found in the middle. `None` with too few points.
+pub fn least_visible_step(series: &[f64]) -> Option<f64> {
+    let (logs, length) = (Vec::from_iter(series.iter().map(|value| value.ln())), series.len());
+    (length >= 2 * SHORTEST_STRETCH)
+        .then(|| (2.0 * noise(&logs) * (price(length) / length as f64).sqrt()).exp_m1())
+}
+
+/// With few points the noise is poorly known, and may be well above its estimate.
+fn price(length: usize) -> f64 {
+    PRICE_OF_A_CUT * (1.0 + 12.0 / length.max(1) as f64)
+}
+
+/// However few the points, a step counts if a wide gap parts all points before it from all after.
+fn plain_cut(logs: &[f64]) -> Option<usize> {
+    const LEAST_GAP: f64 = 0.25;
+    let ends = |part: &[f64]| {
+        (
+            part.iter().copied().fold(f64::MAX, f64::min),
+            part.iter().copied().fold(f64::MIN, f64::max),
+        )
+    };
+    (SHORTEST_STRETCH..=logs.len().saturating_sub(SHORTEST_STRETCH)).find(|cut| {
+        let [(low, high), (next_low, next_high)] = [&logs[..*cut], &logs[*cut..]].map(ends);
+        (next_low - high).max(low - next_high) > LEAST_GAP
+    })
 }
 
 /// One or two points far from their neighbours are a busy machine, and not a change.
@@ -116,8 +160,7 @@ fn best_edges(
     shortest_last: usize,
     error: &impl Fn(usize, usize) -> f64,
 ) -> Vec<usize> {
-    // With few points the noise is poorly known, and may be well above its estimate.
-    let price = PRICE_OF_A_CUT * (1.0 + 12.0 / length.max(1) as f64);
+    let price = price(length);
     let mut best: Vec<(f64, usize)> = vec![(f64::INFINITY, 0); length + 1];
     best[0].0 = 0.0;
     for end in SHORTEST_STRETCH..=length {
@@ -179,6 +222,13 @@ mod tests {
             println!("{false_steps} in 20,000 points, in series of {length}");
             assert!(false_steps < 20, "{false_steps} in series of {length}");
         }
+    }
+
+    #[test]
+    fn a_large_step_needs_few_points_and_two_close_steps_share_the_blame() {
+        assert_eq!(steps(&[1.0, 1.15, 0.92, 1.95, 1.62, 1.86], 0.02)[0].at, 3);
+        let found = steps(&[vec![1.0; 9], vec![1.1], vec![1.5; 9]].concat(), 0.02);
+        assert_eq!(Vec::from_iter(found.into_iter().map(|step| step.plausible)), [9..=10]);
     }
 
     #[test]

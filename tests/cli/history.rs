@@ -100,6 +100,46 @@ impl Lab {
     }
 }
 
+impl Lab {
+    /// Four machines take turns on `main`, where `a` steps by 10% and then by 30% on one of them, and
+    /// triples in a second configuration. A failing branch and a detached head come last.
+    pub fn with_wide_history(self) -> Self {
+        self.run("run s --iterations 4 --output model.json", 0);
+        let model: Value = serde_json::from_str(&self.folder.read("model.json")).unwrap();
+        let mut runs = Vec::new();
+        for commit in 0..30 {
+            let on_third = [1.0, 1.1, 1.43][usize::from(commit >= 8) + usize::from(commit >= 9)];
+            runs.extend(
+                [("m1", 1.0), ("m2", 1.0), ("m3", on_third), ("m4", 1.0)]
+                    .map(|(machine, work)| (commit, Some("main"), machine, "default", work)),
+            );
+            runs.extend((commit % 5 == 0).then_some((
+                commit,
+                Some("main"),
+                "m1",
+                "simd",
+                if commit < 15 { 1.0 } else { 3.01 },
+            )));
+        }
+        runs.extend([(30, Some("broken"), "m1", "default", 1.0), (31, None, "m1", "default", 1.0)]);
+        for (index, (commit, branch, machine, config, work)) in runs.into_iter().enumerate() {
+            let mut record = model.clone();
+            (record["id"], record["started"]) =
+                (format!("r{index}").into(), format!("2026-01-01T00:{commit:02}:00Z").into());
+            (record["machine"]["name"], record["config"]) = (machine.into(), config.into());
+            record["commits"] =
+                json!([{"hash": format!("c{commit:02}"), "branch": branch, "time": 1000 + commit}]);
+            record["cases"][0]["variants"][0]["time"]["ns_per_op"] = (100.0 * work).into();
+            record["cases"][0]["variants"][0]["status"] =
+                if commit == 30 { "crashed" } else { "ok" }.into();
+            record["cases"].as_array_mut().unwrap().truncate(if commit == 0 { 2 } else { 1 });
+            self.folder.write(&format!("r{index:03}.json"), record.to_string());
+        }
+        self.run(&format!("history add {}", self.folder.shell("echo r???.json")), 0);
+        self
+    }
+}
+
 macro_rules! on_both {
     ($($(#[$needs:meta])? $test:ident),*) => {
         mod sqlite {

@@ -188,3 +188,19 @@ fn an_upload_past_the_limit_is_told_so_once() {
     assert_mentions(&ran.stderr, &["--limit request"]);
     assert!(ran.code == 2 && !ran.stderr.contains("trying again"), "{ran:?}");
 }
+
+#[test]
+#[ignore = "needs Chromium, and Node.js with playwright-core"]
+fn the_first_page_looks_at_every_machine_and_configuration() {
+    let lab = Lab::on_sqlite().with_wide_history();
+    assert_mentions(
+        &lab.run("history changes", 0),
+        &["+201.0%", "c07..c09", "3 level", "too few points"],
+    );
+    let server = Server::start(&lab, "", "");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/overview.cjs");
+    assert_mentions(
+        &lab.folder.shell(&format!("node '{script}' http://{}", server.address)),
+        &["all checks passed"],
+    );
+}

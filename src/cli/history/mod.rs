@@ -140,22 +140,31 @@ fn history(command: HistoryCommand, database: &Database) -> Result<Outcome> {
 /// About one case, or about the changes in all.
 async fn answer(database: &Database, case: Option<&str>, question: &Question) -> Result<()> {
     let store = database.open(false).await?;
-    let (scope, threshold) = (store.settle(&question.scope).await?, question.threshold / 100.0);
-    let timelines = match case {
-        Some(case) => store.timelines(case, &scope, &[question.metric], threshold).await?,
-        None => store.changes(&scope, &[question.metric], threshold).await?,
+    let (scope, threshold) = (&question.scope, question.threshold / 100.0);
+    let mut timelines = match case {
+        Some(case) => {
+            store
+                .timelines(case, &store.settle(scope).await?, &[question.metric], threshold)
+                .await?
+        }
+        None => store.all_timelines(scope, &[question.metric], threshold).await?,
     };
+    let why_no_step = view::why_no_step(&timelines);
+    timelines.retain(|timeline| case.is_some() || !timeline.changes.is_empty());
     let trends =
         timelines.iter().filter(|_| case.is_some()).map(|own| view::timeline(own, LISTED_POINTS));
-    let nothing = if case.is_some() {
-        "no run set has that metric"
-    } else {
-        "no step was found; one needs three run sets on each side"
-    };
     let steps = view::steps(&timelines);
     let changes =
         Grid { notes: steps.iter().filter_map(bisect_command).collect(), ..view::changes(&steps) };
-    show(&timelines, question.format.is_json(), trends.chain([changes]).collect(), nothing)
+    let mut grids: Vec<Grid> =
+        trends.chain([changes]).filter(|grid| !grid.rows.is_empty()).collect();
+    grids.last_mut().into_iter().for_each(|last| last.notes.extend(why_no_step.clone()));
+    show(
+        &timelines,
+        question.format.is_json(),
+        grids,
+        why_no_step.as_deref().unwrap_or("no run set has that metric"),
+    )
 }
 
 /// For a step in a module that spans several commits.

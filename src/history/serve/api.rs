@@ -39,7 +39,7 @@ pub async fn timeline(State(server): Shared, Query(asked): Query<Asked>) -> Answ
 }
 
 pub async fn changes(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
-    let scope = server.store.settle(&asked.scope()).await?;
+    let scope = asked.scope();
     Ok(json(&server.store.changes(&scope, &[asked.trend()], USUAL_THRESHOLD).await?))
 }
 

@@ -1,6 +1,7 @@
 //! What the dashboard's pages share. Links are relative, so that it works below any path of a proxy.
 
 use super::Server;
+use crate::history::query::NO_BRANCH;
 use crate::history::{RunSet, Scope, Store, Trend};
 use crate::report::html;
 use crate::text::{printable, web_address};
@@ -15,6 +16,8 @@ use url::form_urlencoded;
 const OFFERED_RUN_SETS: u16 = 1000;
 
 pub fn page(title: &str, scope: &Scope, content: Markup) -> Response {
+    // A page may be about one configuration or branch that nobody has asked to stay with.
+    let scope = &Scope { machine: scope.machine.clone(), ..Scope::default() };
     let content = html! {
         nav { a href=(address("./", scope, &[])) { "Overview" } " · " a href=(address("changes", scope, &[])) { "Changes" } }
         (content)
@@ -25,13 +28,20 @@ pub fn page(title: &str, scope: &Scope, content: Markup) -> Response {
 /// `path` is the one that was asked for.
 pub fn failure(why: &str, path: &str) -> Response {
     let top = format!("./{}", "../".repeat(path.matches('/').count().saturating_sub(1)));
-    let content = html! { nav { a href=(top) { "Overview" } } p.bad { (printable(why)) } };
+    let content =
+        html! { nav { a href=(top) { "Overview" } } p.bad { (html::prose(&printable(why))) } };
     Html(html::page("wasmbench", content)).into_response()
+}
+
+/// Only a branch can be empty, and in a form that would mean any.
+pub fn named(value: &str) -> &str {
+    if value.is_empty() { NO_BRANCH } else { value }
 }
 
 pub fn address(route: &str, scope: &Scope, more: &[(&str, &str)]) -> String {
     let scope = [("machine", &scope.machine), ("config", &scope.config), ("branch", &scope.branch)];
-    let scope = scope.into_iter().filter_map(|(name, value)| Some((name, value.as_deref()?)));
+    let scope =
+        scope.into_iter().filter_map(|(name, value)| Some((name, named(value.as_deref()?))));
     let mut query = form_urlencoded::Serializer::new(String::new());
     format!("{route}?{}", query.extend_pairs(more.iter().copied().chain(scope)).finish())
 }
@@ -86,7 +96,7 @@ pub fn metric_choice(chosen: Trend, has_ratios: bool) -> Markup {
 
 pub fn hidden_scope(scope: &Scope) -> Markup {
     html! { @for (name, value) in [("branch", &scope.branch), ("config", &scope.config), ("machine", &scope.machine)] {
-        @if let Some(value) = value { input type="hidden" name=(name) value=(value); }
+        @if let Some(value) = value { input type="hidden" name=(name) value=(named(value)); }
     } }
 }
 
@@ -94,11 +104,11 @@ pub fn hidden_scope(scope: &Scope) -> Markup {
 pub async fn scope_form(store: &Store, scope: &Scope, more: Markup) -> Result<Markup> {
     let all = store.run_sets(&Scope { last: Some(OFFERED_RUN_SETS), ..Scope::default() }).await?;
     let choice = |name: &str, chosen: &Option<String>, of: fn(&RunSet) -> &String| {
-        let offered: BTreeSet<&String> =
-            all.iter().map(of).chain(chosen).filter(|own| !own.is_empty()).collect();
+        let offered: BTreeSet<&str> =
+            all.iter().map(of).chain(chosen).map(|value| named(value)).collect();
         html! { label { (name) " " select name=(name) {
             option value="" { "any" }
-            @for own in offered { option value=(own) selected[chosen.as_ref() == Some(own)] { (printable(own)) } }
+            @for own in offered { option value=(own) selected[chosen.as_deref().map(named) == Some(own)] { (printable(own)) } }
         } } }
     };
     Ok(html! { form.controls {

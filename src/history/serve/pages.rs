@@ -1,7 +1,7 @@
 //! The dashboard's pages.
 
 use super::layout::{
-    address, commit_link, comparison_address, hidden_scope, links, metric_choice, page,
+    address, commit_link, comparison_address, hidden_scope, links, metric_choice, named, page,
     run_set_address, scope_form, scope_of,
 };
 use super::{Asked, Failure, Server, Shared, required};
@@ -18,20 +18,22 @@ use anyhow::Result;
 use axum::extract::{Query, State};
 use axum::response::Response;
 use maud::{Markup, html};
-use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 type Answer = Result<Response, Failure>;
 
 const LISTED_POINTS: usize = 15;
-/// The overview looks for steps in these trends, within so many run sets, and shows so many.
+/// The overview looks for steps in these trends, within so many run sets of each machine, and shows so many.
 const WATCHED: [Trend; 4] =
     [Trend::TIME, Trend::TimeRatio, Trend::Of(Metric::Fuel), Trend::Of(Metric::Memory)];
 const WATCHED_RUN_SETS: u16 = 60;
-const LATEST_STEPS: usize = 12;
+const LARGEST_STEPS: usize = 12;
 
 /// A choice that nothing matches is no error: the page stays, with its form, and says so.
 fn or_why_not(content: Result<Markup>) -> Result<Markup> {
-    content.or_else(|error| Ok(html! { p { (printable(&error.downcast::<Refusal>()?.0)) } }))
+    content.or_else(|error| {
+        Ok(html! { p { (html::prose(&printable(&error.downcast::<Refusal>()?.0))) } })
+    })
 }
 
 /// With the branch and configuration that a timeline gets, if any run set matches.
@@ -49,39 +51,100 @@ pub async fn home(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
         let advice = html! { p { "No run set matches. Store one with " code { "wasmbench run PATH --save" } "." } };
         return Ok(page("wasmbench history", &scope, html! { (form) (advice) }));
     }
-    let lately = Scope { last: Some(WATCHED_RUN_SETS), ..store.settle(&scope).await? };
-    let timelines = store.changes(&lately, &WATCHED, USUAL_THRESHOLD).await?;
-    let steps = latest_first(&timelines);
-    let cases = store.case_names(&lately).await?;
-    let [branch, config] =
-        [&lately.branch, &lately.config].map(|own| own.as_deref().unwrap_or_default());
-    let more = (4 * listed.len()).min(5000).to_string();
+    let usual = store.settle(&scope).await?;
+    let shown =
+        Scope { config: scope.config.clone(), last: Some(WATCHED_RUN_SETS), ..usual.clone() };
+    let (timelines, on_branch) = (
+        store.all_timelines(&shown, &WATCHED, USUAL_THRESHOLD).await?,
+        store.in_reach(&shown).await?,
+    );
+    let steps = view::steps(&timelines);
+    let mut by_config = Vec::new();
+    for config in on_branch.iter().map(|run_set| &run_set.config).collect::<BTreeSet<_>>() {
+        let scope = Scope { config: Some(config.clone()), ..shown.clone() };
+        by_config.push((config, store.case_names(&scope).await?, scope));
+    }
+    by_config.sort_by_key(|(_, _, scope)| scope.config != usual.config);
+    let (branch, more) = (
+        named(shown.branch.as_deref().unwrap_or_default()),
+        (4 * listed.len()).min(5000).to_string(),
+    );
     let content = html! {
         (form)
         h2 { "What changed lately" }
-        p.faint { (printable(&format!("In the last {WATCHED_RUN_SETS} run sets of the branch `{branch}` and the configuration `{config}`."))) }
-        @if let Some(latest) = listed.first().filter(|own| own.failed > 0) {
-            p.bad { a href=(run_set_address(&latest.run_set, &scope)) { "The latest run set" } " has failed cases: " (latest.failed) "." }
-        }
-        (step_table(&steps[..steps.len().min(LATEST_STEPS)], &lately))
-        @if steps.len() > LATEST_STEPS { p { a href=(address("changes", &lately, &[])) { "Earlier changes" } } }
+        p.faint { "The largest steps on " code { (printable(branch)) } ", in each machine's last " (WATCHED_RUN_SETS) " run sets." }
+        (failures(store, &on_branch, &scope).await?)
+        (step_table(&steps[..steps.len().min(LARGEST_STEPS)], &timelines, &scope))
+        @if steps.len() > LARGEST_STEPS { p { a href=(address("changes", &shown, &[])) { "Smaller changes" } } }
         h2 { "Timelines" }
-        ul.names { @for case in &cases { li { a href=(address("timeline", &lately, &[("case", case)])) { (case) } } } }
+        @for (config, cases, scope) in &by_config {
+            @if by_config.len() > 1 { h3 { (printable(config)) } }
+            ul.names { @for case in cases { li { a href=(address("timeline", scope, &[("case", case)])) { (case) } } } }
+        }
         h2 { "Run sets" }
         form action="compare" {
             (hidden_scope(&scope))
             div.controls { (metric_choice(Trend::TIME, false)) button { "Compare base and head" } }
-            (run_set_table(&server, &listed, &scope))
+            (run_set_table(&server, &listed, &scope, usual_pair(&listed, &usual)))
         }
         p { a href=(address("./", &scope, &[("last", &more)])) { "More" } }
     };
     Ok(page("wasmbench history", &scope, content))
 }
 
-fn run_set_table(server: &Server, listed: &[Listed], scope: &Scope) -> Markup {
+/// Of the latest commit that each machine has run in each configuration.
+async fn failures(store: &Store, on_branch: &[RunSet], scope: &Scope) -> Result<Markup> {
+    let newest = on_branch.iter().max_by_key(|run_set| order(run_set));
+    // A machine that has run only once may be one of CI's, which get a new name each time.
+    let is_in_use = |one: &RunSet| {
+        newest.is_some_and(|newest| newest.commit == one.commit)
+            || on_branch.iter().any(|other| other.id != one.id && is_alike(one, other))
+    };
+    let is_latest = |one: &&RunSet| {
+        is_in_use(one)
+            && !on_branch.iter().any(|other| is_alike(one, other) && order(other) > order(one))
+    };
+    let mut failed = Vec::new();
+    for run_set in on_branch.iter().filter(is_latest) {
+        failed.push(store.listed(run_set.clone()).await?);
+    }
+    Ok(
+        html! { @for Listed { run_set, failed, .. } in failed.iter().filter(|listed| listed.failed > 0) { p.bad {
+            a href=(run_set_address(run_set, scope)) { "The latest run set" }
+            (printable(&format!(" of {} ({}) has failed cases: {failed}.", run_set.machine, run_set.config)))
+        } } },
+    )
+}
+
+/// The latest commit that can be compared with an earlier one, if possible on the usual branch.
+fn usual_pair<'a>(listed: &'a [Listed], usual: &Scope) -> Option<[&'a RunSet; 2]> {
+    let all = || listed.iter().map(|listed| &listed.run_set);
+    let with_base = |head: &'a RunSet| {
+        Some([
+            all()
+                .filter(|base| is_alike(base, head) && order(base) < order(head))
+                .max_by_key(|base| order(base))?,
+            head,
+        ])
+    };
+    let is_usual = |head: &RunSet| {
+        (Some(&head.branch) == usual.branch.as_ref(), Some(&head.config) == usual.config.as_ref())
+    };
+    all().filter_map(with_base).max_by_key(|[_, head]| (is_usual(head), order(head)))
+}
+
+fn order(run_set: &RunSet) -> (i64, u32, i64) {
+    (run_set.commit_time, run_set.commit_rank, run_set.created_ms)
+}
+
+fn run_set_table(
+    server: &Server,
+    listed: &[Listed],
+    scope: &Scope,
+    chosen: Option<[&RunSet; 2]>,
+) -> Markup {
     let mut grid = view::list(listed);
     grid.headings.extend(Grid::new(&["links", "base", "head"]).headings);
-    let usual_base = listed.iter().skip(1).find(|own| is_alike(&own.run_set, &listed[0].run_set));
     html::table_with(&grid, |row, heading| {
         let own = &listed[row].run_set;
         let choice = |is_usual| html! { input type="radio" name=(heading) value=(own.id) checked[is_usual] required aria-label=(heading); };
@@ -91,34 +154,23 @@ fn run_set_table(server: &Server, listed: &[Listed], scope: &Scope) -> Markup {
             }
             "commit" => Some(commit_link(server, own)),
             "links" => Some(links(own)),
-            "base" => Some(choice(usual_base.is_some_and(|base| base.run_set.id == own.id))),
-            "head" => Some(choice(row == 0)),
+            "base" => Some(choice(chosen.is_some_and(|[base, _]| base.id == own.id))),
+            "head" => Some(choice(chosen.is_some_and(|[_, head]| head.id == own.id))),
             _ => None,
         }
     })
 }
 
 fn is_alike(one: &RunSet, other: &RunSet) -> bool {
-    (&one.machine, &one.config) == (&other.machine, &other.config)
+    (&one.machine, &one.config, &one.branch) == (&other.machine, &other.config, &other.branch)
 }
 
-fn latest_first(timelines: &[Timeline]) -> Vec<Step<'_>> {
-    let mut steps = view::steps(timelines);
-    steps.sort_by_key(|(timeline, change)| {
-        let own = &timeline.points[change.at].run_set;
-        Reverse((own.commit_time, own.commit_rank))
-    });
-    steps
-}
-
-fn step_table(steps: &[Step], scope: &Scope) -> Markup {
-    if steps.is_empty() {
-        return html! { p { "No step was found." } };
-    }
+fn step_table(steps: &[Step], timelines: &[Timeline], scope: &Scope) -> Markup {
     let grid = view::changes(steps);
-    html::table_with(&grid, |row, heading| {
+    let table = html::table_with(&grid, |row, heading| {
         let (timeline, change) = steps[row];
         let ends = [change.after, change.by].map(|index| &timeline.points[index].run_set);
+        let scope = &scope_of(ends[1], scope);
         let to_timeline = [("case", &*timeline.case), ("metric", timeline.metric.name())];
         match heading {
             "case" => Some(
@@ -129,7 +181,11 @@ fn step_table(steps: &[Step], scope: &Scope) -> Markup {
             } }),
             _ => None,
         }
-    })
+    });
+    html! {
+        @if !steps.is_empty() { (table) }
+        @if let Some(why) = view::why_no_step(timelines) { p.faint { (why[..1].to_uppercase()) (why[1..]) "." } }
+    }
 }
 
 /// A line that names a run set, with links to all that belongs to it.
@@ -154,7 +210,7 @@ pub async fn run_set(State(server): Shared, Query(asked): Query<Asked>) -> Answe
     record.geomeans = ratio::geomeans(&record.cases);
     let scope = scope_of(&own, &asked.scope());
     let alike = Scope { machine: Some(own.machine.clone()), last: Some(1000), ..scope.clone() };
-    let order = |own: &RunSet| (own.commit_time, own.commit_rank, own.created_ms);
+
     let others = server.store.run_sets(&alike).await?;
     let previous =
         others.iter().filter(|other| order(other) < order(&own)).max_by_key(|other| order(other));
@@ -231,15 +287,17 @@ fn one_timeline(server: &Server, timeline: &Timeline, scope: &Scope) -> Markup {
     html! {
         h2 { (printable(&view::title(timeline))) }
         (html::timeline::render(&marks, &steps, figure, !timeline.metric.is_ratio() && timeline.metric.metric().unit() == Unit::Bytes))
-        @if !steps.is_empty() { (step_table(&latest_first(std::slice::from_ref(timeline)), scope)) }
+        @let alone = std::slice::from_ref(timeline);
+        (step_table(&view::steps(alone), alone, scope))
         details { summary { "The latest run sets" } (table) }
     }
 }
 
 pub async fn changes(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
     let (store, trend) = (&server.store, asked.trend());
-    let scope = settled(store, asked.scope()).await?;
-    let timelines = store.changes(&scope, &[trend], USUAL_THRESHOLD).await?;
+    let scope = Scope { config: asked.scope().config, ..settled(store, asked.scope()).await? };
+    let timelines = store.all_timelines(&scope, &[trend], USUAL_THRESHOLD).await;
+    let steps = timelines.map(|all| step_table(&view::steps(&all), &all, &scope));
     let form = scope_form(store, &scope, metric_choice(trend, true)).await?;
-    Ok(page("Changes", &scope, html! { (form) (step_table(&latest_first(&timelines), &scope)) }))
+    Ok(page("Changes", &scope, html! { (form) (or_why_not(steps)?) }))
 }

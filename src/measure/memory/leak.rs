@@ -77,7 +77,6 @@ pub fn beside_base(
 
 /// No figure if the calls are too slow for the budget, or there is no probe. A call that fails ends
 /// the pass, as when a leak has filled the memory, and the figure is then of the calls before it.
-
 pub fn find(session: &mut Session, budget_ns: f64) -> (Option<Leak>, Curve, Result<(), Stop>) {
     let mut all = Vec::new();
     let (leak, end) = find_noting(session, budget_ns, &mut all);
