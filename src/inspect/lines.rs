@@ -88,7 +88,10 @@ pub fn spots(file: &[u8], addresses: impl Iterator<Item = u64>) -> BTreeMap<u64,
             );
         }
         all.first_mut()?.is_inlined = false;
-        all.retain(|spot| is_users(&spot.file));
+        // Without any line, its time is not its caller's.
+        all.retain(
+            |spot| if spot.file.is_empty() { !spot.is_inlined } else { is_users(&spot.file) },
+        );
         Some((address, all)).filter(|(_, all)| !all.is_empty())
     };
     addresses.filter_map(at).collect()
@@ -98,7 +101,7 @@ pub fn spots(file: &[u8], addresses: impl Iterator<Item = u64>) -> BTreeMap<u64,
 fn is_users(file: &str) -> bool {
     static OTHERS: LazyLock<Regex> = LazyLock::new(|| {
         let patterns = [
-            r"^$|^/rust(c|/deps)/|/lib/rustlib/|^library/|^/usr/(include|lib|bin)/|/include/c\+\+/|/lib/clang/",
+            r"^/rust(c|/deps)/|/lib/rustlib/|^library/|^/usr/(include|lib|bin)/|/include/c\+\+/|/lib/clang/",
             r"sysroot/|libc-(top|bottom)-half/|dlmalloc/|compiler-rt/|/lib/(libc|libcxx|std)/|system/lib/",
             r"\.wasmbench-crates/|wasmbench-guest/|/stand-ins/benchmark/|(^|/)wasmbench\.h$",
         ];

@@ -102,7 +102,9 @@ fn what_a_file_needs_beyond_us_is_named_and_what_it_fails_at_is_not_lost() {
         .write("raw.bench.ts", "import text from './data.txt?raw'; bench('a', () => text);")
         .write("only.bench.ts", "bench('a', () => {}); describe('d', () => { bench.only('b', () => {}); bench('c', () => {}); });")
         .write("new.bench.ts", "import { test } from 'vitest'; test('t', ({ bench }) => bench.compare(bench('a', () => {}), bench('b', {}, () => {})));")
-        .write("saves.mjs", format!("{first} fs.writeFileSync('out.json', JSON.stringify(b.results[0].latency));"))
+        .write("both.js", "module.exports = () => 1;").write("both.mjs", "export default 1;")
+.write("old.cjs", "const f = require('./both'); new (require('benchmark'))('f', () => f()).run();")
+.write("saves.mjs", format!("{first} fs.writeFileSync('out.json', JSON.stringify(b.results[0].latency));"))
         .write("fails.mjs", format!("{first} fs.readFileSync('missing');"));
     let record = folder.record("check .", 1);
     let names = [
@@ -110,12 +112,14 @@ fn what_a_file_needs_beyond_us_is_named_and_what_it_fails_at_is_not_lost() {
         "fails:a",
         "new.bench:t/a",
         "new.bench:t/b",
+        "old:f",
         "only.bench:d/b",
         "raw.bench",
         "saves:(the rest)",
         "saves:a",
     ];
     assert_eq!(record.names(), names);
+    record.assert_status("old:f", "node", "ok", &[]);
     record.assert_status("raw.bench", "node", "skipped", &["data.txt?raw", "plug-in"]);
     record.assert_status("saves:(the rest)", "node", "skipped", &["reports results"]);
     record.assert_status("fails:(the rest)", "node", "trapped", &["missing"]);

@@ -31,6 +31,13 @@ struct Target {
     sources: Vec<Item>,
     dependencies: Vec<Item>,
     compile_groups: Vec<Group>,
+    link: Link,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Link {
+    command_fragments: Vec<Item>,
 }
 
 #[derive(Default, Deserialize)]
@@ -78,13 +85,14 @@ impl Target {
     }
 }
 
-/// `source` comes first. The program's other files of benchmarks are modules of their own.
+/// `source` comes first. The program's other files of benchmarks are modules of their own. Also
+/// returns the system's libraries that it links.
 pub fn parts(
     site: &Site,
     top: &Path,
     compiler: &Compiler,
     source: &Path,
-) -> Result<Vec<Part>, Failure> {
+) -> Result<(Vec<Part>, Vec<String>), Failure> {
     let (targets, source) = (configure(site, top, compiler)?, source.canonicalize()?);
     let holds_it = |target: &&Target| target.parts(top, false).any(|part| part.source == source);
     let target = targets
@@ -103,7 +111,15 @@ pub fn parts(
     });
     parts.sort_by_key(|part| (part.source != source, part.source.clone()));
     parts.dedup_by(|one, other| one.source == other.source);
-    Ok(parts)
+    let linked = target.link.command_fragments.iter().map(|item| item.text.clone());
+    Ok((
+        parts,
+        linked
+            .filter(|word| {
+                compiler.side == Side::Native && (word.starts_with("-l") || word.starts_with('/'))
+            })
+            .collect(),
+    ))
 }
 
 /// Each side by itself, since a project's checks find other things there.

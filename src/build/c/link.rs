@@ -145,7 +145,7 @@ impl Build<'_> {
         let extra_flags = self.site.builder.options.extra_flags(side)?;
         let mut inputs: Vec<PathBuf> = objects.iter().map(|object| object.path.clone()).collect();
         let mut command = compiler.command(has_cpp);
-        command.args(&inputs).arg("-Wno-unused-command-line-argument");
+        command.args(&inputs).args(&objects[0].libraries).arg("-Wno-unused-command-line-argument");
         match side {
             Side::Wasm => command.args(kind.wasm_flags(compiler.family)),
             Side::Native => command.args(kind.native_flags(has_cpp)),

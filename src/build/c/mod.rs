@@ -177,7 +177,7 @@ impl Build<'_> {
     fn objects_of_target(
         &self,
         compiler: &Compiler,
-        parts: Vec<cmake::Part>,
+        (parts, libraries): (Vec<cmake::Part>, Vec<String>),
     ) -> Result<Vec<Object>, Failure> {
         let mut objects = Vec::new();
         for part in parts {
@@ -186,7 +186,7 @@ impl Build<'_> {
                     "{} is left out, since {failure}",
                     part.source.display()
                 )),
-                object => objects.push(object?),
+                object => objects.push(Object { libraries: libraries.clone(), ..object? }),
             }
         }
         Ok(objects)

@@ -20,6 +20,8 @@ pub struct Object {
     pub marked: PathBuf,
     /// The source, every header, and the compiler.
     pub inputs: Vec<PathBuf>,
+    /// What its project links it with.
+    pub libraries: Vec<String>,
 }
 
 impl Build<'_> {
@@ -99,7 +101,7 @@ impl Build<'_> {
             });
             Ok(inputs.flatten().chain([compiler.program(is_cpp).to_owned()]).collect())
         })?;
-        Ok(Object { source: source.to_owned(), path, marked, inputs })
+        Ok(Object { source: source.to_owned(), path, marked, inputs, libraries: Vec::new() })
     }
 }
 

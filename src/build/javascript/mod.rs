@@ -84,7 +84,7 @@ impl Language for HarnessFile {
         if !crate::files::read_text(&script).is_ok_and(|old| old.starts_with(&code)) {
             write_if_changed(&script, &code)?;
         }
-        let cases = list(site, unit, &script)?;
+        let cases = list(site, unit, &script, [&mirror, top])?;
         write_if_changed(&script, &format!("{code}{SCRIPT_CASES_MARK}{cases}\n"))?;
         Ok(Built {
             module: Compiled { file: script, compiler: None, flags: Vec::new() },
@@ -111,8 +111,14 @@ fn write_stand_ins(site: &Site) -> std::io::Result<PathBuf> {
 }
 
 /// Each case's name, with that of its group's baseline.
-fn list(site: &Site, unit: &Unit, script: &Path) -> Result<Value, Failure> {
-    let ran = listed::ask(site, &unit.home, &[script.as_os_str()])?;
+fn list(
+    site: &Site,
+    unit: &Unit,
+    script: &Path,
+    [mirror, top]: [&Path; 2],
+) -> Result<Value, Failure> {
+    let mut ran = listed::ask(site, &unit.home, &[script.as_os_str()])?;
+    ran.stderr = ran.stderr.replace(&*mirror.to_string_lossy(), &top.to_string_lossy());
     let said = |word| ran.stdout.lines().filter_map(move |line: &str| line.strip_prefix(word));
     let mut cases: Vec<Value> = said("wasmbench-case ").flat_map(serde_json::from_str).collect();
     match said("wasmbench-skip ").next() {

@@ -69,7 +69,7 @@ fn describe(choice: &Choice) -> Build {
 }
 
 fn make(maker: &mut Maker, choice: &Choice, case: &str) -> Result<Made> {
-    console::building(&choice.name());
+    console::building(&if choice.changes() == 0 { "yours".into() } else { choice.name() });
     let recipe =
         Recipe { options: choice.options().like_measured(), command: None, other_suite: None };
     let mut made = maker.make(&recipe, choice.wasm_opt())?;

@@ -31,7 +31,14 @@ pub fn of<A: Artefact>(loader: &Loader, module: &WirePath, calls: &[u64]) -> Res
         Some(sources[before].1? as usize)
     };
     let code_start = lines::code_start(&binary);
-    let address = |offset| Some(source_of(offset)?.checked_sub(code_start?)? as u64);
+    // Spills and moves come from no instruction, and count for the one before them.
+    let address = |offset: &u64| {
+        let before = &sources[..sources.partition_point(|(start, _)| *start as u64 <= *offset)];
+        Some(
+            (before.iter().rev().find_map(|(_, source)| *source)? as usize)
+                .checked_sub(code_start?)? as u64,
+        )
+    };
     let callee = |offset: &u64| {
         let source = source_of(offset)?;
         let holds = |function: &Function| {

@@ -37,7 +37,12 @@ impl Platform {
             node_path: false,
             ..ResolveOptions::default()
         };
-        if self == Self::Tooling {
+        if self == Self::Tooling
+            && kind == ImportKind::Require
+            && let Ok(found) = Self::Node.resolve(specifier, importer, kind)
+        {
+            return Ok(found);
+        } else if self == Self::Tooling {
             options.extensions = words(".mjs .js .mts .ts .cjs .cts .json");
             let sources = [(".js", ".js .ts"), (".mjs", ".mjs .mts"), (".cjs", ".cjs .cts")];
             options.extension_alias =

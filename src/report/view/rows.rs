@@ -299,7 +299,12 @@ pub fn list(record: &Record) -> Grid {
     };
     for case in &record.cases {
         let drive = case.drive.as_ref().map_or(toned("nothing", Tone::Bad), cell);
-        grid.row([cell(&case.name), drive, file_name(&case.expectation), file_name(&case.twin)]);
+        grid.row([
+            cell(&case.name),
+            drive,
+            file_name(&case.expectation),
+            case.baseline.as_ref().map_or(file_name(&case.twin), cell),
+        ]);
     }
     grid
 }
