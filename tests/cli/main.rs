@@ -25,6 +25,7 @@ mod judged;
 mod labels;
 mod layers;
 mod limits;
+mod lines;
 mod manifest;
 mod manual;
 mod memory;
