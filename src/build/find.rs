@@ -152,7 +152,8 @@ impl Search<'_> {
         };
         let unwanted: Vec<Unit> = self.units.extract_if(.., is_unwanted).collect();
         let folder_of = |unit: &Unit| self.shown(unit.file.parent().unwrap_or("".as_ref()));
-        let folders: Vec<String> = unwanted.iter().map(folder_of).collect();
+        let mut folders: Vec<String> = unwanted.iter().map(folder_of).collect();
+        folders.dedup();
         if !folders.is_empty() {
             self.warnings.push(format!(
                 "these folders have no benchmarks, and are left out: {}. To measure one as a \

@@ -206,6 +206,7 @@ fn a_cmake_project_agrees_with_google_benchmark() {
         format!(
             "cmake_minimum_required(VERSION 3.14)\nproject(p C CXX)\noption(P_BENCHMARKS \"\" OFF)\n\
          configure_file(lib/size.h.in made/size.h)\nadd_library(sum lib/adding.c)\n\
+             target_compile_features(sum PUBLIC cxx_std_17)\n\
          target_include_directories(sum PUBLIC ${{CMAKE_BINARY_DIR}}/made)\ntarget_compile_definitions(sum PRIVATE STEP=2)\n\
          if(P_BENCHMARKS)\n{getting}\nadd_executable(b bench/b.cpp)\ntarget_link_libraries(b sum benchmark::benchmark)\nendif()\n"
         )

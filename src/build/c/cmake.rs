@@ -99,11 +99,18 @@ pub fn parts(
         .iter()
         .find(holds_it)
         .ok_or(Failure::Unsupported("no target of its CMake project builds it".into()))?;
-    let is_linked = |other: &&Target| {
-        other.r#type.ends_with("_LIBRARY")
-            && target.dependencies.iter().any(|item| item.text == other.id)
+    let mut linked = vec![target];
+    let is_next = |linked: &[&Target], other: &Target| {
+        let is_needed =
+            linked.iter().flat_map(|one| &one.dependencies).any(|item| item.text == other.id);
+        is_needed
+            && other.r#type.ends_with("_LIBRARY")
+            && linked.iter().all(|one| one.id != other.id)
     };
-    let libraries = targets.iter().filter(is_linked).flat_map(|library| library.parts(top, true));
+    while let Some(library) = targets.iter().find(|other| is_next(&linked, other)) {
+        linked.push(library);
+    }
+    let libraries = linked[1..].iter().flat_map(|library| library.parts(top, true));
     let mut parts: Vec<Part> = target.parts(top, false).chain(libraries).collect();
     parts.retain(|part| {
         part.source == source
@@ -130,18 +137,13 @@ fn configure(site: &Site, top: &Path, compiler: &Compiler) -> Result<Vec<Target>
     write_if_changed(&prelude, include_str!("../embedded/cpp/prelude.cmake"))?;
     let mut command =
         Command::new(os::on_path("cmake").context("cmake is not on PATH; install it")?);
-    command
-        .arg("-S")
-        .arg(top)
-        .arg("-B")
-        .arg(&folder)
-        .args(["-Wno-dev", "-DCMAKE_BUILD_TYPE=Release"]);
+    command.arg("-S").arg(top).arg("-B").arg(&folder).arg("-DCMAKE_BUILD_TYPE=Release");
     command.arg(format!("-DCMAKE_PROJECT_INCLUDE_BEFORE={}", prelude.display()));
-    for (variable, is_cpp) in [("CC", false), ("CXX", true)] {
+    for (language, is_cpp) in [("C", false), ("CXX", true)] {
         let own = compiler.command(is_cpp);
         let words =
             [own.get_program()].into_iter().chain(own.get_args()).filter_map(|word| word.to_str());
-        command.env(variable, shlex::try_join(words)?);
+        command.arg(format!("-DCMAKE_{language}_COMPILER={}", Vec::from_iter(words).join(";")));
     }
     if compiler.side == Side::Wasm {
         command.args([
