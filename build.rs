@@ -107,8 +107,16 @@ fn compile(args: &[&str], output: &Path) -> Result<()> {
     // clang built the modules, so it is the fair choice for their twins unless CC says otherwise.
     let may_choose = env::var_os("CC").is_none() && env::var("HOST")? == env::var("TARGET")?;
     let system = cc::Build::new().try_get_compiler()?;
+    // A release names one that links for an older system.
+    println!("cargo::rerun-if-env-changed=WASMBENCH_TWIN_CC");
+    let compilers = match env::var_os("WASMBENCH_TWIN_CC") {
+        Some(named) => vec![PathBuf::from(named)],
+        None => {
+            may_choose.then(|| "clang".into()).into_iter().chain([system.path().into()]).collect()
+        }
+    };
     let mut failure = String::new();
-    for compiler in may_choose.then_some(Path::new("clang")).into_iter().chain([system.path()]) {
+    for compiler in compilers {
         failure = match Command::new(compiler).args(args).arg("-o").arg(output).output() {
             Ok(result) if result.status.success() => return Ok(()),
             Ok(result) => String::from_utf8_lossy(&result.stderr).into_owned(),

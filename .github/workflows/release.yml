@@ -1,4 +1,4 @@
-# Attaches binaries to the release of each v* tag, so that nobody has to compile wasmtime.
+# Attaches the archives, npm packages and wheels to the release of each v* tag. No registry gets them.
 name: release
 on:
   push:
@@ -7,9 +7,10 @@ jobs:
   build:
     strategy:
       matrix:
+        # The C headers of later Ubuntus name functions that glibc 2.28 lacks.
         include:
-          - { name: linux-x86_64, runner: ubuntu-24.04 }
-          - { name: linux-aarch64, runner: ubuntu-24.04-arm }
+          - { name: linux-x86_64, runner: ubuntu-22.04 }
+          - { name: linux-aarch64, runner: ubuntu-22.04-arm }
           - { name: macos-aarch64, runner: macos-15 }
     runs-on: ${{ matrix.runner }}
     env:
@@ -19,17 +20,19 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 22
-      # Debian 12's clang built the built-in modules, and its glibc is old enough for most runners.
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: rustup default 1.95
       - if: runner.os == 'Linux'
         run: |
-          docker run --rm -v "$PWD:/source" -v "$(command -v node):/usr/local/bin/node" -w /source \
-            rust:1.95-bookworm bash -ec "apt-get update && apt-get install -y clang && .ci/release $NAME"
-      - if: runner.os == 'macOS'
-        run: rustup default 1.95 && .ci/release "$NAME"
+          pip install --target "$RUNNER_TEMP/zig" ziglang==0.15.2
+          echo "$RUNNER_TEMP/zig/ziglang" >>"$GITHUB_PATH"
+      - run: .ci/release "$NAME"
       - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.name }}
-          path: wasmbench-*.tar.gz
+          path: target/dist/*
   publish:
     needs: build
     runs-on: ubuntu-24.04
@@ -43,5 +46,5 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
         run: |
-          sha256sum wasmbench-*.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --generate-notes wasmbench-*.tar.gz SHA256SUMS
+          sha256sum wasmbench-* >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --generate-notes wasmbench-* SHA256SUMS
