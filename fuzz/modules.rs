@@ -38,7 +38,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let all = (0..census::functions(bytes).unwrap()[0].len()).collect();
     for detail in [Detail::Total, Detail::Functions, Detail::Runs(&all)] {
         for access in [Access::Exported, Access::Imported(3)] {
-made.push(instrument(bytes, detail, access).ok().map(|instrumented| instrumented.binary)); }
+            made.push(
+                instrument(bytes, detail, access).ok().map(|instrumented| instrumented.binary),
+            );
+        }
     }
     made.push(inspect::fillers::insert(bytes, &[2, 0, 1]).ok());
     _ = rewrite::working_sections(bytes);

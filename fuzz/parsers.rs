@@ -13,7 +13,7 @@ mod invocation;
 mod limits;
 #[path = "../src/inspect/names.rs"]
 mod names;
-#[path = "../src/suite/script/syntax.rs"]
+#[path = "../src/inspect/script/syntax.rs"]
 mod syntax;
 #[path = "../src/text.rs"]
 mod text;
