@@ -14,6 +14,7 @@ mod patterns;
 mod peers;
 mod plugins;
 mod programs;
+mod projects;
 mod real_changes;
 mod sizes;
 mod targets;
@@ -25,7 +26,7 @@ use lab::Lab;
 
 type Section = fn(&Lab) -> Result<()>;
 
-const SECTIONS: [(&str, Section); 31] = [
+const SECTIONS: [(&str, Section); 33] = [
     ("call", targets::empty_call),
     ("memory", targets::memory),
     ("command", targets::command),
@@ -34,6 +35,8 @@ const SECTIONS: [(&str, Section); 31] = [
     ("build", tools::build),
     ("leak", tools::leak),
     ("profile", tools::profile),
+    ("lines", projects::planted_lines),
+    ("harnesses", projects::against_real_harnesses),
     ("history", history::history),
     ("runtimes", engines::runtimes),
     ("javascript", engines::javascript),

@@ -56,7 +56,7 @@ impl Task {
             Self::Phases => runner.phases(case),
             Self::Profile { .. } => runner::profile::profile(runner, case),
             Self::List => runner.list(case),
-            Self::Snapshot => runner.exact_figures(case),
+            Self::Snapshot => runner::snapshot::exact_figures(runner, case),
         }
     }
 }

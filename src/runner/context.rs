@@ -5,9 +5,9 @@ use crate::engine::{Engine, Engines};
 use crate::measure::phases::{self, Modules};
 use crate::measure::profile::Profiling;
 use crate::measure::time::{Live, Schedule};
-use crate::measure::{Variant, counts, fuel, memory, size};
+use crate::measure::{Variant, fuel, memory, size};
 use crate::prepare::{self, Site};
-use crate::record::{self, Metric, Reason, Side, Status};
+use crate::record::{self, Reason, Side, Status};
 use crate::stop::Stop;
 use crate::suite::{Case, Settings};
 use crate::units;
@@ -105,35 +105,6 @@ impl Runner {
     pub fn memory(&self, case: &Case) -> record::Case {
         let mut variants = self.variants(case, None, true);
         memory::in_depth(&mut variants, &case.settings);
-        hold_to_budgets(&mut variants, &case.settings);
-        case_record(case, variants)
-    }
-
-    /// All that is the same on every machine, on the case's first engine.
-    pub fn exact_figures(&self, case: &Case) -> record::Case {
-        const CALLS: u64 = 16;
-        let engines =
-            self.engines.for_case(case, false).into_iter().filter(|engine| !engine.runs_twins());
-        let mut variants: Vec<_> =
-            engines.take(1).map(|engine| self.variant(case, engine, None)).collect();
-        super::check::check_variants(&mut variants);
-        size::measure(&mut variants, &[Metric::GzipSize]);
-        for variant in &mut variants {
-            variant.attempt(|prepared, record| {
-                fuel::count(prepared, record, None)?;
-                fuel::count_long_run(prepared, record, 0)?;
-                let last = prepared
-                    .counter()
-                    .map(|counter| fuel::single_calls(&counter, CALLS))
-                    .transpose()?;
-                record.memory = last
-                    .and_then(|(_, called)| called.held.linear_bytes)
-                    .map(record::Memory::linear);
-                Ok(())
-            });
-        }
-        counts::count_allocations(&mut variants);
-
         hold_to_budgets(&mut variants, &case.settings);
         case_record(case, variants)
     }

@@ -6,6 +6,7 @@ pub mod compare;
 mod context;
 pub mod profile;
 pub mod run;
+pub mod snapshot;
 pub mod tune;
 mod what_if;
 

@@ -69,7 +69,11 @@ pub fn steps(series: &[f64], sensitivity: Sensitivity) -> Vec<Step> {
         (mean(&logs[after.clone()]) - mean(&logs[before.clone()])).exp()
     };
     let is_step = |before: &Range<usize>, after: &Range<usize>| {
-        ratio_of(before, after).ln().abs() > sensitivity.threshold.ln_1p()
+        let least = sensitivity.threshold.ln_1p();
+        // One point on the way to the next level lifts a stretch's mean, and not its median.
+        let typical = median(&logs[after.clone()]) - median(&logs[before.clone()]);
+        ratio_of(before, after).ln().abs() > least
+            && typical.abs() > least / 2.0
             && (sensitivity.differs)(before, after)
     };
     for window in edges.windows(3) {

@@ -39,7 +39,6 @@ fn the_action_installs_a_release_and_gates_a_shallow_clone() {
 }
 
 #[test]
-#[ignore = "needs git"]
 fn a_merge_is_held_against_its_first_parent_and_a_snapshot_needs_no_base() {
     let folder = Folder::new();
     let git = "git -c user.name=a -c user.email=a@example.com";

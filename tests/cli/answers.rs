@@ -80,5 +80,5 @@ fn a_page_lists_cases_and_names_the_basis_of_its_ratios() {
     assert!(list.contains("benchmarkRun") && !list.contains("skipped"), "{list}");
     let run =
         folder.run(&format!("run a.wat {BRIEF} --engine wasmtime,pulley --format html")).stdout;
-    assert_mentions(&run, &["vs wasmtime, 95.0% confidence"]);
+    assert_mentions(&run, &[">vs wasmtime<", "as long as wasmtime"]);
 }

@@ -31,7 +31,6 @@ fn suspects(folder: &Folder, flags: &str) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "needs git"]
 fn the_commit_is_named_with_its_step_and_the_checkout_is_left_alone() {
     let folder = history(&[1000, 1000, 1001, 0, 1001, 1050, 1050, 1051]);
     folder.write("s/a.wat", "uncommitted");
@@ -49,7 +48,6 @@ fn the_commit_is_named_with_its_step_and_the_checkout_is_left_alone() {
 }
 
 #[test]
-#[ignore = "needs git"]
 fn broken_commits_and_a_slide_give_a_range() {
     assert_eq!(suspects(&history(&[1000, 1000, 0, 0, 1100, 1100]), ""), ["c4", "c3", "c2"]);
     assert_eq!(
@@ -61,7 +59,6 @@ fn broken_commits_and_a_slide_give_a_range() {
 }
 
 #[test]
-#[ignore = "needs git"]
 fn a_change_that_a_merge_brings_is_found_on_its_branch() {
     let folder = history(&[1000, 1000]);
     folder.shell("git checkout -qb side c0");
@@ -74,7 +71,6 @@ fn a_change_that_a_merge_brings_is_found_on_its_branch() {
 }
 
 #[test]
-#[ignore = "needs git"]
 fn kept_files_are_the_same_for_every_commit() {
     let folder = history(&[1000, 1000, 1100]);
     folder.write("make", "mkdir -p out; cp s/a.wat out");
@@ -88,7 +84,6 @@ fn kept_files_are_the_same_for_every_commit() {
 }
 
 #[test]
-#[ignore = "needs git"]
 fn no_commit_is_measured_with_what_another_has_built() {
     let folder = history(&[1000, 1000, 1000, 1000, 1000, 1000, 1100, 1100, 1100]);
     folder.write(".git/info/exclude", "out");

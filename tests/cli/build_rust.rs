@@ -90,7 +90,10 @@ fn a_manifest_that_names_the_criterion_stand_in_still_works() {
     run(&folder, "init . --lang rust");
 
     let timed = record(&folder, &format!("run . {BRIEF}"), 0);
-    assert_eq!(timed.names(), ["all:sort/reversed/10", "all:sort/reversed/1000", "all:sum 100"]);
+    assert_eq!(
+        timed.names(),
+        ["all:only here", "all:sort/reversed/10", "all:sort/reversed/1000", "all:sum 100"]
+    );
     for engine in ["wasmtime", "native"] {
         let variant = timed.variant("all:sort/reversed/1000", engine);
         assert_eq!(

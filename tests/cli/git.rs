@@ -17,7 +17,6 @@ fn repository() -> Folder {
 }
 
 #[test]
-#[ignore = "needs git"]
 fn the_merge_base_is_built_aside_and_compared_with_the_working_tree() {
     let folder = repository();
     folder.write("a.txt", spinning(2000));
@@ -44,7 +43,6 @@ fn the_merge_base_is_built_aside_and_compared_with_the_working_tree() {
 }
 
 #[test]
-#[ignore = "needs git"]
 fn a_shallow_clone_is_told_a_fetch_that_works() {
     let folder = repository();
     folder
@@ -65,7 +63,6 @@ fn a_shallow_clone_is_told_a_fetch_that_works() {
 }
 
 #[test]
-#[ignore = "needs git"]
 fn the_base_gets_submodules_offline_and_leaves_the_configuration_alone() {
     let folder = repository();
     let git = "git -c protocol.file.allow=always";
@@ -82,7 +79,6 @@ fn the_base_gets_submodules_offline_and_leaves_the_configuration_alone() {
 }
 
 #[test]
-#[ignore = "needs git"]
 fn the_base_sees_the_cargo_settings_that_no_commit_holds() {
     let folder = Folder::new();
     folder.write(".cargo/config.toml", "above").write("up/repo/.cargo/config.toml", "ignored");

@@ -152,7 +152,6 @@ macro_rules! on_both {
 }
 
 on_both!(
-    #[ignore = "needs git"]
     a_run_set_keeps_its_labels_and_refuses_others,
     sixteen_writers_lose_nothing,
     a_kill_leaves_whole_run_sets,
@@ -162,11 +161,8 @@ on_both!(
     a_stray_run_hides_nothing_and_a_retry_counts_once,
     memory_has_its_own_ratio,
     history_moves_whole_and_format_1_stays_readable,
-    #[ignore = "needs git"]
     a_baseline_is_the_nearest_stored_ancestor,
-    #[ignore = "needs git"]
     a_baseline_that_cannot_judge_is_passed_over,
-    #[ignore = "needs git"]
     a_rebase_keeps_its_order_and_experiments_make_no_step
 );
 
@@ -463,7 +459,6 @@ fn a_rebase_keeps_its_order_and_experiments_make_no_step(lab: Lab) {
 }
 
 #[test]
-#[ignore = "needs git"]
 fn the_default_database_needs_no_set_up_and_stays_out_of_git() {
     let lab = Lab::on_sqlite();
     commit(&lab, "first");

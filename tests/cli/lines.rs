@@ -19,13 +19,19 @@ fn assert_planted_comes_first(case: &Value, file: &str) {
     assert_mentions(&difference["parts"][0]["name"].to_string(), &["planted"]);
 }
 
-/// The hashes of the modules that these two commands measure.
-fn modules(folder: &Folder, flags: &str) -> [Value; 2] {
-    ["run", "profile"].map(|command| record(folder, &format!("{command} {flags} {BRIEF}"), 0).0["cases"][0]["variants"][1]["sha256"].clone())
+/// It has been profiled. Only the names of functions may differ.
+#[track_caller]
+fn assert_same_code_in_run(folder: &Folder, flags: &str, module: &str) {
+    record(folder, &format!("run {flags} {BRIEF}"), 0);
+    let sums = folder.shell(&format!(
+        "for one in $(find .wasmbench/build -maxdepth 3 -name {module}); do wasm2wat --no-debug-names $one | cksum; done"
+    ));
+    let sums: Vec<&str> = sums.lines().collect();
+    assert!(sums.len() == 2 && sums[0] == sums[1] && !sums[0].ends_with(" 0"), "{sums:?}");
 }
 
 #[test]
-#[ignore = "needs clang with wasi-libc and libc++"]
+#[ignore = "needs clang with wasi-libc and libc++, and wabt"]
 fn in_c_and_cpp_a_cost_in_an_inlined_function_has_its_line() {
     let folder = Folder::new();
     let flags = "--wasm-flags -DTURNS=900000 --native-flags -DTURNS=1000";
@@ -36,12 +42,11 @@ fn in_c_and_cpp_a_cost_in_an_inlined_function_has_its_line() {
         assert_planted_comes_first(&record.0["cases"][0], file);
         assert_mentions(&folder.read("a.html"), &["class=\"blamed\"", "always_inline"]);
     }
-    let [run, profiled] = modules(&folder, &format!("a.c {flags}"));
-    assert_eq!(run, profiled);
+    assert_same_code_in_run(&folder, &format!("a.c {flags}"), "a.wasm");
 }
 
 #[test]
-#[ignore = "needs a wasm32 target for Rust"]
+#[ignore = "needs a wasm32 target for Rust, and wabt"]
 fn in_rust_the_standard_library_and_our_criterion_count_for_the_users_line() {
     let folder = Folder::new();
     folder
@@ -52,8 +57,7 @@ fn in_rust_the_standard_library_and_our_criterion_count_for_the_users_line() {
         record(&folder, "profile . --seconds 0.4", 0).case("b:work"),
         "benches/b.rs",
     );
-    let [run, profiled] = modules(&folder, ".");
-    assert_eq!(run, profiled);
+    assert_same_code_in_run(&folder, ".", "b.wasm");
 }
 
 #[test]
@@ -102,7 +106,7 @@ fn a_remedy_is_tried_on_sources_and_is_only_advice_for_a_module() {
     assert!(number(&tried["interval"][1]) < 0.9, "{tried}");
     assert_mentions(&said, &["is a call", "helps", "Take `lto", "-flto"]);
 
-    folder.shell("mkdir built; clang --target=wasm32-wasi -O2 -mexec-model=reactor -Wl,--strip-debug,--export=benchmarkRun a.c step.c -o built/a.wasm");
+    folder.shell("mkdir built; clang --target=wasm32-wasi -O2 -c a.c step.c; wasm-ld --no-entry --export=benchmarkRun a.o step.o -o built/a.wasm");
     let (advised, said) = report("built");
     assert!(advised["is_untried"] == true && advised.get("time_ratio").is_none(), "{advised}");
     assert_mentions(&said, &["Untried: `lto`", "no line tables", "-g"]);

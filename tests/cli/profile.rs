@@ -142,7 +142,7 @@ fn a_function_that_is_slow_only_in_wasm_comes_first() {
                 "{case} on {engine}"
             );
             let stacks = record.variant(case, engine)["profile"]["stacks"].to_string();
-            let caller = if case == "export:bench_run" { "bench_run" } else { "main" };
+            let caller = if case == "export:bench_run" { "run" } else { "main" };
             let path = format!(r#""name":"{caller}","kind":"own"}},{{"name":"steady""#);
             assert!(
                 stacks.contains(&path) && !stacks.contains("set_up"),

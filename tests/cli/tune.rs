@@ -43,7 +43,14 @@ fn a_build_that_changes_a_result_or_fails_cannot_win() {
         number(&quick["interval"][1]) < 1.0 && number(&quick["size"]["brotli_bytes"]) > 0.0,
         "{quick}"
     );
-    assert_mentions(&folder.read("t.html"), &["Time against size", "take `quick`"]);
+    assert_mentions(
+        &folder.read("t.html"),
+        &[
+            "Time against size",
+            "take <code>quick</code>",
+            "the fastest build is <code>quick</code>",
+        ],
+    );
 }
 
 #[test]
@@ -67,10 +74,7 @@ fn the_search_tries_a_compilers_settings_and_edits_nothing() {
     let before = sources();
     let record = folder.record("tune c --flags -O0 --budget 40 --seconds 0.2", 0);
     let names = record.0["tuning"]["builds"].to_string();
-    assert_mentions(
-        &names,
-        &["-O0 (yours)", "-O3, -flto, wasm-opt -O3", "-Oz, -flto, wasm-opt -Oz"],
-    );
+    assert_mentions(&names, &["-O0 (yours)", "-O3, lto, wasm-opt -O3", "-Oz, lto, wasm-opt -Oz"]);
     let fastest = build(&record, record.0["tuning"]["fastest"].as_str().unwrap());
     assert!(number(&fastest["changes"]) > 0.0 && !items(&fastest["instructions"]).is_empty());
     assert_eq!(sources(), before);

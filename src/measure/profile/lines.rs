@@ -1,11 +1,11 @@
 //! From sampled places in the source to the lines of a record, with their text.
 
-use super::sample::Sampled;
+use super::sample::{Sampled, tables_of};
 use crate::analysis::lines::{self, Texts};
 use crate::build::tool::cargo_home;
 use crate::files;
 use crate::inspect::census;
-use crate::inspect::lines::{EXTENSION, code_start, spots};
+use crate::inspect::lines::{code_start, spots};
 use crate::prepare::Prepared;
 use crate::record::Line;
 use regex::Regex;
@@ -18,14 +18,6 @@ pub const HOW_TO_GET_THEM: &str = "so no line can be named. Build it with -g, or
 /// DWARF can name any file, and reports get published.
 const SOURCES: [&str; 14] =
     ["rs", "c", "h", "cc", "cpp", "cxx", "c++", "hh", "hpp", "hxx", "inc", "inl", "ipp", "zig"];
-
-/// The file that has a variant's DWARF, if it has any.
-pub fn tables_of(prepared: &Prepared) -> Vec<u8> {
-    let file = prepared.workload.code.file();
-    files::read_file(&file.with_added_extension(EXTENSION))
-        .or_else(|_| files::read_file(file))
-        .unwrap_or_default()
-}
 
 /// With their real paths, and each with its share of `ns_per_op`. Adds their files to `texts`.
 pub fn sampled(

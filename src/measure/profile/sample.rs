@@ -1,12 +1,13 @@
 //! Has the variants take turns at being sampled.
 
 use super::frames::Namer;
-use super::lines;
-use crate::inspect::lines::Spot;
+use crate::files;
+use crate::inspect::lines::{EXTENSION, Spot};
 use crate::measure::time::settle::settle;
 use crate::measure::turns::Turns;
 use crate::measure::variant::Variant;
 use crate::os::Pin;
+use crate::prepare::Prepared;
 use crate::record::Stack;
 use crate::session::{Build, Session};
 use crate::stats;
@@ -99,6 +100,14 @@ pub fn take(variants: &[Variant], sampling: Sampling) -> Vec<Result<Sampled, Sto
     turns.into_workers().into_iter().map(|pass| pass?.finish(twin, sampling)).collect()
 }
 
+/// The file that has a variant's DWARF, if it has any.
+pub fn tables_of(prepared: &Prepared) -> Vec<u8> {
+    let file = prepared.workload.code.file();
+    files::read_file(&file.with_added_extension(EXTENSION))
+        .or_else(|_| files::read_file(file))
+        .unwrap_or_default()
+}
+
 impl Pass {
     fn start(variant: &Variant, sampling: Sampling) -> Result<Self, Stop> {
         let (prepared, op_ns) = variant
@@ -166,7 +175,7 @@ impl Pass {
                        needs ptrace";
             return Err(Stop::skipped(why));
         }
-        let tables = if sampling.is_thorough { lines::tables_of(&prepared) } else { Vec::new() };
+        let tables = if sampling.is_thorough { tables_of(&prepared) } else { Vec::new() };
         let mut namer = Namer::new(
             &mut self.session,
             self.samples.keys(),

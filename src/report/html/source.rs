@@ -1,7 +1,7 @@
 //! The sampled source, with each line's figures beside it.
 
 use crate::record::{Case, Line};
-use crate::report::view::profile::percent;
+use crate::report::view::percent;
 use crate::text::printable;
 use crate::units::duration;
 use maud::{Markup, html};

@@ -2,7 +2,7 @@
 
 use super::{notes, rows};
 use crate::analysis::ranking;
-use crate::record::{Command, Geomean, Record};
+use crate::record::{Command, Geomean, Record, Tuning};
 use crate::text::{self, printable};
 
 /// The table below has the rest.
@@ -12,6 +12,8 @@ pub fn lines(record: &Record) -> Vec<String> {
     let own = match record.tool.command {
         Command::Compare => verdicts(record),
         Command::Run | Command::Other(_) => ratios(record),
+        Command::Profile if !record.has_sides() => ratios(record),
+        Command::Tune => record.tuning.iter().filter_map(winners).collect(),
         _ => return Vec::new(),
     };
     origins(record).chain(failures(record)).chain(own).collect()
@@ -36,6 +38,11 @@ fn failures(record: &Record) -> Option<String> {
         .collect();
     (!names.is_empty())
         .then(|| format!("{} failed: {}", text::count(names.len(), "case"), text::some_of(&names)))
+}
+
+fn winners(tuning: &Tuning) -> Option<String> {
+    let (fastest, smallest) = tuning.fastest.as_ref().zip(tuning.smallest.as_ref())?;
+    Some(printable(&format!("the fastest build is `{fastest}`, and the smallest is `{smallest}`")))
 }
 
 fn verdicts(record: &Record) -> Vec<String> {

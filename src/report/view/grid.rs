@@ -87,3 +87,7 @@ impl Grid {
         self.rows.push(cells.into_iter().collect());
     }
 }
+
+pub fn percent(share: f64) -> String {
+    format!("{}%", (share * 100.0).round() + 0.0)
+}

@@ -1,7 +1,6 @@
 //! The source lines of a profile.
 
-use super::grid::{Grid, cell, optional};
-use super::profile::percent;
+use super::grid::{Grid, cell, optional, percent};
 use crate::record::{Difference, Line, Profile};
 use crate::units::duration;
 

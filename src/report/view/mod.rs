@@ -16,7 +16,7 @@ mod size;
 mod tuning;
 pub mod warnings;
 
-pub use grid::{Cell, Grid, Tone, cell, optional, toned};
+pub use grid::{Cell, Grid, Tone, cell, optional, percent, toned};
 pub use memory::{growth, sparkline};
 
 use crate::record::{Command, Record};

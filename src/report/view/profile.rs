@@ -1,6 +1,6 @@
 //! The tables of `profile`, and of `compare --explain`.
 
-use super::grid::{Cell, Grid, bytes, cell, optional};
+use super::grid::{Cell, Grid, bytes, cell, optional, percent};
 use super::{lines, rows};
 use crate::record::{
     Case, Class, Difference, Function, Kind, Profile, Span, Stack, Variant, WhatIf,
@@ -83,10 +83,6 @@ pub fn grids(case: &Case, verbose: bool) -> Vec<Grid> {
     grids.extend([cachegrind(case), massif(case)]);
     grids.retain(|grid| !grid.rows.is_empty());
     grids
-}
-
-pub fn percent(share: f64) -> String {
-    format!("{}%", (share * 100.0).round() + 0.0)
 }
 
 fn labels(difference: &Difference) -> [String; 2] {
