@@ -151,12 +151,15 @@ impl Search<'_> {
                 && !self.files.iter().any(is_expectation)
         };
         let unwanted: Vec<Unit> = self.units.extract_if(.., is_unwanted).collect();
-        let folder_of = |unit: &Unit| self.shown(unit.file.parent().unwrap_or("".as_ref()));
+        let folder_of = |unit: &Unit| {
+            let is_shared = self.units.iter().any(|kept| kept.file.parent() == unit.file.parent());
+            self.shown(unit.file.parent().filter(|_| !is_shared).unwrap_or(&unit.file))
+        };
         let mut folders: Vec<String> = unwanted.iter().map(folder_of).collect();
         folders.dedup();
         if !folders.is_empty() {
             self.warnings.push(format!(
-                "these folders have no benchmarks, and are left out: {}. To measure one as a \
+                "these have no benchmarks, and are left out: {}. To measure one as a \
                  program, give it alone as the PATH",
                 text::some_of(&folders)
             ));

@@ -53,7 +53,7 @@ pub const ALL: [Remedy; 12] = [
         sign: Sign::WideIntegers,
         in_rust: Some(Flag("-Ctarget-feature=+wide-arithmetic")),
         in_c: Some(Flag("-mwide-arithmetic")),
-        lacked_by: Some("Node 20, Bun and the browsers"),
+        lacked_by: Some("Node 20, Wasmer 7, and most browsers"),
     },
     Remedy {
         name: "double",
@@ -74,7 +74,7 @@ pub const ALL: [Remedy; 12] = [
         sign: Sign::VectorisedTwin,
         in_rust: Some(Flag("-Ctarget-feature=+relaxed-simd")),
         in_c: Some(Flag("-mrelaxed-simd")),
-        lacked_by: Some("Node 20, Safari and Winch"),
+        lacked_by: Some("Node 20, Wasmer 7, Winch and Safari"),
     },
     Remedy {
         name: "bulk memory",

@@ -24,7 +24,7 @@ impl Ticker {
             action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
             let mut event: libc::sigevent = std::mem::zeroed();
             (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, libc::SIGPROF);
-            event.sigev_notify_thread_id = libc::gettid();
+            event.sigev_notify_thread_id = rustix::thread::gettid().as_raw_nonzero().get();
             let mut timer = std::mem::zeroed();
             let schedule = libc::itimerspec { it_interval: interval, it_value: first };
             // The CPU-time clocks would fire only on the kernel's tick, some 250 times a second.

@@ -149,6 +149,13 @@ fn libtest_agrees_with_cargo_bench_and_what_only_wasm_has_runs_too() {
         with_status(&record, "wasmtime", |status| status == "ok"),
         ["inner::simd", "reads", "within"].map(Into::into).into()
     );
+
+    folder.write(
+        "benches/b.rs",
+        "#![feature(test)]\n#![cfg(feature = \"more\")]\n#[bench] fn f(_: &mut test::Bencher) {}",
+    );
+    let emptied = crate::build_rust::record(&folder, "check .", 0);
+    assert_mentions(&emptied.variant("b", "wasmtime")["message"].to_string(), &["--features"]);
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn a_regression_is_annotated_at_its_line_though_that_has_moved() {
     assert_mentions(&ran.stderr, &["::error file=a.c,line=14,"]);
 }
 
-const SMALL_CALLS: &str = "#include \"step.h\"\nunsigned benchmarkRun(void) { unsigned sum = 0; for (int i = 0; i < 100000; i++) sum = step(sum); return sum; }";
+const SMALL_CALLS: &str = "#include \"step.h\"\nunsigned benchmarkRun(void) { unsigned sum = 0; for (int i = 0; i < 100000; i++) sum = step(sum); return sum ? sum : never(); }";
 
 #[test]
 #[ignore = "needs clang with wasi-libc"]
@@ -91,8 +91,11 @@ fn a_remedy_is_tried_on_sources_and_is_only_advice_for_a_module() {
     let folder = Folder::new();
     folder
         .write("a.c", SMALL_CALLS)
-        .write("step.h", "unsigned step(unsigned);")
-        .write("step.c", "unsigned step(unsigned sum) { return sum + 3; }");
+        .write("step.h", "unsigned step(unsigned), never(void);")
+        .write(
+            "step.c",
+            "unsigned never(void) { return 7; }\nunsigned step(unsigned sum) { return sum + 3; }",
+        );
     let report = |path: &str| {
         let record =
             folder.record(&format!("profile {path} --why --seconds 0.2 --output r.json"), 0);
@@ -105,6 +108,7 @@ fn a_remedy_is_tried_on_sources_and_is_only_advice_for_a_module() {
     let (tried, said) = report("a.c");
     assert!(number(&tried["interval"][1]) < 0.9, "{tried}");
     assert_mentions(&said, &["is a call", "helps", "Take `lto", "-flto"]);
+    assert!(!said.contains("step.c:1"), "a prologue was charged to the function before it: {said}");
 
     folder.shell("mkdir built; clang --target=wasm32-wasi -O2 -c a.c step.c; wasm-ld --no-entry --export=benchmarkRun a.o step.o -o built/a.wasm");
     let (advised, said) = report("built");

@@ -17,9 +17,9 @@ pub use targets::{Target, workspace_root};
 use super::language::{Built, Compiled, Language, Search, Unit};
 use super::mirror::{self, Entry};
 use super::remedies::TALC;
-use super::{Failure, Side, Site, short_hash};
+use super::{Failure, Side, Site, listed, short_hash};
 use crate::files;
-use crate::inspect::drive;
+use crate::inspect::{Shape, drive};
 use bench_code::BenchCode;
 use cargo_metadata::{Artifact, Message};
 use manifests::{Bench, Rewriter};
@@ -159,6 +159,10 @@ impl<'a> Build<'a> {
         let exports_cases = |own: &Compiled| {
             files::read_file(&own.file).is_ok_and(|bytes| drive::exports_cases(&bytes))
         };
+        let lists_cases = |own: &Compiled| {
+            let shape = files::read_file(&own.file).ok().and_then(|bytes| Shape::of(&bytes).ok());
+            shape.is_some_and(|shape| shape.functions.contains_key(drive::LISTED))
+        };
         if let Some((_, code)) = &self.bench
             && !self.offers_benchmarks
             && !code.mentions(&EXPORT_MARKS)
@@ -170,7 +174,16 @@ impl<'a> Build<'a> {
                     .into(),
             ));
         }
-        let (module, twin) = (module?, self.twin());
+        let module = module?;
+        // A `#![cfg]` at its top can leave a bench empty.
+        if self.bench.is_some()
+            && self.offers_benchmarks
+            && !exports_cases(&module)
+            && !lists_cases(&module)
+        {
+            return Err(listed::no_benchmark());
+        }
+        let twin = self.twin();
         let is_library = self.target.kind != Kind::Program;
 
         // `env!("CARGO_MANIFEST_DIR")` leads into the mirror.

@@ -31,13 +31,15 @@ pub fn of<A: Artefact>(loader: &Loader, module: &WirePath, calls: &[u64]) -> Res
         Some(sources[before].1? as usize)
     };
     let code_start = lines::code_start(&binary);
-    // Spills and moves come from no instruction, and count for the one before them.
+    // Spills and moves come from no instruction, and count for the one before them. A prologue
+    // counts for the one after it.
     let address = |offset: &u64| {
-        let before = &sources[..sources.partition_point(|(start, _)| *start as u64 <= *offset)];
-        Some(
-            (before.iter().rev().find_map(|(_, source)| *source)? as usize)
-                .checked_sub(code_start?)? as u64,
-        )
+        let (range, _) =
+            functions.get(functions.partition_point(|(range, _)| range.end <= *offset))?;
+        let [start, here, end] = [range.start, offset + 1, range.end]
+            .map(|edge| sources.partition_point(|(own, _)| (*own as u64) < edge));
+        let mut nearest = sources.get(start..here)?.iter().rev().chain(sources.get(here..end)?);
+        u64::from(nearest.find_map(|(_, source)| *source)?).checked_sub(code_start? as u64)
     };
     let callee = |offset: &u64| {
         let source = source_of(offset)?;

@@ -2,7 +2,7 @@
 
 use super::grid::{Grid, Tone, cell, optional, toned};
 use super::rows;
-use crate::record::{Build, Case};
+use crate::record::{Build, Case, USUAL_THRESHOLD};
 use crate::text::printable;
 
 pub fn grid(case: &Case) -> Grid {
@@ -17,6 +17,9 @@ pub fn grid(case: &Case) -> Grid {
             _ if build.is_untried => toned("untried", Tone::Doubtful),
             _ if build.failure.is_some() => toned("failed", Tone::Bad),
             _ if build.helps() => toned("helps", Tone::Good),
+            _ if build.interval.is_some_and(|(low, _)| low > 1.0 + USUAL_THRESHOLD) => {
+                cell("hurts")
+            }
             _ => cell("no gain seen"),
         };
         let ratio = build.costs().map(|(time, _)| time);
@@ -41,7 +44,13 @@ pub fn paragraphs(case: &Case) -> Vec<String> {
         .rev()
         .flat_map(|variant| &variant.profile)
         .find(|profile| !profile.signs.is_empty());
-    let Some(profile) = profile else { return Vec::new() };
+    let Some(profile) = profile else {
+        let none = format!(
+            "no well-known cause shows in {}, so no remedy was tried; `wasmbench tune` tries every build setting",
+            printable(&case.name)
+        );
+        return Vec::from_iter((!case.what_if.is_empty()).then_some(none));
+    };
     let mut signs: Vec<String> =
         profile.signs.iter().map(|(sign, share)| sign.describe(*share)).collect();
     signs.extend(
