@@ -13,6 +13,8 @@ use wasmparser::{BinaryReader, Parser, Payload};
 /// Beside a module that we built, with this added to its name, lies the copy that has line tables.
 pub const EXTENSION: &str = "debug";
 
+const NEARBY_BYTES: u64 = 128;
+
 /// A place in the user's code, or in a library of theirs.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Spot {
@@ -92,9 +94,17 @@ pub fn spots(file: &[u8], addresses: impl Iterator<Item = u64>) -> BTreeMap<u64,
         all.retain(
             |spot| if spot.file.is_empty() { !spot.is_inlined } else { is_users(&spot.file) },
         );
-        Some((address, all)).filter(|(_, all)| !all.is_empty())
+        Some(all).filter(|all| !all.is_empty())
     };
-    addresses.filter_map(at).collect()
+    // Code that the compiler has merged has no line, and counts for the one before it in its function.
+    let with_line = |address: u64| {
+        let own = at(address)?;
+        let Some(merged) = own.last().filter(|spot| spot.line == 0) else { return Some(own) };
+        let mut before = (address.saturating_sub(NEARBY_BYTES)..address).rev().filter_map(at);
+        let is_like = |spot: &Spot| spot.line > 0 && spot.function == merged.function;
+        before.find(|all| all.last().is_some_and(is_like)).or(Some(own))
+    };
+    addresses.filter_map(|address| Some((address, with_line(address)?))).collect()
 }
 
 /// False for the standard libraries, and for what stands in for a harness.

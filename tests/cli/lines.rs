@@ -77,7 +77,7 @@ fn a_regression_is_annotated_at_its_line_though_that_has_moved() {
     assert_planted_comes_first(case, "head/a.c");
     let steady = items(&case["differences"][0]["lines"])
         .iter()
-        .find(|line| line["text"].to_string().contains("* 5"))
+        .find(|line| line["text"].to_string().contains("x * x"))
         .unwrap();
     assert!(number(&steady["baseline_ns"]) > 0.0, "{steady}");
     assert_mentions(&ran.stderr, &["::error file=a.c,line=14,"]);

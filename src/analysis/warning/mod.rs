@@ -266,7 +266,8 @@ pub enum Warning {
     WideVectors(VectorCode),
     #[error(
         "{0}, and the module has no SIMD. Build that with -msimd128, or -Ctarget-feature=+simd128 \
-         for Rust"
+         for Rust. If it has that flag already, the compiler gave up, and the loop needs \
+         intrinsics"
     )]
     MissingSimd(VectorCode),
     #[error("it was built with {flag}, so it may use wider vectors than wasm's 128 bits. {NARROW}")]
