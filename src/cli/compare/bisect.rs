@@ -14,6 +14,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 /// The two ends and the commit between them. Each builds on what the commit before it has left.
 const CHECKOUTS: usize = 3;
+const NEEDS_BOTH: &str = "GOOD and BAD must both build and have the cases; --keep gives them \
+                          yours, as in --keep benches --keep Cargo.toml";
 
 struct Checkout {
     worktree: Worktree,
@@ -41,15 +43,15 @@ pub fn bisect(ends: [&str; 2], shared: Shared) -> Result<Outcome> {
     let recorder = Recorder::new(Command::Compare, &shared)?;
     let mut bisector = Bisector { shared, recorder, checkouts: Vec::new(), skipped: Vec::new() };
 
-    let cases = bisector
-        .compare(&good, &bad)?
-        .context("GOOD and BAD must both build and have the cases; --keep gives them yours")?;
+    let cases = bisector.compare(&good, &bad)?.context(NEEDS_BOTH)?;
     let worse = cases.iter().flat_map(|case| case.comparisons.iter().map(move |one| (case, one)));
     let worse = worse.filter(|(_, comparison)| comparison.verdict == Some(Verdict::Worse));
     let Some((case, moved)) = worse
         .max_by(|one, other| one.1.ratio.unwrap_or(0.0).total_cmp(&other.1.ratio.unwrap_or(0.0)))
     else {
+        let is_judged = verdict(&Some(cases.clone())).is_some();
         bisector.recorder.with_cases(cases).finish()?;
+        ensure!(is_judged, "no case has a verdict. {NEEDS_BOTH}");
         return Err(anyhow!(
             "no case is worse at {} than at {}, so there is nothing to find",
             ends[1],
