@@ -1,7 +1,6 @@
 //! Lines two profiles up by name. No I/O.
 
 use super::inlining::Inlining;
-
 use super::lines;
 use crate::record::{self, Comparison, Difference, Frame, Kind, Part, UNNAMED};
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,8 +19,13 @@ struct Row<'a> {
     includes: BTreeMap<(&'a str, usize), f64>,
 }
 
-/// `None` unless both have samples.
-pub fn between(subject: Side, baseline: Side, comparison: &Comparison) -> Option<Difference> {
+/// `None` unless both have samples. `inlined` are those that both sides' line tables can place.
+pub fn between(
+    subject: Side,
+    baseline: Side,
+    comparison: &Comparison,
+    inlined: &BTreeSet<String>,
+) -> Option<Difference> {
     let sides = [subject.0, baseline.0];
     let profiles = [sides[0].profile.as_ref()?, sides[1].profile.as_ref()?];
     let samples =
@@ -34,7 +38,7 @@ pub fn between(subject: Side, baseline: Side, comparison: &Comparison) -> Option
     let is_matched = |frame: &&Frame| {
         !is_unnamed(frame) && subject.1.contains(&frame.name) && baseline.1.contains(&frame.name)
     };
-    let inlining = Inlining::of(profiles, times, &is_matched);
+    let inlining = Inlining::of(profiles, times, &is_matched, inlined);
     let mut rows: BTreeMap<(Kind, &str), Row> = BTreeMap::new();
     let (mut unnamed, mut folded) = ([0.0; 2], [0.0; 2]);
     for (side, stack) in
@@ -122,7 +126,7 @@ mod tests {
     use crate::record::{Profile, Record, Stack};
 
     /// Stacks such as `run;sort`, where the baseline takes 100 ns and the subject 200.
-    fn lined_up(stacks: [&[(&str, u64)]; 2], interval: (f64, f64)) -> Difference {
+    fn lined_up(stacks: [&[(&str, u64)]; 2], interval: (f64, f64), inlined: &[&str]) -> Difference {
         let record: Record =
             serde_json::from_str(include_str!("../../tests/fixtures/record-v1.json")).unwrap();
         let model = record.cases.iter().find(|case| !case.comparisons.is_empty()).unwrap();
@@ -157,26 +161,32 @@ mod tests {
             high: Some(interval.1),
             ..model.comparisons[0].clone()
         };
-        between((&sides[0].0, &sides[0].1), (&sides[1].0, &sides[1].1), &comparison).unwrap()
+        let [subject, baseline] = sides.each_ref().map(|(variant, names)| (variant, names));
+        let inlined = inlined.iter().map(|name| name.to_string()).collect();
+        between(subject, baseline, &comparison, &inlined).unwrap()
     }
 
     #[test]
     fn a_function_that_keeps_its_name_can_still_be_inlined() {
         let parts = |subject: &[(&str, u64)], baseline: &[(&str, u64)]| {
-            let parts = lined_up([subject, baseline], (1.9, 2.1)).parts;
+            let parts = lined_up([subject, baseline], (1.9, 2.1), &[]).parts;
             let share = |part: &Part| format!("{} {:.0}%", part.name, part.share.unwrap() * 100.0);
             parts.iter().map(share).collect::<Vec<_>>()
         };
         let baseline = [("run", 1000), ("run;mix", 0)];
         assert_eq!(parts(&[("run", 50), ("run;mix", 950)], &baseline)[0], "run 100%");
         assert_eq!(parts(&[("run", 500), ("run;mix", 500)], &baseline)[0], "mix 100%", "new work");
+        let few = parts(&[("run", 6), ("run;mix", 14)], &[("run", 20), ("run;mix", 0)]);
+        assert_eq!(few[0], "mix 140%", "a caller that is slower by chance has inlined nothing");
+        let known = lined_up([&[("run", 50), ("run;mix", 950)], &baseline], (1.9, 2.1), &["mix"]);
+        assert_eq!(known.parts[0].name, "mix", "line tables would have shown it");
     }
 
     #[test]
     fn a_function_that_one_side_inlined_does_not_pass_for_the_cause() {
         let subject = [("run;helper", 400), ("run;slow", 500), ("run;malloc", 100)];
         let baseline = [("run", 800), ("run;slow", 100), ("run;malloc", 100)];
-        let difference = lined_up([&subject, &baseline], (1.9, 2.1));
+        let difference = lined_up([&subject, &baseline], (1.9, 2.1), &[]);
         let shares: Vec<_> = difference
             .parts
             .iter()
@@ -188,7 +198,7 @@ mod tests {
                 && difference.notes[0].contains("inlined")
         );
         assert!(
-            lined_up([&subject, &baseline], (0.9, 4.0))
+            lined_up([&subject, &baseline], (0.9, 4.0), &[])
                 .parts
                 .iter()
                 .all(|part| part.share.is_none())

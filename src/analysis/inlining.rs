@@ -1,5 +1,6 @@
 //! Decides which function a sample counts for, when one side has inlined what the other calls.
 
+use super::lines::{MARGIN, standard_error};
 use crate::record::{Frame, Profile};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,6 +16,9 @@ pub struct Inlining<'a> {
     /// With this as the innermost function.
     own: BTreeMap<&'a str, [f64; 2]>,
     times: [f64; 2],
+    samples: [f64; 2],
+    /// Both sides' line tables show where these are inlined, so there is nothing to infer.
+    known: &'a BTreeSet<String>,
 }
 
 impl<'a> Inlining<'a> {
@@ -22,12 +26,14 @@ impl<'a> Inlining<'a> {
         profiles: [&'a Profile; 2],
         times: [f64; 2],
         is_on_both: &dyn Fn(&&Frame) -> bool,
+        known: &'a BTreeSet<String>,
     ) -> Self {
-        let mut shares = Self { calls: BTreeMap::new(), own: BTreeMap::new(), times };
+        let samples = profiles.map(Profile::samples);
+        let mut shares =
+            Self { calls: BTreeMap::new(), own: BTreeMap::new(), times, samples, known };
         for (side, profile) in profiles.into_iter().enumerate() {
-            let samples = profile.samples();
             for stack in &profile.stacks {
-                let share = stack.samples as f64 / samples;
+                let share = stack.samples as f64 / samples[side];
                 let names: Vec<&str> =
                     stack.frames.iter().filter(is_on_both).map(|own| &*own.name).collect();
                 for call in names.windows(2).map(|pair| (pair[0], pair[1])).collect::<BTreeSet<_>>()
@@ -54,11 +60,13 @@ impl<'a> Inlining<'a> {
         let mut caller = owner;
         for callee in frames.map(|frame| &*frame.name) {
             let share = |call, side: usize| self.calls.get(&call).map_or(0.0, |own| own[side]);
-            let own_ns =
-                |side: usize| self.own.get(owner).map_or(0.0, |own| own[side]) * self.times[side];
+            let own = self.own.get(owner).copied().unwrap_or_default();
+            let excess_ns = own[other] * self.times[other] - own[side] * self.times[side];
             let here = share((caller, callee), side);
-            let is_inlined = ABSENT_FACTOR * share((owner, callee), other) < here
-                && own_ns(other) - own_ns(side) > LEAST_EXCESS * here * self.times[other];
+            let is_inlined = !self.known.contains(callee)
+                && ABSENT_FACTOR * share((owner, callee), other) < here
+                && excess_ns > LEAST_EXCESS * here * self.times[other]
+                && excess_ns > MARGIN * standard_error(own, self.times, self.samples);
             (owner, caller) = (if is_inlined { owner } else { callee }, callee);
         }
         Some(owner)

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 /// In standard errors. With fewer, one of a hundred equal lines would often be blamed.
-const MARGIN: f64 = 3.0;
+pub const MARGIN: f64 = 3.0;
 const MOST_LINES: usize = 100;
 /// So many of the first lines come with so many neighbours on each side.
 const WITH_NEIGHBOURS: usize = 10;

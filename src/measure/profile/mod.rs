@@ -48,7 +48,7 @@ pub fn explain(
         .iter()
         .zip(&samples)
         .find_map(|(variant, sampled)| audit::vector_share(variant, sampled.as_ref().ok()?));
-    let inlined: Vec<String> =
+    let inlined: BTreeSet<String> =
         samples.iter().flatten().flat_map(|sampled| sampled.inlined.clone()).collect();
     let (mut sampled_lines, mut texts) =
         (vec![Vec::<record::Line>::new(); variants.len()], Texts::new());
@@ -104,7 +104,9 @@ pub fn explain(
         };
         let places = [index(&comparison.subject)?, index(&comparison.baseline)?];
         let [subject, baseline] = places.map(|place| (&variants[place].record, &names[place]));
-        let mut difference = difference::between(subject, baseline, comparison)?;
+        let have_tables = places.iter().all(|place| !sampled_lines[*place].is_empty());
+        let known = if have_tables { &inlined } else { &BTreeSet::new() };
+        let mut difference = difference::between(subject, baseline, comparison, known)?;
         let side = |place: usize| {
             let record = &variants[place].record;
             let (ns_per_op, samples) =
