@@ -56,7 +56,7 @@ impl Format {
             Self::Markdown => markdown::render(record, style.verbose),
             Self::Html => html::render(record, style.verbose),
             Self::Csv => export::csv::render(record)?,
-            Self::Junit => export::junit::render(record)?,
+            Self::Junit => export::junit::render(record),
             Self::Graal => export::graal::render(record),
             Self::Mx => export::mx::render(record),
             Self::Jmh => export::jmh::render(record),
