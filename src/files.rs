@@ -51,6 +51,13 @@ pub fn replacement_for(path: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new().prefix(".wasmbench-").permissions(permissions).tempfile_in(folder)
 }
 
+/// Gives `path` this content, whole or not at all.
+pub fn replace(path: &Path, mut content: impl io::Read) -> io::Result<()> {
+    let mut file = replacement_for(path)?;
+    io::copy(&mut content, &mut file)?;
+    Ok(file.persist(path).map(drop)?)
+}
+
 /// Gives a private file a second name, or else copies it.
 pub fn link(file: &Path, name: &Path) -> io::Result<()> {
     // Copying over an earlier link to the same file would empty both.
@@ -114,4 +121,9 @@ pub fn is_runnable(path: &Path) -> bool {
 pub fn is_ignored(name: &OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".")
         || ["target", "node_modules", "__MACOSX"].iter().any(|n| name == *n)
+}
+
+/// Of git or of wasmbench, and so no part of a guest's input.
+pub fn is_bookkeeping(name: &OsStr) -> bool {
+    name == ".git" || name == ".wasmbench"
 }

@@ -42,6 +42,7 @@ pub fn merge(mut parts: Vec<Named>) -> Result<Record> {
         merged.started = records().map(|own| own.started.clone()).min().unwrap_or_default();
         merged.finished = records().map(|own| own.finished.clone()).max().unwrap_or_default();
         merged.incomplete = records().any(|own| own.incomplete);
+        merged.filtered = records().all(|own| own.filtered);
         merged.warnings = records()
             .flat_map(|own| own.warnings.clone())
             .collect::<BTreeSet<_>>()

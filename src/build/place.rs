@@ -4,7 +4,6 @@ use super::language::{Compiled, Unit};
 use super::{BUILT_BY_EXTENSION, Failure, Product, Side, Site, listed, stamp};
 use crate::inspect::{lines, toolchain};
 use crate::{files, text};
-use std::io::Write;
 use std::path::Path;
 
 impl Site<'_> {
@@ -78,9 +77,7 @@ fn place(bytes: &[u8], compiled: &Compiled, output: &Path) -> Result<bool, Failu
         let note = format!("{} {}\n", compiler.unwrap_or("rustc".into()), compiled.flags.join(" "));
         std::fs::write(output.with_added_extension(BUILT_BY_EXTENSION), note)?;
         // A worker of another run may have the old file mapped.
-        let mut file = files::replacement_for(output)?;
-        file.write_all(bytes)?;
-        file.persist(output).map_err(|error| error.error)?;
+        files::replace(output, bytes)?;
         Ok(Vec::new())
     })?;
     Ok(is_new)

@@ -23,7 +23,9 @@ pub struct Recorder {
 impl Recorder {
     pub fn new(command: Command, shared: &Shared) -> Result<Self> {
         shared.reporting.check_outputs()?;
-        let record = Record { shard: shared.cases.shard, ..labelled(command, &shared.labels) };
+        let filtered = shared.cases.is_filtered();
+        let record =
+            Record { shard: shared.cases.shard, filtered, ..labelled(command, &shared.labels) };
         let saving = Some(shared.saving.clone()).filter(Saving::is_wanted);
         if let Some(Saving { database, run_set, .. }) = &saving {
             ensure!(
@@ -169,6 +171,7 @@ pub fn labelled(command: Command, labels: &Labels) -> Record {
         },
         shard: None,
         incomplete: true,
+        filtered: false,
         warnings: Vec::new(),
         warning_details: Vec::new(),
         cases: Vec::new(),

@@ -16,10 +16,8 @@ pub fn keep(mut output: &File) -> Option<PathBuf> {
         let path = Path::new(FOLDER).join(&text::sha256(output)?[..12]);
         fs::create_dir_all(FOLDER)?;
         fs::write(path.with_file_name(".gitignore"), "*\n")?;
-        let mut copy = files::replacement_for(&path)?;
         output.rewind()?;
-        io::copy(&mut output, &mut copy)?;
-        copy.persist(&path)?;
+        files::replace(&path, output)?;
         Ok(path)
     };
     keep().ok()

@@ -68,6 +68,9 @@ pub struct Record {
     /// Some selected cases are missing, because the command was stopped or is still running.
     #[serde(default, skip_serializing_if = "is_false")]
     pub incomplete: bool,
+    /// `--filter` or `--case` chose its cases, so the suite may have others.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub filtered: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -166,6 +169,9 @@ pub struct Case {
     /// The expectations that `--bless` wrote.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blessed: Vec<String>,
+    /// In `run`, those that were asked for beside time and memory.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<Metric>,
     /// The wall time that the command spent on it.
     pub seconds: Option<f64>,
     pub variants: Vec<Variant>,
@@ -208,6 +214,10 @@ impl Case {
     }
 }
 
+pub fn is_twin(engine: &str) -> bool {
+    engine == TWIN_ENGINE || engine.ends_with(SCRIPT_TWIN_SUFFIX)
+}
+
 /// A case's name without its export.
 pub fn module_of(case_name: &str) -> &str {
     case_name.split_once(':').map_or(case_name, |(module, _)| module)
@@ -235,6 +245,12 @@ impl Record {
     pub fn warn(&mut self, warning: &(impl std::fmt::Display + Serialize)) {
         self.warnings.push(warning.to_string());
         self.warning_details.push(WarningDetail::of(warning));
+    }
+
+    /// One of these that its suite may have had, though it lacks it.
+    pub fn filtered_out<'a>(&self, names: &[&'a str]) -> Option<&'a str> {
+        let own: HashSet<&str> = self.cases.iter().map(|case| &*case.name).collect();
+        names.iter().copied().find(|name| self.filtered && !own.contains(name))
     }
 
     /// Whether it holds a base and a head.

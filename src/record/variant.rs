@@ -75,6 +75,11 @@ impl Variant {
         self.warning_details.push(WarningDetail::of(warning));
     }
 
+    pub fn drop_warnings(&mut self, kinds: &[&str]) {
+        let dropped = self.warning_details.extract_if(.., |detail| kinds.contains(&&*detail.kind));
+        dropped.for_each(|detail| self.warnings.retain(|warning| *warning != detail.message));
+    }
+
     pub fn role(&self) -> Role {
         Role { engine: self.engine.clone(), side: self.side, build: self.build.clone() }
     }

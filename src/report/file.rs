@@ -1,7 +1,7 @@
 //! `--output`: a report in a file, which is never left half written.
 
 use super::{EXTENSIONS, Format, Style};
-use crate::files::{has_extension, replacement_for};
+use crate::files::{self, has_extension, replacement_for};
 use crate::record::Record;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
@@ -65,10 +65,7 @@ impl Output {
                     .open(&self.path)?
                     .write_all(report.as_bytes())?);
             }
-            let mut file = replacement_for(&self.target())?;
-            file.write_all(report.as_bytes())?;
-            file.persist(self.target())?;
-            Ok(())
+            Ok(files::replace(&self.target(), report.as_bytes())?)
         };
         write().with_context(|| format!("cannot write {}", self.path.display()))
     }

@@ -54,7 +54,9 @@ pub fn run(runner: &Runner, case: &Case, needs_fuel: bool) -> record::Case {
 
     let notes = audit::after_run(&mut variants, case);
     hold_to_budgets(&mut variants, settings);
-    record::Case { comparisons, notes, ..case_record(case, variants) }
+    let mut metrics = settings.metrics();
+    metrics.retain(|metric| !metric.is_noisy());
+    record::Case { comparisons, notes, metrics, ..case_record(case, variants) }
 }
 
 /// Times the variants, and makes the guest's counting passes.

@@ -72,3 +72,13 @@ fn a_twin_that_does_not_report_gets_no_counts() {
     assert_eq!(record.variant("a:bench_a", "wasmtime")["counts"]["alloc_bytes_per_op"], 40.0);
     assert!(record.variant("a:bench_a", "native").get("counts").is_none());
 }
+
+#[test]
+fn run_shows_and_exports_each_metric_that_was_asked_for() {
+    let folder = Folder::new();
+    folder.case("a", hello(""), "stdout hello");
+    let ran =
+        folder.run(&format!("run . --metric fuel,host-calls,gzip-size {BRIEF} --output r.json"));
+    assert_mentions(&ran.stdout, &["fuel/op", "host-calls/op", "gzip-size"]);
+    assert_mentions(&folder.run("report r.json --format bencher").stdout, &["host-calls"]);
+}

@@ -36,6 +36,10 @@ pub struct Cases {
 }
 
 impl Cases {
+    pub fn is_filtered(&self) -> bool {
+        self.filter.is_some() || !self.names.is_empty()
+    }
+
     pub fn selection(&self) -> Result<Selection> {
         let earlier = self.durations.as_deref().map(record_file::read).transpose()?;
         let seconds = |case: record::Case| {

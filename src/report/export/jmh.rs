@@ -37,6 +37,7 @@ fn benchmark(figure: &Figure) -> Value {
         |percent: f64| (format!("{percent:?}"), number(stats::percentile(&sorted, percent)));
     let mut params = json!({"engine": one_word(&variant.engine)});
     variant.side.into_iter().for_each(|side| params["side"] = side.to_string().into());
+    variant.build.iter().for_each(|build| params["build"] = one_word(build).into());
     let suffix = Some(figure.metric)
         .filter(|metric| *metric != Metric::Time)
         .map(|metric| format!("_{}", metric.name()));

@@ -27,14 +27,9 @@ struct Figure<'a> {
 fn figures(record: &Record) -> Vec<Figure<'_>> {
     let is_wanted = |case: &Case, metric: Metric| match record.tool.command {
         Command::Run | Command::Other(_) | Command::Profile => {
-            matches!(
-                metric,
-                Metric::Time
-                    | Metric::Memory
-                    | Metric::Fuel
-                    | Metric::GzipSize
-                    | Metric::BrotliSize
-            )
+            use Metric::{BrotliSize, Fuel, GzipSize, Memory, Time};
+            matches!(metric, Time | Memory | Fuel | GzipSize | BrotliSize)
+                || case.metrics.contains(&metric)
         }
         Command::Tune => metric == Metric::Time,
         Command::Memory => matches!(metric, Metric::Memory | Metric::LinearMemory),

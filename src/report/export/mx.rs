@@ -27,6 +27,7 @@ pub fn render(record: &Record) -> String {
 
 fn points(record: &Record, figure: &Figure, is_scored: bool) -> Vec<Value> {
     let base = if figure.variant.side == Some(Side::Base) { "-base" } else { "" };
+    let build = figure.variant.build.as_ref().map(|build| format!("-{build}")).unwrap_or_default();
     let (unit, convert): (_, fn(f64) -> f64) = match (figure.metric, figure.metric.unit()) {
         (Metric::Time, _) => ("ops/s", |ns| 1e9 / ns),
         (Metric::Memory, _) => ("MB", |bytes| bytes / 1e6),
@@ -40,7 +41,7 @@ fn points(record: &Record, figure: &Figure, is_scored: bool) -> Vec<Value> {
                 "benchmark": printable(benchmark),
                 "bench-suite": "wasm",
                 "vm": printable(&figure.variant.engine),
-                "config.name": printable(&record.config) + base,
+                "config.name": printable(&format!("{}{base}{build}", record.config)),
                 "metric.name": metric,
                 "metric.value": convert(*value),
                 "metric.unit": unit,

@@ -6,6 +6,7 @@ use crate::record::{
     Verdict, distinct_comparisons,
 };
 use crate::{text, units};
+use itertools::Itertools;
 
 pub fn result(variant: &Variant) -> Cell {
     match variant.status {
@@ -60,14 +61,14 @@ pub fn run(record: &Record) -> Grid {
     };
     let has_throughput = record.variants().any(|variant| throughput(variant).is_some());
     let rate = if has_throughput { ">throughput" } else { ">ops/s" };
-    // Only a count that was asked for has a long run.
-    let has_fuel = record.variants().any(|variant| {
-        variant.counts.as_ref().is_some_and(|counts| counts.long_run_fuel_ops.is_some())
-    });
-    let headings = [">time/op", "", rate, &heading, ">peak resident", ">fuel/op"];
+    let asked = record.cases.iter().flat_map(|case| case.metrics.iter().copied());
+    let asked: Vec<Metric> = asked.unique_by(|metric| metric.name()).collect();
+    let per_op = |metric: Metric| if metric.unit() == Unit::Count { "/op" } else { "" };
+    let more = Vec::from_iter(asked.iter().map(|own| format!(">{}{}", own.name(), per_op(*own))));
+    let headings = [">time/op", "", rate, &heading, ">peak resident"];
     let mut grid = per_variant(
         record,
-        &headings[..headings.len() - usize::from(!has_fuel)],
+        &Vec::from_iter(headings.into_iter().chain(more.iter().map(String::as_str))),
         |case, variant| {
             let Some(time) = &variant.time else { return Vec::new() };
             let comparison =
@@ -102,7 +103,7 @@ pub fn run(record: &Record) -> Grid {
                         .and_then(|memory| memory.peak_bytes.max(memory.resident_bytes)),
                 ),
             ];
-            cells.extend(has_fuel.then(|| optional(Metric::Fuel.of(variant).map(units::amount))));
+            cells.extend(asked.iter().map(|own| optional(own.of(variant).map(unit_of(*own)))));
             cells
         },
     );
