@@ -127,6 +127,8 @@ impl Recipe<'_> {
             link(&folder.path().join("code"), &own_code).map_err(failed)?;
             return Ok(compiled.clone());
         }
+        // It may be a second name of another recipe's code, which must not be written over.
+        let _ = std::fs::remove_file(&own_code);
         let compiled = self.in_worker(prepared, [module])?;
         // The variant's own folder goes with it, so this one lies beside that.
         let beside = prepared.folder.path().with_file_name("");

@@ -205,6 +205,12 @@ fn cases_that_share_compiled_code_get_that_of_their_own_module_and_engine() {
         folder.write(&format!("{side}/m.bench_a.result"), turns.to_string());
         folder.write(&format!("{side}/m.bench_b.result"), (turns + 1).to_string());
     }
+    let profiled = folder.record(&format!("profile head {BRIEF}"), 0);
+    for name in ["m:bench_a", "m:bench_b"] {
+        let functions = items(&profiled.variant(name, "wasmtime")["profile"]["functions"]);
+        let called = functions.iter().filter(|own| own["calls_per_op"] == 1.0);
+        assert_eq!(called.count(), 2, "{name}: {functions:?}");
+    }
     let record =
         folder.record("compare base head --metric fuel,code-size --engine wasmtime,pulley", 3);
     for name in ["m:bench_a", "m:bench_b"] {
