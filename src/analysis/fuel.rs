@@ -4,7 +4,10 @@ use crate::record::Counts;
 use crate::stats::{Estimate, Standing};
 
 /// Growth from nothing has no ratio, so nothing counts as this much.
-const LEAST_FUEL: f64 = 0.01;
+pub const LEAST_FUEL: f64 = 0.01;
+
+/// In a curve, it stands for a figure whose number of calls is not known, as in a snapshot.
+pub const UNKNOWN_COUNT: u64 = 0;
 
 /// The fuel per operation of a baseline and a subject, over the same calls.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -19,28 +22,32 @@ impl Fuels {
     /// does, the first calls still count against the subject: they may be all that fills a cache.
     pub fn to_judge(baseline: &Counts, subject: &Counts, threshold: f64) -> Option<Self> {
         let first_calls = Self(baseline.fuel_per_op?, subject.fuel_per_op?);
-        let long_run = Self::at_common_count(&baseline.fuel_by_ops, &subject.fuel_by_ops);
-        let instances =
-            Self::at_common_count(&baseline.fuel_by_instances, &subject.fuel_by_instances);
-        Some(first_calls.or_later(long_run, instances, threshold))
+        let long_run = [&baseline.fuel_by_ops, &subject.fuel_by_ops];
+        let instances = [&baseline.fuel_by_instances, &subject.fuel_by_instances];
+        Some(first_calls.or_later(&[long_run, instances], threshold))
     }
 
     /// The same for a script's count of JavaScript.
     pub fn of_javascript(baseline: &Counts, subject: &Counts, threshold: f64) -> Option<Self> {
-        let long_run =
-            Self::at_common_count(&baseline.javascript_by_ops, &subject.javascript_by_ops);
-        Some(
-            Self(baseline.javascript_per_op?, subject.javascript_per_op?)
-                .or_later(long_run, None, threshold),
-        )
+        let first_calls = Self(baseline.javascript_per_op?, subject.javascript_per_op?);
+        let long_run = [&baseline.javascript_by_ops, &subject.javascript_by_ops];
+        Some(first_calls.or_later(&[long_run], threshold))
     }
 
-    fn or_later(self, long_run: Option<Self>, instances: Option<Self>, threshold: f64) -> Self {
-        let standing = |fuels: &Self| fuels.ratio().standing(threshold);
-        let changed =
-            long_run.into_iter().chain(instances).find(|own| standing(own) != Standing::Within);
-        let worse_at_first = Some(self).filter(|own| standing(own) == Standing::Above);
-        changed.or(worse_at_first).or(long_run).unwrap_or(self)
+    fn or_later(self, curves: &[[&Vec<(u64, f64)>; 2]], threshold: f64) -> Self {
+        let later = || {
+            curves.iter().filter_map(|[baseline, subject]| Self::at_common_count(baseline, subject))
+        };
+        let stands = |wanted: Standing| move |own: &Self| own.ratio().standing(threshold) == wanted;
+        let worse_at_first = Some(self).filter(stands(Standing::Above));
+        let changed = if curves[0][0].first().is_some_and(|(count, _)| *count == UNKNOWN_COUNT) {
+            // A dearer case ends its long run sooner, so no figure may overrule another's loss.
+            let better = later().chain([self]).find(stands(Standing::Below));
+            later().find(stands(Standing::Above)).or(worse_at_first).or(better)
+        } else {
+            later().find(|own| !stands(Standing::Within)(own)).or(worse_at_first)
+        };
+        changed.or(Self::at_common_count(curves[0][0], curves[0][1])).unwrap_or(self)
     }
 
     fn at_common_count(baseline: &[(u64, f64)], subject: &[(u64, f64)]) -> Option<Self> {
@@ -89,5 +96,14 @@ mod tests {
         assert_eq!(judged(counts(150.0, &[(512, 103.0)], &[])), Fuels(100.0, 150.0));
         assert_eq!(judged(counts(150.0, &[(512, 50.0)], &[])), Fuels(102.0, 50.0));
         assert_eq!(judged(counts(99.0, &[], &[])), Fuels(100.0, 99.0), "an older record");
+    }
+
+    #[test]
+    fn in_a_snapshot_any_loss_counts_and_then_any_gain() {
+        let stored = |first, long_run| counts(first, &[(UNKNOWN_COUNT, long_run)], &[]);
+        let judged = |head| Fuels::to_judge(&stored(150.0, 98.0), &head, 0.02).unwrap();
+        assert_eq!(judged(stored(250.0, 82.0)), Fuels(150.0, 250.0));
+        assert_eq!(judged(stored(100.0, 200.0)), Fuels(98.0, 200.0));
+        assert_eq!(judged(stored(100.0, 98.0)), Fuels(150.0, 100.0));
     }
 }

@@ -1,10 +1,8 @@
 //! Lines two profiles up by source line. No I/O.
 
 use crate::record::Line;
-use regex::Regex;
 use similar::{Algorithm, DiffTag};
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 /// In standard errors. With fewer, one of a hundred equal lines would often be blamed.
 pub const MARGIN: f64 = 3.0;
@@ -79,14 +77,12 @@ pub fn standard_error(shares: [f64; 2], times: [f64; 2], samples: [f64; 2]) -> f
 
 /// The file among `lines` whose path ends most like this one, in any version of its package.
 fn counterpart<'a>(file: &str, lines: &'a [Line]) -> Option<&'a String> {
-    static VERSION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"-\d+\.\d+[^/]*/").expect("it is valid"));
-    let plain = VERSION.replace_all(file, "/");
-    let common = |other: &str| {
-        VERSION
-            .replace_all(other, "/")
+    let plain = |path| regex::regex!(r"-\d+\.\d+[^/]*/").replace_all(path, "/");
+    let own = plain(file);
+    let common = |other| {
+        plain(other)
             .rsplit('/')
-            .zip(plain.rsplit('/'))
+            .zip(own.rsplit('/'))
             .take_while(|(one, other)| one == other)
             .count()
     };
@@ -100,15 +96,15 @@ fn counterpart<'a>(file: &str, lines: &'a [Line]) -> Option<&'a String> {
 /// The new number of each old line. One that was edited goes with the line in its place.
 fn moved(old: &str, new: &str) -> BTreeMap<u32, u32> {
     let [old, new] = [old, new].map(|text| text.lines().map(str::trim).collect::<Vec<_>>());
-    let mut numbers = BTreeMap::new();
-    for (tag, before, after) in similar::capture_diff_slices(Algorithm::Patience, &old, &new)
+    let steps = similar::capture_diff_slices(Algorithm::Patience, &old, &new);
+    // Otherwise the two files only share a name.
+    let is_one_file = similar::get_diff_ratio(&steps, old.len(), new.len()) >= 0.5;
+    let kept = steps
         .iter()
         .map(|step| step.as_tag_tuple())
-    {
-        let pairs = before.zip(after).filter(|_| matches!(tag, DiffTag::Equal | DiffTag::Replace));
-        numbers.extend(pairs.map(|(before, after)| (before as u32 + 1, after as u32 + 1)));
-    }
-    numbers
+        .filter(|(tag, ..)| is_one_file && matches!(tag, DiffTag::Equal | DiffTag::Replace));
+    let pairs = kept.flat_map(|(_, before, after)| before.zip(after));
+    pairs.map(|(before, after)| (before as u32 + 1, after as u32 + 1)).collect()
 }
 
 /// The first of them, followed by their neighbours.
@@ -173,5 +169,9 @@ mod tests {
             [4, 1]
         );
         assert!(blamed(&[(3, 120.0), (4, 40.0), (5, 40.0)], &baseline, 10.0).is_empty());
+        assert!(
+            moved("mod a;\nmod b;\n}", "fn c() {\nd();\n}").is_empty(),
+            "they only share a name"
+        );
     }
 }

@@ -3,7 +3,7 @@
 
 pub mod bisection;
 pub mod difference;
-mod fuel;
+pub mod fuel;
 mod inlining;
 
 pub mod lines;

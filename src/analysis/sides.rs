@@ -3,23 +3,10 @@
 use super::warning::Warning;
 use crate::record::{self, Metric, Reason, Side, Status, Variant};
 
-pub enum Presence {
-    BothRan,
-    /// Each metric gets no verdict, for this reason.
-    Lost(&'static str),
-    /// Their statuses say why there is nothing to compare.
-    Lacking,
-}
-
-pub fn presence(base: &Variant, head: &Variant) -> Presence {
-    // One that trapped as expected is `ok`, but has a message and no figures.
-    let ran = |own: &Variant| own.status == Status::Ok && own.message.is_none();
-    match (ran(base), ran(head), head.status) {
-        (true, true, _) => Presence::BothRan,
-        (true, _, Status::Skipped) => Presence::Lost("the base ran, but the head was skipped"),
-        (true, _, Status::Ok) => Presence::Lost("the base ran, but the head is not measured"),
-        _ => Presence::Lacking,
-    }
+/// Otherwise their statuses say why there is nothing to compare. One that trapped as expected is
+/// `ok`, but has a message and no figures.
+pub fn can_be_paired(base: &Variant, head: &Variant) -> bool {
+    base.status == Status::Ok && base.message.is_none() && !head.status.is_failure()
 }
 
 /// Whether a comparison's case has an engine or a side that should have been judged, and was not.
@@ -48,6 +35,11 @@ pub fn other_call([base, head]: [Option<&str>; 2]) -> Option<Warning> {
 
 /// Why what is known of two sides rules out a verdict on this metric.
 pub fn obstacle(head: &Variant, metric: Metric) -> Option<&str> {
+    if head.status == Status::Skipped {
+        return Some("the base ran, but the head was skipped");
+    } else if head.message.is_some() {
+        return Some("the base ran, but the head is not measured");
+    }
     let rules_out = |kind: &str| {
         kind == "other-call" && metric.needs_a_call()
             || kind == "works-until-deadline" && metric == Metric::Time

@@ -1,5 +1,6 @@
 //! `wasmbench.snap`: the exact figures of a suite, as text to commit and review.
 
+use super::fuel::UNKNOWN_COUNT;
 use super::sides;
 use crate::record::{self, Counts, Memory, Metric, Size, Status, module_of};
 use anyhow::{Result, bail, ensure};
@@ -77,21 +78,14 @@ impl Snapshot {
         else {
             return false;
         };
-        let unless_usual = |curve: &[(u64, f64)]| {
-            Some(curve.last()?.1).filter(|fuel| Some(*fuel) != counts.fuel_per_op)
+        let unless = |usual, curve: &[(u64, f64)]| {
+            Some(curve.last()?.1).filter(|figure| Some(*figure) != usual)
         };
         let others = [
-            ("long-run-fuel", unless_usual(&counts.fuel_by_ops)),
-            ("seeded-fuel", unless_usual(&counts.fuel_by_instances)),
+            ("long-run-fuel", unless(counts.fuel_per_op, &counts.fuel_by_ops)),
+            ("seeded-fuel", unless(counts.fuel_per_op, &counts.fuel_by_instances)),
             ("javascript", counts.javascript_per_op),
-            (
-                "long-run-javascript",
-                counts
-                    .javascript_by_ops
-                    .last()
-                    .map(|(_, nodes)| *nodes)
-                    .filter(|nodes| Some(*nodes) != counts.javascript_per_op),
-            ),
+            ("long-run-javascript", unless(counts.javascript_per_op, &counts.javascript_by_ops)),
         ];
         let stripped = variant
             .size
@@ -140,7 +134,7 @@ impl Snapshot {
         let curve = |name, usual| {
             let figure =
                 number(name).or(number(usual)).filter(|_| !figures.contains_key("long-run"));
-            Vec::from_iter(figure.map(|figure| (1, figure)))
+            Vec::from_iter(figure.map(|figure| (UNKNOWN_COUNT, figure)))
         };
         let counts = Counts {
             fuel_per_op,

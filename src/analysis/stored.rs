@@ -1,9 +1,10 @@
 //! `compare` on two records, which were not measured together.
 
 use super::ratio::{self, Pairing};
-use super::sides::{self, Presence};
+use super::sides;
 use super::warning::Warning;
-use crate::record::{self, Command, Metric, Reason, Record, Side, Status, Verdict};
+use crate::record::{self, Command, Comparison, Metric, Reason, Record, Side, Status, Verdict};
+use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// What to judge of a case, and how strictly.
@@ -23,17 +24,15 @@ pub fn compare(
     confidence: f64,
 ) -> record::Case {
     let in_either = cases.iter().flatten().flat_map(|case| judged_variants(case, policy));
-    let mut engines: Vec<&String> = Vec::new();
-    for engine in in_either.map(|own| &own.engine).chain(policy.engines.iter().flatten()) {
-        engines.extend(Some(engine).filter(|engine| !engines.contains(engine)));
-    }
+    let named = in_either.map(|own| &own.engine).chain(policy.engines.iter().flatten());
+    let engines: Vec<&String> = named.unique().collect();
     let [base, mut head] = [(cases[0], Side::Base), (cases[1], Side::Head)].map(|(case, side)| {
         let on = |engine: &&String| {
             let found = judged_variants(case?, policy).find(|own| own.engine == **engine);
-            Some(record::Variant {
-                side: Some(side),
-                ..found.cloned().unwrap_or_else(|| absent(engine))
-            })
+            let mut variant = found.cloned().unwrap_or_else(|| absent(engine));
+            // A record that `compare` made has them about another base.
+            variant.drop_warnings(&["other-call", "built-differently", "work-changed"]);
+            Some(record::Variant { side: Some(side), ..variant })
         };
         engines.iter().filter_map(on).collect::<Vec<_>>()
     });
@@ -51,16 +50,11 @@ pub fn compare(
             .for_each(|warning| subject.warn(warning));
     }
     let mut comparisons = Vec::new();
-    for (baseline, subject) in base.iter().zip(&head) {
+    for (baseline, subject) in base.iter().zip(&head).filter(|(a, b)| sides::can_be_paired(a, b)) {
         for &metric in &policy.metrics {
             let pairing = Pairing { metric, subject, baseline, threshold: policy.threshold };
-            let obstacle = match sides::presence(baseline, subject) {
-                Presence::BothRan => sides::obstacle(subject, metric)
-                    .map(str::to_owned)
-                    .or(obstacle(records, pairing)),
-                Presence::Lost(why) => Some(why.to_owned()),
-                Presence::Lacking => continue,
-            };
+            let obstacle =
+                sides::obstacle(subject, metric).map(str::to_owned).or(obstacle(records, pairing));
             let mut comparison = match obstacle {
                 Some(why) => pairing.unjudged(&why),
                 None => pairing.unpaired(confidence).unwrap_or_else(|| {
@@ -76,6 +70,9 @@ pub fn compare(
                 // The ratio stands, for whoever wants to compare the engines.
                 (comparison.verdict, comparison.basis, comparison.message) =
                     (None, None, Some(why));
+            }
+            if comparison.verdict != Some(Verdict::Worse) && comparison.verdict.is_some() {
+                comparison = with_what_records_lack(comparison, pairing);
             }
             if comparison.verdict == Some(Verdict::Inconclusive) && comparison.message.is_none() {
                 let spent_ns = head
@@ -96,6 +93,7 @@ pub fn compare(
     record::Case {
         only_in,
         blessed: Vec::new(),
+        metrics: Vec::new(),
         differences: Vec::new(),
         size_changes: Vec::new(),
         changed_functions: None,
@@ -103,6 +101,29 @@ pub fn compare(
         comparisons,
         ..model
     }
+}
+
+/// Two suites get a long run where a pass is in doubt, and two records cannot.
+fn with_what_records_lack(passed: Comparison, pairing: Pairing) -> Comparison {
+    let sides = [pairing.baseline, pairing.subject];
+    let growth =
+        |own: &record::Variant| Some(own.memory.as_ref()?.leak?.bytes_per_op.unwrap_or(0.0));
+    let leak =
+        growth(sides[0]).zip(growth(sides[1])).and_then(|rates| pairing.leaking(rates.into()));
+    let mut counts = sides.iter().flat_map(|own| &own.counts);
+    let is_short = counts.any(|own| own.fuel_ops > Some(1) && own.fuel_by_ops.is_empty());
+    let (verdict, why) = match (pairing.metric, leak.and_then(|leak| leak.message)) {
+        (Metric::Memory, Some(leak)) => (
+            Some(Verdict::Inconclusive),
+            format!("{leak}; compare the two suites themselves, to see whether that goes on"),
+        ),
+        (Metric::Fuel, _) if is_short && passed.verdict == Some(Verdict::Same) => (
+            passed.verdict,
+            "only the first calls were counted; `run --metric fuel` also finds rare work".into(),
+        ),
+        _ => return passed,
+    };
+    Comparison { verdict, message: Some(why), ..passed }
 }
 
 fn absent(engine: &str) -> record::Variant {
@@ -145,6 +166,11 @@ pub fn compare_whole(base: &Record, head: &Record, metric: Metric) -> Record {
     };
     if metric.is_noisy() {
         record.warn(&Warning::MeasuredApart);
+    }
+    for (_, side) in
+        [(base, "the base"), (head, "the head")].iter().filter(|(own, _)| own.incomplete)
+    {
+        record.warn(&Warning::IncompleteRecord { record: side.to_string() });
     }
     if let Some(warning) = other_configuration([base, head]) {
         record.warn(&warning);
@@ -189,6 +215,7 @@ fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
     let scope = |variant: &record::Variant| variant.memory.as_ref().map(|memory| memory.scope);
     let fuel_ops =
         [pairing.subject, pairing.baseline].map(|variant| variant.counts.as_ref()?.fuel_ops);
+    let is_worse = || pairing.unpaired(1.0).is_some_and(|own| own.verdict == Some(Verdict::Worse));
     let by_running = [pairing.subject, pairing.baseline]
         .map(|variant| Some(variant.size.as_ref()?.found_by_running));
     match metric {
@@ -234,7 +261,8 @@ fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
         {
             Some("the records have different memory scopes; measure both with one --scope".into())
         }
-        Metric::Fuel if fuel_ops[0].zip(fuel_ops[1]).is_some_and(|(a, b)| a != b) => Some(
+        // A head counts fewer calls once they are very dear, which must not excuse it.
+Metric::Fuel if fuel_ops[0].zip(fuel_ops[1]).is_some_and(|(head, base)| head > base || head < base && !is_worse()) => Some(
             "the records count different numbers of calls; compare the two suites themselves"
                 .into(),
         ),

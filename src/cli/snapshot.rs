@@ -8,11 +8,11 @@ use super::{Outcome, console};
 use crate::analysis::snapshot::{METRICS, Snapshot, without_conflicts};
 use crate::analysis::stored::{self, Policy};
 use crate::analysis::warning::Warning;
-use crate::record::{self, Command, Record, Side, Status, Verdict, module_of};
+use crate::record::{self, Command, Record, Side, Verdict, module_of};
 use crate::{files, text};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeSet;
-use std::io::Write;
+
 use std::path::{Path, PathBuf};
 
 const FILE_NAME: &str = "wasmbench.snap";
@@ -36,15 +36,15 @@ pub fn snapshot(only_checks: bool, shared: &Shared) -> Result<Outcome> {
             head.cases.iter().any(|case| case.name == module_of(name) && !case.has_failed());
         in_suite.contains(module_of(name)) && !is_sound
     };
-    // Such as one that is now expected to trap.
+    // Such as one that is now skipped, or expected to trap.
     let has_no_figures = |name: &str| {
         let mut variants =
             head.cases.iter().filter(|case| case.name == name).flat_map(|case| &case.variants);
-        variants.any(|variant| variant.status == Status::Ok && variant.counts.is_none())
+        variants.any(|variant| !variant.status.is_failure() && variant.counts.is_none())
     };
     let selection = shared.cases.selection()?;
     let is_gone = |name: &&String| {
-        let is_within = is_whole || modules.contains(module_of(name));
+        let is_within = is_whole && !shared.cases.builtin || modules.contains(module_of(name));
         is_within && selection.picks(name) && !in_suite.contains(*name) && !is_hidden(name)
             || has_no_figures(name)
     };
@@ -59,13 +59,9 @@ pub fn snapshot(only_checks: bool, shared: &Shared) -> Result<Outcome> {
     let mut new = read(&file, false)?;
     gone.iter().for_each(|name| new.remove(name));
     let added = head.cases.iter().filter(|case| new.add(case)).count();
-    let write = || -> Result<()> {
-        let mut replacement = files::replacement_for(&file)?;
-        replacement.write_all(new.to_string().as_bytes())?;
-        Ok(replacement.persist(&file).map(drop)?)
-    };
     if added + gone.len() > 0 {
-        write().with_context(|| format!("cannot write {}", file.display()))?;
+        files::replace(&file, new.to_string().as_bytes())
+            .with_context(|| format!("cannot write {}", file.display()))?;
         console::note(&format!("wrote {} to {}", text::count(added, "case"), file.display()));
     }
     Outcome::of(&recorder.with_cases(head.cases).finish()?, false)

@@ -10,7 +10,7 @@ use crate::worker::protocol::Ending;
 use crate::{files, text};
 use anyhow::{Context, Result};
 use std::fs::File;
-use std::io::{Read, Seek, Write};
+use std::io::{Read, Seek};
 use std::path::Path;
 
 /// Longer output is written as a hash.
@@ -35,17 +35,11 @@ pub fn write_files(
     has_stable_stderr: bool,
 ) -> Result<Blessed> {
     let mut blessed = Blessed { case: case.clone(), files: Vec::new() };
-    let mut write = |path: &Path, mut content: &mut dyn Read| {
-        let mut replace = || -> Result<()> {
-            std::fs::create_dir_all(path.with_file_name(""))?;
-            let mut file = files::replacement_for(path)?;
-            std::io::copy(&mut content, &mut file)?;
-            file.flush()?;
-            file.persist(path)?;
-            Ok(())
-        };
+    let mut write = |path: &Path, content: &mut dyn Read| {
         blessed.files.push(case.shown(path));
-        replace().with_context(|| format!("cannot write {}", case.shown(path)))
+        std::fs::create_dir_all(path.with_file_name(""))
+            .and_then(|()| files::replace(path, content))
+            .with_context(|| format!("cannot write {}", case.shown(path)))
     };
     let old = &case.companions;
     let stem = case.home.file_stem().unwrap_or_default();
@@ -61,7 +55,9 @@ pub fn write_files(
     // A hash has no numbers to tolerate, so the text is kept, however long it is.
     if ignores_stdout {
         new.stdout = None;
-    } else if number_tolerance.is_some() && (is_command || returns_output) {
+    } else if number_tolerance.is_some()
+        && (is_command || returns_output || !prepared.abilities.loads_modules_itself)
+    {
         new.stdout.get_or_insert_default();
     } else if returns_output {
         // `bytes` takes its place.
@@ -92,8 +88,7 @@ pub fn write_files(
         && new.stdout.is_none()
         && (is_command
             || returns_output
-            || !prepared.abilities.loads_modules_itself
-                && (stdout.is_some() || number_tolerance.is_some()));
+            || !prepared.abilities.loads_modules_itself && stdout.is_some());
     let mut content = number_tolerance.map(|own| format!("numbers ± {own}\n")).unwrap_or_default();
     if hashes_stderr {
         content += &format!("stderr-sha256 {}\n", text::sha256(captured.stderr()?)?);

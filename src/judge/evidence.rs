@@ -59,12 +59,14 @@ impl Evidence {
         matches!(number.ty, Type::I32 | Type::I64).then(|| number.as_i64())
     }
 
+    /// Results that differ get different words.
     pub fn describe(&self) -> String {
-        match &self.output {
-            Some(hash) => {
-                format!("{} with output of sha256 {}…", describe(&self.ending), &hash[..12])
-            }
-            None => describe(&self.ending),
+        let mut words = describe(&self.ending);
+        if words.ends_with('…') {
+            let hash = text::sha256(format!("{:?}", self.ending).as_bytes()).unwrap_or_default();
+            words += &format!(" (digest {hash:.12})");
         }
+        words.extend(self.output.iter().map(|hash| format!(" with output of sha256 {hash:.12}…")));
+        words
     }
 }

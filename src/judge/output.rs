@@ -3,10 +3,8 @@
 use crate::suite::expectation::{Literal, Output};
 use crate::text;
 use crate::value::{Number, Type};
-use regex::bytes::Regex;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
-use std::sync::LazyLock;
 
 pub fn output_difference(
     expected: &Output,
@@ -96,19 +94,23 @@ pub fn first_differing_line(
 
 /// Whether two lines are the same but for numbers that lie within the tolerance.
 fn is_near(wanted: &[u8], got: &[u8], tolerance: &str) -> bool {
-    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-        // With the spaces that pad it, since a sign or a digit more takes the place of one.
-        Regex::new(r"(?-u) *[-+]?(?:\b\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?").expect("it is valid")
-    });
+    // With the spaces that pad it, since a sign or a digit more takes the place of one.
+    let number = regex::bytes::regex!(r"(?-u) *[-+]?(?:\b\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?");
     let numbers = |line| {
-        NUMBER.find_iter(line).map(|own| String::from_utf8_lossy(own.as_bytes()).trim().to_owned())
+        number.find_iter(line).map(|own| String::from_utf8_lossy(own.as_bytes()).trim().to_owned())
     };
     let is_within = |(wanted, got): (String, String)| {
+        // As floats, large integers would lose their last digits.
+        if let (Ok(wanted), Ok(got), Ok(most)) =
+            (wanted.parse::<i128>(), got.parse(), tolerance.parse::<f64>())
+        {
+            return wanted.abs_diff(got) as f64 <= most;
+        }
         let got = Number::parse(Type::F64, &got);
         let literal = Literal { ty: None, text: wanted, tolerance: Some(tolerance.into()) };
         literal.rule(Type::F64).zip(got.ok()).is_some_and(|(rule, got)| rule.accepts(got))
     };
-    NUMBER.split(wanted).eq(NUMBER.split(got))
+    number.split(wanted).eq(number.split(got))
         && numbers(wanted).count() == numbers(got).count()
         && numbers(wanted).zip(numbers(got)).all(|pair| pair.0 == pair.1 || is_within(pair))
 }

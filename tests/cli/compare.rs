@@ -211,14 +211,13 @@ fn records_from_elsewhere_get_no_verdict() {
 }
 
 #[test]
-fn records_that_count_different_calls_get_no_verdict() {
-    let folder = records(|record| {
-        record["cases"][0]["variants"][1]["counts"] = json!({"fuel_per_op": 1e9, "fuel_ops": 10})
-    });
-    assert_eq!(
-        folder.record("compare base.json head.json --metric fuel", 2).verdicts("c/sha256"),
-        ["none"]
-    );
+fn records_that_count_different_calls_get_no_verdict_unless_the_head_is_dearer() {
+    for (fuel, code, verdict) in [(1.0, 2, "none"), (1e9, 3, "worse")] {
+        let counts = json!({"fuel_per_op": fuel, "fuel_ops": 10});
+        let folder = records(|record| record["cases"][0]["variants"][1]["counts"] = counts.clone());
+        let record = folder.record("compare base.json head.json --metric fuel", code);
+        assert_eq!(record.verdicts("c/sha256"), [verdict]);
+    }
 }
 
 #[test]

@@ -236,3 +236,17 @@ fn a_trap_in_set_up_is_not_the_expected_one() {
         &["before any"],
     );
 }
+
+#[test]
+fn an_exports_output_is_blessed_with_its_tolerance_and_long_integers_stay_exact() {
+    let folder = Folder::new();
+    let printing = |text: &str| {
+        let print =
+            format!("(call $print (i32.const 1) (i32.const 1024) (i32.const {}))", text.len());
+        wasi_module("", text, &format!(r#"(func (export "benchmarkRun") {print})"#))
+    };
+    folder.case("a", printing(" 1.50 9007199254740992"), "numbers ± 0.1");
+    folder.record("check . --bless", 0);
+    folder.write("a.wat", printing(" 1.51 9007199254740992")).record("check .", 0);
+    folder.write("a.wat", printing(" 1.50 9007199254740993")).record("check .", 1);
+}

@@ -109,3 +109,30 @@ fn a_modules_output_reaches_the_file_at_once_as_a_twins_does() {
     }
     child.kill().and(child.wait()).unwrap();
 }
+
+#[test]
+fn records_do_not_pass_a_new_leak_or_a_head_that_is_too_dear_to_count_alike() {
+    let folder = Folder::new();
+    let leaking = r#"(module (memory (export "memory") 1) (global $end (mut i32) (i32.const 0))
+        (func (export "benchmarkRun")
+          (global.set $end (i32.add (global.get $end) (i32.const BYTES)))
+          (if (i32.gt_u (i32.shr_u (global.get $end) (i32.const 16)) (memory.size))
+            (then (drop (memory.grow (i32.const 1)))))))"#;
+    for (side, bytes, turns) in [("base", "0", 100), ("head", "208", 50_000_000)] {
+        folder.case("a", leaking.replace("BYTES", bytes), "any").case("b", spinning(turns), "1");
+        folder.record(&format!("memory a.wat --output {side}-a.json"), 0);
+        folder.record(&format!("run b.wat --metric fuel --iterations 1 --output {side}-b.json"), 0);
+    }
+    let record = folder.record("compare base-a.json head-a.json --metric memory --strict", 3);
+    assert_mentions(&record.case("a")["comparisons"].to_string(), &["the head leaks"]);
+    folder.record("compare base-b.json head-b.json --metric fuel", 3);
+}
+
+#[test]
+fn a_base_folder_that_does_not_build_only_warns() {
+    let folder = Folder::new();
+    folder.case("base/a", returning(1), "1").case("head/a", returning(1), "1");
+    let ran = folder.write("base/wasmbench.toml", "build = 'false'").run("compare base head");
+    assert_eq!(ran.code, 0, "{ran:?}");
+    assert_mentions(&ran.stderr, &["warning", "false"]);
+}

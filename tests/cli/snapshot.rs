@@ -23,7 +23,10 @@ fn the_check_fails_on_a_loss_a_gain_and_a_new_or_lost_case() {
         assert_eq!(ran.code, 3, "{ran:?}");
         assert_mentions(&ran.stdout, &[said, "wasmbench snapshot s\n"]);
     }
-    folder.case("s/a", spinning(100), "1").shell("mv s/b.wat s/c.wat");
+    folder.case("s/a", spinning(100), "1");
+    folder.write("s/wasmbench.toml", "[case.b]\nskip-engines = ['wasmtime']");
+    assert_eq!(folder.record("snapshot s --check", 3).case("b")["only_in"], "base");
+    folder.shell("rm s/wasmbench.toml; mv s/b.wat s/c.wat");
     let record = folder.record("snapshot s --check", 3);
     assert_eq!([&record.case("b")["only_in"], &record.case("c")["only_in"]], ["base", "head"]);
     folder.record("snapshot s --check --filter a", 0);

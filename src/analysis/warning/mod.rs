@@ -313,7 +313,7 @@ pub enum Warning {
     )]
     SnapshotDiffers { has_only_gains: bool, command: String },
     #[error(
-        "{record} is from a run that was stopped or lacks a shard, so cases are missing from it"
+        "{record} is from a run that was stopped, was filtered or lacks a shard, so cases are missing from it"
     )]
     IncompleteRecord { record: String },
     #[error("these shards are missing: {}", text::some_of(shards))]

@@ -235,6 +235,10 @@ impl<W: Workers> Schedule<W> {
         calls * self.group.subjects().map(|own| own.latest_call().total_ns as f64).sum::<f64>()
     }
 
+    pub fn has_pattern(&self) -> bool {
+        self.plan.span_ops.is_some()
+    }
+
     pub fn is_slow(&self) -> bool {
         self.plan.is_slow
     }

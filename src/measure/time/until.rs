@@ -76,6 +76,13 @@ impl<W: Workers> Judging<W> {
         Some(head.against(base))
     }
 
+    /// Whether the typical batch shows most of this ratio. Otherwise it comes from rare work or a
+    /// slow instance, which a shorter measurement would miss.
+    pub fn is_typical(&self, ratio: f64) -> bool {
+        let typical = self.blocks().into_iter().flatten().map(|block| block.typical.ln());
+        !self.schedule.has_pattern() && stats::median(&Vec::from_iter(typical)) / ratio.ln() > 0.5
+    }
+
     pub fn is_doubtful(&self) -> bool {
         self.gate.settled().is_none() && self.schedule.samples().iter().all(Result::is_ok)
     }

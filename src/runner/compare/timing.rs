@@ -5,7 +5,7 @@ use crate::measure::Variant;
 use crate::measure::time::start::Aligned;
 use crate::measure::time::{Budget, Goal, Judging, Live, until_precise};
 use crate::record::{Basis, Comparison};
-use crate::stats::{self, Estimate, Gate};
+use crate::stats::{self, Estimate, Finding, Gate};
 
 /// The time for sides that are known to be the same, which only fills in the record.
 const GLANCE_NS: f64 = 2e7;
@@ -78,16 +78,19 @@ impl Timing {
     }
 
     /// `None` if a side has failed.
+    pub fn finding(&self) -> Option<Finding> {
+        let over_placements = |ratio| Finding { ratio, confidence: stats::SAME_CONFIDENCE };
+        self.judging.finding().map(|first| self.over_placements.map_or(first, over_placements))
+    }
+
     pub fn comparison(&self, pairing: Pairing) -> Option<Comparison> {
-        let finding = self.judging.finding()?;
-        let over_placements = self.over_placements.map(|ratio| (ratio, stats::SAME_CONFIDENCE));
-        let (ratio, confidence) = over_placements.unwrap_or((finding.ratio, finding.confidence));
+        let Finding { ratio, confidence } = self.finding()?;
         let judged = match self.likeness {
             Likeness::Unknown => pairing.judged(ratio, confidence),
             _ => pairing.untouched(ratio, confidence),
         };
         Some(Comparison {
-            basis: over_placements.map(|_| Basis::Placements).or(judged.basis),
+            basis: self.over_placements.map(|_| Basis::Placements).or(judged.basis),
             ..judged
         })
     }

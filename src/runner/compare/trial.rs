@@ -2,7 +2,7 @@
 
 use super::timing::{Likeness, Timing};
 use crate::analysis::ratio::{self, Pairing};
-use crate::analysis::sides::{self, Presence};
+use crate::analysis::sides;
 use crate::judge::Evidence;
 use crate::measure::phases::gate;
 use crate::measure::time::start::Aligned;
@@ -134,11 +134,13 @@ impl Trial {
     pub fn conclude(&mut self) {
         self.in_doubt().into_iter().for_each(Judging::conclude);
         let threshold = self.settings.threshold_fraction();
-        let finding = self.timing.as_ref().and_then(|timing| timing.judging.finding());
-        let is_change = finding.is_some_and(|found| {
-            matches!(found.ratio.standing(threshold), Standing::Above | Standing::Below)
+        let is_typical_change = self.timing.as_ref().is_some_and(|Timing { judging, .. }| {
+            judging.finding().is_some_and(|found| {
+                matches!(found.ratio.standing(threshold), Standing::Above | Standing::Below)
+                    && judging.is_typical(found.ratio.value)
+            })
         });
-        let may_be_placement = is_change
+        let may_be_placement = is_typical_change
             && !self.are_identical
             && self.settings.iterations.is_none()
             && self.both().is_some_and(have_one_host)
@@ -220,11 +222,11 @@ impl Trial {
     /// The two variants and their comparisons, as they stand.
     pub fn judge(&self) -> ([Variant; 2], Vec<Comparison>) {
         let mut variants = self.variants.clone();
-        if let Some(Timing { judging, .. }) = &self.timing {
-            let head_ratio = judging
+        if let Some(timing) = &self.timing {
+            let head_ratio = timing
                 .finding()
                 .map(|found| if self.are_identical { 1.0 } else { found.ratio.value });
-            judging.schedule.record(&mut variants, &[head_ratio.map(|_| 1.0), head_ratio]);
+            timing.judging.schedule.record(&mut variants, &[head_ratio.map(|_| 1.0), head_ratio]);
         }
         if self.are_identical {
             // No verdict rests on these times, so doubts about them would only distract.
@@ -238,16 +240,14 @@ impl Trial {
             head.record.warn(&warning);
         }
         let [baseline, subject] = variants.each_ref().map(|side| &side.record);
-        let lost = match sides::presence(baseline, subject) {
-            Presence::BothRan => None,
-            Presence::Lost(why) => Some(why),
-            Presence::Lacking => return (variants, Vec::new()),
-        };
+        if !sides::can_be_paired(baseline, subject) {
+            return (variants, Vec::new());
+        }
         let compare = |metric: Metric| {
             let threshold = self.settings.threshold_fraction();
             let pairing = Pairing { metric, subject, baseline, threshold };
             let comparison = match (metric, metric.phase()) {
-                _ if let Some(why) = lost.or(sides::obstacle(subject, metric)) => {
+                _ if let Some(why) = sides::obstacle(subject, metric) => {
                     Some(pairing.unjudged(why))
                 }
                 (Metric::Time | Metric::Fuel, _) if self.are_identical => {
