@@ -111,7 +111,8 @@ pub fn ancestors(commit: &str, most: usize) -> Result<Vec<String>> {
 }
 
 pub fn commits_between(ancestor: &str, commit: &str) -> Result<usize> {
-    Ok(git(["rev-list", "--count", &format!("{ancestor}..{commit}"), "--"])?.parse()?)
+    Ok(git(["rev-list", "--count", "--end-of-options", &format!("{ancestor}..{commit}"), "--"])?
+        .parse()?)
 }
 
 /// A line of descent from `first` to `last`, through first parents where it can.

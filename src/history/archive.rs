@@ -14,9 +14,18 @@ struct Header {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Line {
+pub struct Line {
     run_set: RunSet,
     records: Vec<serde_json::Value>,
+}
+
+pub async fn line(store: &Store, id: &str) -> Result<Line> {
+    let (run_set, sources) = (store.run_set(id).await?, store.sources(id).await?);
+    let mut records: Vec<serde_json::Value> =
+        sources.iter().map(|source| serde_json::from_str(source)).collect::<Result<_, _>>()?;
+    // An export then does not depend on the way that a record came in.
+    records.iter_mut().for_each(serde_json::Value::sort_all_objects);
+    Ok(Line { run_set, records })
 }
 
 /// Both return the number of run sets.
@@ -24,16 +33,7 @@ pub async fn export(store: &Store, mut target: impl Write) -> Result<usize> {
     writeln!(target, "{}", serde_json::to_string(&Header { wasmbench_history: FORMAT })?)?;
     let ids = store.all_ids().await?;
     for id in &ids {
-        let sources = store.sources(id).await?;
-        let mut records: Vec<serde_json::Value> =
-            sources.iter().map(|source| serde_json::from_str(source)).collect::<Result<_, _>>()?;
-        // An export then does not depend on the way that a record came in.
-        records.iter_mut().for_each(serde_json::Value::sort_all_objects);
-        writeln!(
-            target,
-            "{}",
-            serde_json::to_string(&Line { run_set: store.run_set(id).await?, records })?
-        )?;
+        writeln!(target, "{}", serde_json::to_string(&line(store, id).await?)?)?;
         ensure!(!crate::os::interrupt::requested(), "interrupted");
     }
     target.flush()?;

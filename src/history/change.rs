@@ -2,6 +2,7 @@
 
 use super::Trend;
 use super::point::Point;
+use crate::analysis::fuel::LEAST_FUEL;
 use crate::analysis::ratio::RESIDENT_STEP_BYTES;
 use crate::record::{Metric, Unit};
 use crate::stats::{self, Sensitivity};
@@ -21,7 +22,7 @@ pub struct Change {
     pub after: usize,
     pub by: usize,
     pub at: usize,
-    /// What differs within that range: `module`, `machine`, `method`, `engine` (its version),
+    /// What differs within that range: `module`, `machine`, `method`, `engine` (its version or flags),
     /// `wasmtime` or another product.
     pub changed: Vec<String>,
     /// How those moved, as ratios.
@@ -45,17 +46,21 @@ pub enum Cause {
     Unknown,
 }
 
-pub fn find(points: &[Point], trend: Trend, threshold: f64) -> Vec<Change> {
-    let metric = trend.metric();
+/// The places and values of the points that count.
+pub fn series(points: &[Point], trend: Trend) -> (Vec<usize>, Vec<f64>) {
+    // Growth from nothing has no ratio, so nothing counts as this much.
+    let least = match trend.metric().unit() {
+        Unit::Bytes if !trend.is_ratio() => 1.0,
+        _ => LEAST_FUEL,
+    };
     // An uncommitted experiment is not its commit's doing, but some builds always change a file.
     let has_clean = points.iter().any(|point| !point.run_set.dirty);
-    let counts = |point: &&Point| !has_clean || !point.run_set.dirty;
-    let measured = points
-        .iter()
-        .enumerate()
-        .filter(|(_, point)| counts(point))
-        .filter_map(|(index, point)| Some((index, point.value?.max(1e-3))));
-    let (indices, values): (Vec<usize>, Vec<f64>) = measured.unzip();
+    let counted = points.iter().enumerate().filter(|(_, point)| !has_clean || !point.run_set.dirty);
+    counted.filter_map(|(index, point)| Some((index, point.value?.max(least)))).unzip()
+}
+
+pub fn find(points: &[Point], trend: Trend, threshold: f64) -> Vec<Change> {
+    let (metric, (indices, values)) = (trend.metric(), series(points, trend));
     let level = |range: &Range<usize>, of: fn(&Point) -> Option<f64>| {
         let values: Vec<f64> =
             indices[range.clone()].iter().filter_map(|index| of(&points[*index])).collect();
@@ -94,7 +99,8 @@ pub fn find(points: &[Point], trend: Trend, threshold: f64) -> Vec<Change> {
         let ratio_to_twin = near(by, &mut indices[*step.plausible.end()..].iter())
             .zip(old)
             .map(|(new, old)| new / old);
-        let changed = changed_within(&points[after..=by].iter().filter(counts).collect::<Vec<_>>());
+        let within = &indices[step.plausible.start() - 1..=*step.plausible.end()];
+        let changed = changed_within(&Vec::from_iter(within.iter().map(|index| &points[*index])));
         let cause = cause(step.ratio, metric, ratio_to_twin, fuel, &changed);
         Change {
             ratio: step.ratio,
@@ -128,15 +134,16 @@ fn changed_within(points: &[&Point]) -> Vec<String> {
         .into_iter()
         .chain(products.cloned())
         .chain(differs(&|a, b| machine(a) == machine(b)).then(|| "machine".into()))
-        // Older results lack the version.
-        .chain(
-            differs(&|a, b| {
-                a.engine_version.as_ref().zip(b.engine_version.as_ref()).is_none_or(|(a, b)| a == b)
-            })
-            .then(|| "engine".into()),
-        )
+        .chain(differs(&have_one_engine).then(|| "engine".into()))
         .chain(differs(&|a, b| a.method == b.method).then(|| "method".into()))
         .collect()
+}
+
+/// Older results lack the version and the flags.
+fn have_one_engine(one: &Point, other: &Point) -> bool {
+    let pairs =
+        [(&one.engine_version, &other.engine_version), (&one.engine_flags, &other.engine_flags)];
+    pairs.iter().all(|(one, other)| one.is_none() || other.is_none() || one == other)
 }
 
 /// Fuel moves only with the code, and a slower machine slows the twin too.
@@ -167,7 +174,9 @@ fn cause(
             Cause::Machine
         }
         // The same instructions can miss the cache more, on both sides.
-        (true, false, false) if twin_moved_too == Some(false) || metric != Metric::Time => {
+        (true, false, false)
+            if twin_moved_too == Some(false) || metric.unit() != Unit::Nanoseconds =>
+        {
             Cause::Code
         }
         (false, true, false) => Cause::Engine,
@@ -229,6 +238,15 @@ mod tests {
             (found.len(), found[0].by, found[0].fuel, found[0].cause),
             (1, 8, Some(1.0), Cause::Machine)
         );
+    }
+
+    #[test]
+    fn a_failed_run_at_a_step_is_no_change_of_method() {
+        let timed =
+            |ns| Point { value: Some(ns), method: Some("run-2".into()), ..Point::default() };
+        let points =
+            [vec![timed(100.0); 5], vec![Point::default()], vec![timed(150.0); 5]].concat();
+        assert_eq!(find(&points, Trend::TIME, 0.02)[0].changed, [""; 0]);
     }
 
     #[test]

@@ -23,6 +23,8 @@ pub struct Point {
     /// Of an engine other than the embedded wasmtime.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub engine_version: Option<String>,
+    #[serde(skip)]
+    pub engine_flags: Option<String>,
 }
 
 impl Point {
@@ -49,6 +51,7 @@ impl Point {
                 false => figures.method.clone().filter(|_| metric == Metric::Time),
             },
             engine_version: figures.engine_version.clone(),
+            engine_flags: figures.engine_flags.clone(),
         }
     }
 }

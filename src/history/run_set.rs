@@ -98,6 +98,10 @@ impl RunSet {
         Ok(())
     }
 
+    pub fn has_records(&self) -> bool {
+        !self.fingerprint.is_empty()
+    }
+
     /// With a star if there were uncommitted changes.
     pub fn short_commit(&self) -> String {
         let hash = if self.commit.is_empty() { "none" } else { &self.commit };
@@ -106,6 +110,7 @@ impl RunSet {
 }
 
 /// One variant in one record.
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Figures {
@@ -116,16 +121,13 @@ pub struct Figures {
     pub time_interval: Option<(f64, f64)>,
     /// That of the time.
     pub ratio_to_twin: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ratio_interval: Option<(f64, f64)>,
     /// The least and the most resident memory of the iterations that count.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_range: Option<(f64, f64)>,
     /// That of the time.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub method: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub engine_version: Option<String>,
+    pub engine_flags: Option<String>,
     /// As in [`record::Size`].
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub size_found_by_running: bool,
@@ -145,9 +147,8 @@ impl Figures {
                 ))
             };
             let mut own = case.comparisons.iter().filter(|own| own.subject == variant.role());
-            let to_twin = own.find(|own| {
-                own.baseline.engine == record::TWIN_ENGINE && own.baseline.side.is_none()
-            });
+            let to_twin = own
+                .find(|own| record::is_twin(&own.baseline.engine) && own.baseline.side.is_none());
             let resident = (variant.memory.iter().flat_map(|memory| &memory.iterations))
                 .filter(|own| !own.warmup && variant.status == Status::Ok)
                 .filter_map(|own| Some(own.resident_bytes? as f64));
@@ -162,6 +163,7 @@ impl Figures {
                 time_interval: time.and_then(|time| time.low.zip(time.high)),
                 method: time.and_then(|time| time.method.clone()),
                 engine_version: variant.engine_version.clone(),
+                engine_flags: variant.engine_flags.clone(),
                 size_found_by_running: variant
                     .size
                     .as_ref()

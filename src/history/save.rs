@@ -22,16 +22,9 @@ pub struct Saved {
 }
 
 /// The request is at fault, and not the database.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Refusal(pub String);
-
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 impl Store {
     /// Adds a run set with these records, as JSON. What is there already stays as it is.
@@ -47,6 +40,12 @@ impl Store {
     /// `source` is the record's JSON, which is kept whole, with any fields that we do not know.
     pub async fn save(&self, source: &str, run_set: Option<&str>) -> Result<Saved> {
         let record = json::parse(source, "this").map_err(|error| Refusal(format!("{error:#}")))?;
+        if record.tuning.is_some() {
+            return Err(Refusal(
+                "history holds one build of a commit, and `tune` makes many".into(),
+            )
+            .into());
+        }
         let mut transaction = self.begin_writing().await?;
         let new = RunSet::for_record(&record);
         if run_set.is_none() {

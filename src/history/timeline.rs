@@ -4,7 +4,7 @@ use super::change::{self, Change};
 use super::point::Point;
 use super::run_set::Figures;
 use super::{Refusal, RunSet, Scope, Store, Trend};
-use crate::record::TWIN_ENGINE;
+use crate::record::{TWIN_ENGINE, is_twin};
 use crate::stats::SHORTEST_STRETCH;
 use crate::text;
 use anyhow::Result;
@@ -53,7 +53,7 @@ impl Store {
         Ok(timelines)
     }
 
-    /// Those of every case, machine and configuration on a branch. Each machine gets `scope.last` points.
+    /// Those of every case, machine and configuration on a branch. Each machine gets `scope.last` points, or more.
     /// A twin's only say something about its module's.
     pub async fn all_timelines(
         &self,
@@ -62,41 +62,31 @@ impl Store {
         threshold: f64,
     ) -> Result<Vec<Timeline>> {
         let scope = Scope { config: scope.config.clone(), ..self.settle(scope).await? };
-        let mut by_config: BTreeMap<String, BTreeMap<String, usize>> = BTreeMap::new();
+        let mut by_config: BTreeMap<String, BTreeMap<String, Vec<usize>>> = BTreeMap::new();
         for run_set in self.in_reach(&scope).await? {
-            *by_config.entry(run_set.config).or_default().entry(run_set.machine).or_default() += 1;
+            let machines = by_config.entry(run_set.config).or_default();
+            let age = 1 + machines.values().map(Vec::len).sum::<usize>();
+            machines.entry(run_set.machine).or_default().push(age);
         }
         let mut all = Vec::new();
         for (config, machines) in by_config {
-            let regular =
-                machines.values().filter(|runs| **runs >= SHORTEST_STRETCH).count().clamp(1, 16)
-                    as u16;
-            let scope = Scope {
-                config: Some(config),
-                last: scope.last.map(|last| last.saturating_mul(regular)),
-                ..scope.clone()
+            let reach = |last: u16| {
+                let regular = machines.values().filter(|ages| ages.len() >= SHORTEST_STRETCH);
+                let oldest = regular.filter_map(|ages| ages.iter().take(last.into()).max()).max();
+                oldest.map_or(last, |age| last.max(*age as u16))
             };
+            let scope =
+                Scope { config: Some(config), last: scope.last.map(reach), ..scope.clone() };
             for case in self.case_names(&scope).await? {
                 all.extend(
                     self.timelines(&case, &scope, trends, threshold)
                         .await?
                         .into_iter()
-                        .filter(|timeline| timeline.engine != TWIN_ENGINE),
+                        .filter(|timeline| !is_twin(&timeline.engine)),
                 );
             }
         }
         Ok(all)
-    }
-
-    /// The timelines that have a step.
-    pub async fn changes(
-        &self,
-        scope: &Scope,
-        trends: &[Trend],
-        threshold: f64,
-    ) -> Result<Vec<Timeline>> {
-        let all = self.all_timelines(scope, trends, threshold).await?;
-        Ok(all.into_iter().filter(|timeline| !timeline.changes.is_empty()).collect())
     }
 }
 

@@ -6,7 +6,9 @@ use super::point::Point;
 use super::query::{Listed, NO_BRANCH};
 use super::timeline::Timeline;
 use crate::report::view::{self, Grid, Tone, cell, optional, rows, toned};
+use crate::stats;
 use crate::text;
+use itertools::Itertools;
 use std::time::{Duration, SystemTime};
 
 const SPARKLINE_LENGTH: usize = 60;
@@ -103,7 +105,7 @@ pub fn timeline(timeline: &Timeline, most: usize) -> Grid {
         ]);
     }
     let values: Vec<f64> = timeline.points.iter().filter_map(|point| point.value).collect();
-    if let Some(spread) = crate::stats::Spread::of(&values) {
+    if let Some(spread) = stats::Spread::of(&values) {
         // A range below a tenth should look like the noise that it probably is.
         let line = view::sparkline(&values, spread.min / 10.0, SPARKLINE_LENGTH);
         grid.notes.push(format!(
@@ -137,30 +139,21 @@ pub fn steps(timelines: &[Timeline]) -> Vec<Step<'_>> {
 pub fn why_no_step(timelines: &[Timeline]) -> Option<String> {
     /// A timeline that could hide a larger step is not called level.
     const LEVEL: f64 = 0.1;
-    let values = |timeline: &Timeline| {
-        Vec::from_iter(
-            timeline.points.iter().filter_map(|point| point.value.map(|value| value.max(1e-3))),
-        )
-    };
     let flat = timelines.iter().filter(|timeline| timeline.changes.is_empty());
-    let visible: Vec<Option<f64>> = flat
-        .map(values)
-        .filter(|values| !values.is_empty())
-        .map(|values| crate::stats::least_visible_step(&values))
-        .collect();
-    let count = |is_it: fn(&Option<f64>) -> bool| visible.iter().filter(|step| is_it(step)).count();
-    let reasons = [
-        (count(|step| step.is_some_and(|step| step <= LEVEL)), "level"),
-        (
-            count(Option::is_none),
-            "with too few points, since a step needs three run sets on each side",
-        ),
-        (count(|step| step.is_some_and(|step| step > LEVEL)), "too noisy to show a step of 10%"),
-    ];
+    let all = flat.map(|timeline| super::change::series(&timeline.points, timeline.metric).1);
+    let why = |values: Vec<f64>| match stats::least_visible_step(&values) {
+        None => "with too few points, since a step needs three run sets on each side",
+        Some(step) if step > LEVEL => "too noisy to show a step of 10%",
+        _ if (values[values.len() - 1] / stats::median(&values)).ln().abs() > LEVEL => {
+            "moved lately, which takes three run sets to confirm"
+        }
+        _ => "level",
+    };
+    let reasons = Vec::from_iter(all.filter(|values| !values.is_empty()).map(why).sorted());
     let said =
-        reasons.iter().filter(|(count, _)| *count > 0).map(|(count, why)| format!("{count} {why}"));
-    let said = said.reduce(|all, next| format!("{all}; {next}"))?;
-    Some(format!("no step was found in {}: {said}", text::count(visible.len(), "timeline")))
+        reasons.iter().dedup_with_count().map(|(count, why)| format!("{count} {why}")).join("; ");
+    (!reasons.is_empty())
+        .then(|| format!("no step was found in {}: {said}", text::count(reasons.len(), "timeline")))
 }
 
 /// It has a column for the machine and the configuration where the steps differ in those.

@@ -2,6 +2,7 @@
 //!
 //! The series is cut into level stretches so that the squared error, plus a price per cut, is least.
 
+use super::spread::noise;
 use super::spread::{mean, median};
 use std::ops::{Range, RangeInclusive};
 
@@ -47,7 +48,7 @@ impl Sensitivity<'_> {
 /// `series` is positive.
 pub fn steps(series: &[f64], sensitivity: Sensitivity) -> Vec<Step> {
     let raw: Vec<f64> = series.iter().map(|value| value.ln()).collect();
-    let noise = noise(&raw);
+    let noise = noise(&raw).max(LEAST_NOISE);
     let mut logs = without_spikes(&raw, noise);
     let mut shortest_last = SHORTEST_STRETCH;
     if let [.., a, b] = raw[..]
@@ -102,18 +103,12 @@ pub fn steps(series: &[f64], sensitivity: Sensitivity) -> Vec<Step> {
     steps
 }
 
-/// In deviations of the logarithm.
-fn noise(logs: &[f64]) -> f64 {
-    let jumps: Vec<f64> = logs.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
-    // The median of these is 0.954 deviations, and steps hardly move it.
-    (median(&jumps) / 0.954).max(LEAST_NOISE)
-}
-
 /// About the least step, as a fraction, that would be found in the middle. `None` with too few points.
 pub fn least_visible_step(series: &[f64]) -> Option<f64> {
     let (logs, length) = (Vec::from_iter(series.iter().map(|value| value.ln())), series.len());
-    (length >= 2 * SHORTEST_STRETCH)
-        .then(|| (2.0 * noise(&logs) * (price(length) / length as f64).sqrt()).exp_m1())
+    (length >= 2 * SHORTEST_STRETCH).then(|| {
+        (2.0 * noise(&logs).max(LEAST_NOISE) * (price(length) / length as f64).sqrt()).exp_m1()
+    })
 }
 
 /// With few points the noise is poorly known, and may be well above its estimate.

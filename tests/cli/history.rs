@@ -397,7 +397,7 @@ fn a_baseline_is_the_nearest_stored_ancestor(lab: Lab) {
         );
     }
     // Neither uncommitted changes nor what came after the merge-base may count.
-    lab.folder.write("s/a.wat", spinning(9000));
+    lab.folder.write("s/a.wat", spinning(900));
     lab.run("run s --iterations 4 --metric fuel --save", 0);
     lab.folder.shell("git branch feature");
     commit(&lab, "later");
@@ -425,12 +425,20 @@ fn a_baseline_that_cannot_judge_is_passed_over(lab: Lab) {
     lab.run("check s --save", 1);
     commit(&lab, "one shard of two");
     lab.run(&format!("run {fuel} --shard 2/2 --save"), 0);
+    commit(&lab, "filtered");
+    lab.run(&format!("run {fuel} --case b --save"), 0);
     commit(&lab, "only checked");
     lab.run("check s --save", 1);
-    lab.folder.write("s/a.wat", spinning(9000));
+    lab.folder.write("s/a.wat", spinning(900));
     assert_mentions(
         &lab.run(&format!("compare --baseline main {fuel}"), 3),
-        &["it has no fuel", "lacks a shard", "2 commits before", "1 worse, 0 better, 1 same"],
+        &[
+            "it has no fuel",
+            "lacks a shard",
+            "filtered, and lacks a",
+            "3 commits before",
+            "1 worse, 0 better, 1 same",
+        ],
     );
 }
 
@@ -451,7 +459,7 @@ fn a_rebase_keeps_its_order_and_experiments_make_no_step(lab: Lab) {
     }
     assert_eq!(items(&lab.json("show a --metric fuel --last 4")[0]["points"]).len(), 4);
     lab.folder.shell("git checkout -q main");
-    lab.folder.write("s/a.wat", spinning(50_000));
+    lab.folder.write("s/a.wat", spinning(2000));
     (0..3).for_each(|_| drop(lab.run(&format!("{save} --save"), 0)));
     let changes = lab.json("changes --metric fuel");
     let [step] = items(&changes[0]["changes"]) else { panic!("{changes}") };

@@ -17,7 +17,10 @@ pub fn with_baseline(branch: &str, shared: &Shared) -> Result<Outcome> {
     let recorder = Recorder::new(Command::Compare, shared)?;
     let project = Project::required(shared, "compare --baseline BRANCH")?;
     let metrics = project.layers(shared)?.settings(&[]).metrics();
-    let mut base = history::baseline(branch, &recorder.record, &metrics, &shared.saving.database)?;
+    let find = |cases: &[&str]| {
+        history::baseline(branch, &recorder.record, &metrics, cases, &shared.saving.database)
+    };
+    let mut base = find(&[])?;
     let task = if metrics.iter().all(|metric| metric.phase().is_some()) {
         Task::Phases
     } else {
@@ -26,6 +29,11 @@ pub fn with_baseline(branch: &str, shared: &Shared) -> Result<Outcome> {
     let mut head = recorder.inner(task.command());
     cases::perform_each(task, shared, true, &mut head)?;
     let head = head.into_record();
+    let names = Vec::from_iter(head.cases.iter().map(|case| case.name.as_str()));
+    if base.filtered_out(&names).is_some() {
+        // Those cases may also be new, so the lack of a better baseline is no error.
+        base = find(&names).unwrap_or(Record { incomplete: true, ..base });
+    }
     // The baseline's warnings were shown when it was measured.
     for variant in base.cases.iter_mut().flat_map(|case| &mut case.variants) {
         (variant.warnings, variant.warning_details) = Default::default();
@@ -70,6 +78,9 @@ fn judge_records(
     // A head that is one shard must not be split again, nor be said to lack the others' cases.
     let is_measured_now = records[1].id == recorder.record.id;
     let is_own_shard = records[1].shard.is_some() && is_measured_now;
+    // The filter has let them through, so they may hide the cases that it asks for.
+    let failed = head.iter().filter(|(_, case)| is_measured_now && case.has_failed());
+    let broken: Vec<&str> = failed.map(|(name, _)| *name).collect();
     let (matching, names) = match is_own_shard {
         true => {
             [(); 2].map(|()| head.keys().map(ToString::to_string).collect::<BTreeSet<_>>()).into()
@@ -79,7 +90,7 @@ fn judge_records(
             &base.keys().copied().collect(),
             &head.keys().copied().collect(),
             is_measured_now,
-            &[],
+            &broken,
         )?,
     };
     let policy = |name: &str| {

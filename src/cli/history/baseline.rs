@@ -12,11 +12,12 @@ const COMMITS_PER_QUERY: usize = 200;
 /// Beyond so many commits whose run sets will not do, the fault is in how they are saved.
 const MOST_PASSED_OVER: usize = 20;
 
-/// `labels` are the head's.
+/// `labels` are the head's. A run set whose filter left out one of `cases` will not do.
 pub fn find(
     branch: &str,
     labels: &Record,
     metrics: &[Metric],
+    cases: &[&str],
     database: &Database,
 ) -> Result<Record> {
     let (model, merge_base) = (RunSet::for_record(labels), git::merge_base(branch)?);
@@ -35,7 +36,7 @@ pub fn find(
                 let own: Vec<&RunSet> = found.iter().filter(|own| own.commit == *commit).collect();
                 let Some(latest) = own.iter().max_by_key(|own| own.created_ms) else { continue };
                 let (ids, record) = filled_in(&store, latest, &own).await?;
-                let Some(flaw) = flaw(&record, metrics) else {
+                let Some(flaw) = flaw(&record, metrics, cases) else {
                     announce(latest, &ids, &model, branch, &merge_base)?;
                     return Ok(record);
                 };
@@ -86,11 +87,14 @@ async fn filled_in(
 }
 
 /// Why a regression could pass against this record unseen.
-fn flaw(record: &Record, metrics: &[Metric]) -> Option<String> {
+fn flaw(record: &Record, metrics: &[Metric], cases: &[&str]) -> Option<String> {
     let times = || record.variants().filter_map(|own| own.time.as_ref());
     if metrics.contains(&Metric::Time) && times().count() > 0 && !times().any(Time::is_as_users_get)
     {
         return Some("its times are from `compare`, which measures only ratios".into());
+    }
+    if let Some(case) = record.filtered_out(cases) {
+        return Some(format!("its run was filtered, and lacks {}", text::printable(case)));
     }
     match metrics.iter().find(|metric| record.variants().all(|own| metric.of(own).is_none())) {
         Some(metric) => Some(format!("it has no {}", metric.name())),

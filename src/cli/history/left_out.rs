@@ -9,7 +9,7 @@ fn refuse<T>() -> Result<T> {
     bail!("this wasmbench was built without history; install it with its default features")
 }
 
-pub fn baseline(_: &str, _: &Record, _: &[Metric], _: &Database) -> Result<Record> {
+pub fn baseline(_: &str, _: &Record, _: &[Metric], _: &[&str], _: &Database) -> Result<Record> {
     refuse()
 }
 

@@ -186,7 +186,9 @@ fn bisect_command((timeline, change): &view::Step) -> Option<String> {
     ];
     let is_worth_it =
         commits > 1 && change.ratio > 1.0 && change.changed.contains(&"module".into());
-    shlex::try_join(words).ok().filter(|_| is_worth_it)
+    let config = timeline.points[change.by].run_set.config.as_str();
+    let config = ["--config", config].into_iter().filter(|_| config != "default");
+    shlex::try_join(words.into_iter().chain(config)).ok().filter(|_| is_worth_it)
 }
 
 fn show(

@@ -1,6 +1,7 @@
 //! The JSON routes, as `docs/history.md` gives them.
 
 use super::{Asked, Failure, Shared, required};
+use crate::history::archive;
 use crate::record::USUAL_THRESHOLD;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
@@ -19,13 +20,7 @@ pub async fn run_sets(State(server): Shared, Query(asked): Query<Asked>) -> Answ
 }
 
 pub async fn run_set(State(server): Shared, Path(id): Path<String>) -> Answer {
-    let run_set = server.store.run_set(&id).await?;
-    let sources = server.store.sources(&id).await?;
-    let records = sources
-        .iter()
-        .map(|source| serde_json::from_str(source))
-        .collect::<Result<Vec<serde_json::Value>, _>>()?;
-    Ok(json(&serde_json::json!({"run_set": run_set, "records": records})))
+    Ok(json(&archive::line(&server.store, &id).await?))
 }
 
 pub async fn timeline(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
@@ -39,8 +34,10 @@ pub async fn timeline(State(server): Shared, Query(asked): Query<Asked>) -> Answ
 }
 
 pub async fn changes(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
-    let scope = asked.scope();
-    Ok(json(&server.store.changes(&scope, &[asked.trend()], USUAL_THRESHOLD).await?))
+    let mut all =
+        server.store.all_timelines(&asked.scope(), &[asked.trend()], USUAL_THRESHOLD).await?;
+    all.retain(|timeline| !timeline.changes.is_empty());
+    Ok(json(&all))
 }
 
 pub async fn compare(State(server): Shared, Query(asked): Query<Asked>) -> Answer {

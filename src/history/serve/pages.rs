@@ -54,11 +54,14 @@ pub async fn home(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
     let usual = store.settle(&scope).await?;
     let shown =
         Scope { config: scope.config.clone(), last: Some(WATCHED_RUN_SETS), ..usual.clone() };
-    let (timelines, on_branch) = (
+    let (timelines, mut on_branch) = (
         store.all_timelines(&shown, &WATCHED, USUAL_THRESHOLD).await?,
         store.in_reach(&shown).await?,
     );
+    on_branch.retain(RunSet::has_records);
     let steps = view::steps(&timelines);
+    let smaller = steps.iter().skip(LARGEST_STEPS).map(|(timeline, _)| timeline.metric.name());
+    let smaller: BTreeSet<&str> = smaller.collect();
     let mut by_config = Vec::new();
     for config in on_branch.iter().map(|run_set| &run_set.config).collect::<BTreeSet<_>>() {
         let scope = Scope { config: Some(config.clone()), ..shown.clone() };
@@ -75,7 +78,7 @@ pub async fn home(State(server): Shared, Query(asked): Query<Asked>) -> Answer {
         p.faint { "The largest steps on " code { (printable(branch)) } ", in each machine's last " (WATCHED_RUN_SETS) " run sets." }
         (failures(store, &on_branch, &scope).await?)
         (step_table(&steps[..steps.len().min(LARGEST_STEPS)], &timelines, &scope))
-        @if steps.len() > LARGEST_STEPS { p { a href=(address("changes", &shown, &[])) { "Smaller changes" } } }
+        @for metric in smaller { p { a href=(address("changes", &shown, &[("metric", metric)])) { "Smaller changes in " (metric) } } }
         h2 { "Timelines" }
         @for (config, cases, scope) in &by_config {
             @if by_config.len() > 1 { h3 { (printable(config)) } }
@@ -118,7 +121,7 @@ async fn failures(store: &Store, on_branch: &[RunSet], scope: &Scope) -> Result<
 
 /// The latest commit that can be compared with an earlier one, if possible on the usual branch.
 fn usual_pair<'a>(listed: &'a [Listed], usual: &Scope) -> Option<[&'a RunSet; 2]> {
-    let all = || listed.iter().map(|listed| &listed.run_set);
+    let all = || listed.iter().map(|listed| &listed.run_set).filter(|own| own.has_records());
     let with_base = |head: &'a RunSet| {
         Some([
             all()
@@ -212,8 +215,10 @@ pub async fn run_set(State(server): Shared, Query(asked): Query<Asked>) -> Answe
     let alike = Scope { machine: Some(own.machine.clone()), last: Some(1000), ..scope.clone() };
 
     let others = server.store.run_sets(&alike).await?;
-    let previous =
-        others.iter().filter(|other| order(other) < order(&own)).max_by_key(|other| order(other));
+    let previous = others
+        .iter()
+        .filter(|other| other.has_records() && order(other) < order(&own))
+        .max_by_key(|other| order(other));
     let content = html! {
         (heading(&server, "Commit", &own, &scope))
         @if let Some(previous) = previous {

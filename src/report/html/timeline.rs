@@ -28,7 +28,10 @@ pub fn render(
     is_in_bytes: bool,
 ) -> Markup {
     let values = marks.iter().filter_map(|mark| mark.value);
-    let scale = Scale::logarithmic(values.flat_map(|value| [value / 1.03, value * 1.03]));
+    let scale = match values.clone().any(|value| value == 0.0) {
+        true => Scale::from_zero(values),
+        false => Scale::logarithmic(values.flat_map(|value| [value / 1.03, value * 1.03])),
+    };
     let scale = if is_in_bytes { scale.in_bytes() } else { scale };
     let share = |index: f64| (index + 0.5) / marks.len().max(1) as f64;
     let percent = |share: f64| format!("{:.2}%", 100.0 * share);
