@@ -6,10 +6,9 @@ use crate::worker::Program;
 use crate::worker::observe;
 use crate::worker::output::{Capture, Outputs};
 use crate::worker::protocol::{Batch, Called, Ending, Fault, Held, Job, Span, Timing, WirePath};
-use regex::Regex;
+use regex::regex;
 use std::io::{BufRead, BufReader};
 use std::process::Command;
-use std::sync::LazyLock;
 
 /// The harness reads `gettimeofday`.
 const CLOCK_STEP_NS: u64 = 1_000;
@@ -156,15 +155,12 @@ impl Line {
     }
 
     fn parse(line: &str) -> Option<Self> {
-        static FIELD: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?-u)(result|ops ?/ ?sec|sec) ?= ?([-+.\w]+)")
-                .expect("the pattern is valid")
-        });
+        let field_pattern = regex!(r"(?-u)(result|ops ?/ ?sec|sec) ?= ?([-+.\w]+)");
         let line = line.trim_start();
         let starts = ["Iteration ", "warmup", "final run", "ops/sec", "ops / sec"];
         starts.iter().find(|start| line.starts_with(**start))?;
         let field = |name: &str| {
-            let mut fields = FIELD.captures_iter(line).map(|field| field.extract().1);
+            let mut fields = field_pattern.captures_iter(line).map(|field| field.extract().1);
             fields.find(|[key, _]| key.starts_with(name)).map(|[_, value]| value)
         };
         let number = |name| field(name)?.parse::<f64>().ok().filter(|number| *number >= 0.0);

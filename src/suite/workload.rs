@@ -154,9 +154,9 @@ impl Code {
     /// What else it loads on each platform, as far as its text shows.
     pub fn loads(&self) -> Vec<Loads> {
         match self {
-            Self::Script(file) => {
-                [Platform::Node, Platform::Browser].map(|platform| Loads::of(file, platform)).into()
-            }
+            Self::Script(file) => [Platform::Node, Platform::Bun, Platform::Browser]
+                .map(|platform| Loads::of(file, platform))
+                .into(),
             _ => Vec::new(),
         }
     }
@@ -187,10 +187,8 @@ impl Serialize for Code {
 fn contents<S: Serializer>(root: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     let hashes = || -> Option<Vec<_>> {
         let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
-        let walk = walk.filter_entry(|entry| {
-            entry.depth() == 0
-                || ![".git", ".wasmbench"].map(Into::into).contains(&entry.file_name().to_owned())
-        });
+        let walk = walk
+            .filter_entry(|entry| entry.depth() == 0 || !files::is_bookkeeping(entry.file_name()));
         let entries: Vec<_> = walk.take(MOST_HASHED_ENTRIES).collect::<Result<_, _>>().ok()?;
         let bytes: u64 =
             entries.iter().filter_map(|entry| Some(entry.metadata().ok()?.len())).sum();

@@ -180,11 +180,32 @@ fn a_size_is_of_what_is_compiled_and_is_not_held_against_one_from_the_text() {
 }
 
 #[test]
-#[ignore = "needs wasmi"]
 fn a_command_line_runtime_gets_the_modules_count() {
     let folder = Folder::new();
     folder.case("a", spinning(100), "1");
-    let [on_wasmi, embedded] =
-        ["wasmi", "wasmtime"].map(|engine| number(&counts(&folder, ".", engine)[0]["fuel_per_op"]));
-    assert_eq!(on_wasmi, embedded);
+    folder.write("wasmbench.toml", format!("[engines]\nother = '{OWN_RUNTIME} {{module}}'"));
+    let [as_command, embedded] =
+        ["other", "wasmtime"].map(|engine| number(&counts(&folder, ".", engine)[0]["fuel_per_op"]));
+    assert_eq!(as_command, embedded);
+}
+
+#[test]
+#[ignore = "needs Bun"]
+fn glue_that_only_bun_or_a_computed_import_loads_is_glue_too() {
+    let folder = Folder::new();
+    for loading in ["import 'p';", "await import(['.', 'lib', 'more' + '.' + 'mjs'].join('/'));"] {
+        for (side, code) in [("base", "1;"), ("head", "2;")] {
+            embedding(&folder, side, "return spin(1);");
+            let script = format!("{side}/s.wasmbench.mjs");
+            let manifest = r#"{"exports": {"bun": "./bun.mjs", "import": "./node.mjs"}}"#;
+            folder
+                .write(&script, loading.to_owned() + &folder.read(&script))
+                .write(&format!("{side}/node_modules/p/package.json"), manifest)
+                .write(&format!("{side}/node_modules/p/node.mjs"), "")
+                .write(&format!("{side}/node_modules/p/bun.mjs"), code)
+                .write(&format!("{side}/lib/more.mjs"), code);
+        }
+        let record = folder.record("compare base head --metric fuel --engine bun", 0);
+        assert_eq!(record.verdicts("s:bench_a"), ["inconclusive"], "{loading}");
+    }
 }

@@ -71,7 +71,11 @@ fn a_failure_is_that_cases_alone_and_leaves_no_process() {
         "star.wasmbench.mjs",
         "export * from './s.wasmbench.mjs'; export const bench_x = () => 1;",
     );
-    let record = folder.record(&on_all("check . --timeout 3"), 1);
+    folder.write(
+        "wasmbench.toml",
+        "[case.'s:bench_waits']\ntimeout = 3\n[case.'s:bench_spins']\ntimeout = 3",
+    );
+    let record = folder.record(&on_all("check ."), 1);
     for engine in ALL {
         record.assert_status(
             "s:bench_throws",
@@ -286,18 +290,23 @@ fn emscriptens_output_and_npm_packages_run_as_they_are() {
 fn a_case_keeps_its_this_and_all_of_its_result_and_may_leave_no_work_running() {
     let folder = Folder::new();
     let script = "export const bench_this = { factor: 7, run() { return this.factor; } };
-        export const bench_nested = () => [new Map([[1, new Set([2])]]), new Uint8Array([3]).buffer];
+        export const bench_nested = () => [new Map([[1, new Set([2])]]), new Uint8Array([3]).buffer, NaN];
+        export function bench_cycle() { const parent = []; parent.push({ parent }); return parent; }
+        export function bench_unawaited() { (async () => { await 0; })(); }
+        export function bench_rejected() { Promise.reject(new Error('unheard')); }
         export function bench_promise() { Promise.resolve().then(() => {}); }
         export function bench_timer() { setTimeout(() => {}); }
         let timer;
         export function bench_debounced() { clearTimeout(timer); timer = setTimeout(() => {}, 1e6); return 1; }";
     folder
         .write("s.wasmbench.mjs", script)
-        .record("check . --bless --filter 'this|nested|debounced'", 0);
-    assert_eq!(folder.read("s.bench_nested.result"), "bytes \"[[[1,[2]]],[3]]\"\n");
+        .record("check . --bless --filter 'this|nested|debounced|cycle'", 0);
+    assert_eq!(folder.read("s.bench_nested.result"), "bytes \"[[[1,[2]]],[3],\\\"NaN\\\"]\"\n");
     folder.record("check . --filter this --iterations 20", 0);
-    let record = folder.record(&format!("run . --filter 'promise|timer' {BRIEF}"), 1);
-    for name in ["s:bench_promise", "s:bench_timer"] {
+    let record =
+        folder.record(&format!("run . --filter 'promise|timer|unawaited|rejected' {BRIEF}"), 1);
+    record.assert_status("s:bench_rejected", "node", "trapped", &["unheard"]);
+    for name in ["s:bench_promise", "s:bench_timer", "s:bench_unawaited"] {
         record.assert_status(name, "node", "error", &["goes on after it"]);
     }
 }
@@ -355,4 +364,27 @@ fn a_twin_may_have_its_own_expectation() {
     );
     folder.write("s.twin.mjs", "export const bench_a = () => '<p>';");
     folder.record("check .", 1).assert_status("s:bench_a", "node-twin", "wrong", &[]);
+}
+
+#[test]
+#[ignore = "needs Node.js and Bun"]
+fn standard_input_is_the_scripts_and_a_dropped_instance_is_no_leak() {
+    let folder = Folder::new();
+    let script = "import process from 'node:process'; import fs from 'node:fs';
+        const input = Number(fs.readFileSync(0, 'utf8'));
+        export const bench_a = () => input * new WebAssembly.Memory({ initial: 1 }).buffer.byteLength;";
+    folder.write("s.wasmbench.mjs", script).write("s.result", "131072").write("in", "2");
+    folder.record(&format!("run . --stdin in --engine node,bun {BRIEF}"), 0);
+    let record = folder.record("memory . --stdin in", 0);
+    let memory = &record.variant("s:bench_a", "node")["memory"];
+    assert_eq!(memory["linear_bytes"], 65536, "{memory}");
+}
+
+#[test]
+fn a_broken_module_beside_a_script_still_fails_if_a_result_is_expected_of_it() {
+    let folder = Folder::new();
+    let module = r#"(module (import "nobody" "f" (func)) (func (export "bench_a")))"#;
+    folder.write("s.wasmbench.mjs", "export const bench_x = () => 1;").write("m.wat", module);
+    assert_eq!(folder.record("list .", 0).names(), ["s:bench_x"]);
+    folder.write("m.bench_a.result", "any").record("check . --filter m:", 1);
 }

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_wasmbench");
+/// A command-line runtime that every machine has.
+pub const OWN_RUNTIME: &str = concat!(env!("CARGO_BIN_EXE_wasmbench"), " __wasmtime --flags= --");
 /// An import for `wasi_module`.
 pub const PATH_OPEN: &str = r#"(import "wasi_snapshot_preview1" "path_open" (func $open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))"#;
 /// Enough for an interval, and quick.

@@ -5,10 +5,9 @@ use crate::os;
 use crate::suite::EngineDefinition;
 use crate::worker::protocol::{CommandLine, WirePath};
 use anyhow::{Context, Result, ensure};
-use regex::Regex;
+use regex::regex;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 
 const LISTS: [&str; 3] = ["{dirs}", "{env}", "{args}"];
 
@@ -86,9 +85,8 @@ impl Definition {
 }
 
 fn split(text: &str, places: &[&str]) -> Result<Vec<String>> {
-    static PLACE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\{[a-z]+\}").expect("it is valid"));
-    for found in PLACE.find_iter(text).map(|own| own.as_str()) {
+    let place_pattern = regex!(r"\{[a-z]+\}");
+    for found in place_pattern.find_iter(text).map(|own| own.as_str()) {
         ensure!(
             places.contains(&found),
             "`{text}` cannot hold {found}{}",

@@ -158,7 +158,11 @@ impl JavaScript {
     /// A script runs in place, among its imports.
     fn stage_script(&self, staging: &Staging) -> Result<Staged, Refusal> {
         let path = staging.input.file.canonicalize()?;
-        let platform = if self.runtime.is_browser() { Platform::Browser } else { Platform::Node };
+        let platform = match self.runtime.description.name {
+            _ if self.runtime.is_browser() => Platform::Browser,
+            "bun" => Platform::Bun,
+            _ => Platform::Node,
+        };
         let loads = Loads::of(&path, platform);
         let text = String::from_utf8_lossy(&staging.input.bytes);
         let script = Script {

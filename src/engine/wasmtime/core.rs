@@ -41,7 +41,7 @@ pub struct Core {
 struct Exports {
     guest: Instance,
     driver: Instance,
-    initialize: TypedFunc<(), ()>,
+
     set_up: TypedFunc<(), ()>,
     before: TypedFunc<(), ()>,
     perform: TypedFunc<u32, ()>,
@@ -135,7 +135,7 @@ impl Core {
                 }
             };
             world::follow_counters(store, guest);
-            let exports = timer::untimed(world::counts(&mut *store), || {
+            let (initialize, exports) = timer::untimed(world::counts(&mut *store), || {
                 made.1.push((GUEST, guest));
                 store.data_mut().memory =
                     self.memories.first().and_then(|name| guest.get_export(&mut *store, name));
@@ -150,17 +150,10 @@ impl Core {
                 let mut hook = |name| driver.get_typed_func(&mut *store, name);
                 let (initialize, set_up, before, after) =
                     (hook("initialize")?, hook("set_up")?, hook("before")?, hook("after")?);
-                wasmtime::error::Ok(Exports {
-                    guest,
-                    driver,
-                    initialize,
-                    set_up,
-                    before,
-                    perform,
-                    after,
-                })
+                let exports = Exports { guest, driver, set_up, before, perform, after };
+                wasmtime::error::Ok((initialize, exports))
             })?;
-            exports.initialize.call(&mut *store, ()).map(|()| exports)
+            initialize.call(&mut *store, ()).map(|()| exports)
         };
         self.exports = Some(instantiate().map_err(faults::of_load)?);
         Ok(())
@@ -236,19 +229,11 @@ impl Operation for Core {
         }
         self.call(|exports, store| exports.perform.call(store, n as u32))?;
         host::take_results(results);
-        if self.holder.times_instances {
-            self.call(|exports, store| exports.after.call(store, ()))
-        } else {
-            Ok(())
-        }
+        Ok(())
     }
 
     fn after(&mut self) -> Result<(), Fault> {
-        if self.holder.times_instances {
-            Ok(())
-        } else {
-            self.call(|exports, store| exports.after.call(store, ()))
-        }
+        self.call(|exports, store| exports.after.call(store, ()))
     }
 
     fn ending(&self, results: &Vec<u64>) -> Ending {

@@ -2,21 +2,13 @@
 
 use crate::inspect::driver::{DRIVER, SUPPLIER};
 use crate::worker::protocol::{Ending, Fault};
-use std::fmt;
 use wasmtime::WasmBacktrace;
 use wasmtime_wasi::I32Exit;
 
 /// Carries a fault of ours out through the guest's frames.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?}")]
 struct Carried(Fault);
-
-impl fmt::Display for Carried {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}", self.0)
-    }
-}
-
-impl std::error::Error for Carried {}
 
 /// A trap gets the guest's backtrace on its way out.
 #[cold]

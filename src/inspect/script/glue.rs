@@ -29,13 +29,15 @@ pub struct Glue {
 impl Glue {
     pub fn of(loads: &Loads, script: &Path) -> Self {
         let (mut bytes, mut hashes) = (0, Vec::new());
-        for file in loads.files.iter().filter(|file| {
+        let possible = loads.possible_files();
+        for file in loads.files.union(&possible).filter(|file| {
             !has_extension(file, &["wasm"]) && !file.with_file_name("").ends_with(STAND_INS)
         }) {
             let mut contents = files::read_file(file).unwrap_or_default();
             if is_javascript(file) {
                 let text = EMBEDDED.replace_all(&text::decode(&contents), "").replace("\r\n", "\n");
-                bytes += if file == script { 0 } else { text.len() as u64 };
+                let is_shipped = file != script && loads.files.contains(file);
+                bytes += if is_shipped { text.len() as u64 } else { 0 };
                 contents = bare_code(file, &text).into();
             }
             hashes.extend(text::sha256(&*contents));

@@ -6,6 +6,7 @@ use crate::files::{self, has_extension, is_javascript};
 use crate::inspect::Shape;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use walkdir::{DirEntry, WalkDir};
 
 #[derive(Debug, Default)]
 pub struct Loads {
@@ -13,6 +14,8 @@ pub struct Loads {
     pub files: BTreeSet<PathBuf>,
     /// The first static import that leads to no file, and the file that has it.
     pub unresolved: Option<(String, PathBuf)>,
+    /// Those that work out the name of something that they import.
+    computing: Vec<PathBuf>,
 }
 
 impl Loads {
@@ -39,6 +42,7 @@ impl Loads {
                 || platform == Platform::Tooling && files::is_typescript(&file)
             {
                 let outline = Outline::of(&file, &files::read_text(&file).unwrap_or_default());
+                loads.computing.extend(outline.has_computed_import.then(|| file.clone()));
                 for import in outline.imports {
                     match platform.resolve(&import.specifier, &file, import.kind) {
                         Ok(imported) => pending.push(imported),
@@ -58,6 +62,17 @@ impl Loads {
             }
         }
         loads
+    }
+
+    /// The JavaScript below each file with a computed import, which that may lead to.
+    pub fn possible_files(&self) -> BTreeSet<PathBuf> {
+        let below = |file: &PathBuf| {
+            WalkDir::new(file.with_file_name(""))
+                .into_iter()
+                .filter_entry(|entry| entry.depth() == 0 || !files::is_ignored(entry.file_name()))
+        };
+        let all = self.computing.iter().flat_map(below).flatten().map(DirEntry::into_path);
+        all.filter(|file| is_javascript(file)).collect()
     }
 
     pub fn modules(&self) -> impl Iterator<Item = &PathBuf> {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Platform {
     Node,
+    Bun,
     Browser,
     /// Node, behind a tool such as Vitest or tsx, which also finds TypeScript.
     Tooling,
@@ -23,6 +24,8 @@ impl Platform {
         let (conditions, fields) = match (self, kind) {
             (Self::Node | Self::Tooling, ImportKind::Require) => ("node require", "main"),
             (Self::Node | Self::Tooling, _) => ("node import", "main"),
+            (Self::Bun, ImportKind::Require) => ("bun node require", "main"),
+            (Self::Bun, _) => ("bun node import", "main"),
             (Self::Browser, _) => ("browser import module", "browser module main"),
         };
         let words = |text: &str| text.split(' ').map(str::to_owned).collect();

@@ -21,6 +21,8 @@ pub struct Outline {
     pub is_es_module: bool,
     /// In the order of the text.
     pub imports: Vec<Import>,
+    /// It has an `import()` of something other than a string.
+    pub has_computed_import: bool,
     /// Each with its `sizes`, if it is an object that has some.
     pub exports: BTreeMap<String, Vec<u64>>,
     /// What is assigned to `exports.NAME`.
@@ -127,6 +129,7 @@ impl<'a> Visit<'a> for Outline {
             {
                 self.add_import(&source.value, source.span, ImportKind::Dynamic);
             }
+            AstKind::ImportExpression(_) => self.has_computed_import = true,
             AstKind::CallExpression(call)
                 if call.callee.is_specific_id("require")
                     && let [Argument::StringLiteral(source)] = &call.arguments[..] =>

@@ -41,6 +41,7 @@
  * @property {() => number} [cpuNs]
  * @property {() => {waited: number, sleeps: number}} [scheduling] Of this thread.
  * @property {() => void} [collectGarbage]
+ * @property {(note: () => void) => Function} [onContinuation] Notes each `await` until the result is called.
  * @property {(linearBytes: number) => number} [heapBytes] Without the linear memories.
  * @property {(name: string) => any} [builtIn] One of Node's own modules.
  * @property {() => Promise<Coverage>} [coverage]

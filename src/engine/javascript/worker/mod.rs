@@ -48,7 +48,7 @@ pub const FILES: &[(&str, &str)] = files!(
     "watch",
     "worker"
 );
-/// It takes a descriptor to read the job from.
+/// It takes a descriptor to read the job from, and that of the socket.
 pub const PROCESS_ENTRY: &str = "process.mjs";
 
 /// Returns only if the runtime could not be started, or has ended.
@@ -86,5 +86,8 @@ fn execute(mut program: Command, job: &Job, message: &str) -> Result<Infallible>
     file.write_all(message.as_bytes())?;
     file.rewind()?;
     fcntl_setfd(&file, FdFlags::empty())?;
-    Err(program.arg(file.as_raw_fd().to_string()).exec().into())
+    // Standard input is the script's, and Node makes it non-blocking as soon as that is looked at.
+    let socket = rustix::io::dup(std::io::stdin())?;
+    let descriptors = [file.as_raw_fd(), socket.as_raw_fd()].map(|own| own.to_string());
+    Err(program.args(descriptors).stdin(job.open_stdin()?).exec().into())
 }

@@ -49,6 +49,7 @@ export const abilities = {
     }
     return { calls, start, close: () => void (hasStarted && close()) };
   },
+  onContinuation: (note) => v8.promiseHooks.onInit((_, parent) => parent !== undefined && note()),
   collectGarbage: () => globalThis.gc?.(),
   heapBytes() {
     const { heapUsed, arrayBuffers } = process.memoryUsage();

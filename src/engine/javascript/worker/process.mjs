@@ -14,7 +14,9 @@ function withTextPaths(key, value) {
   return isBytes ? `/dev/fd/${fs.openSync(Buffer.from(value), "r")}` : value;
 }
 
-/** The last argument is a descriptor to read it from. @type {import("./context.mjs").Job} */
+/** To wasmbench. */
+const socket = Number(process.argv.pop());
+/** The argument is a descriptor to read it from. @type {import("./context.mjs").Job} */
 const job = JSON.parse(fs.readFileSync(Number(process.argv.pop()), "utf8"), withTextPaths);
 /** By the number of the output. */
 const descriptors = [0, 1, 2, fs.openSync(job.returned, "a")];
@@ -95,8 +97,8 @@ setInterval(() => {}, 1 << 30);
 digest([1]);
 host.scheduling?.();
 for (let line = '{"request":"start"}'; line; ) {
-  fs.writeFileSync(0, `${(await answer(line)).reply}\n`);
+  fs.writeFileSync(socket, `${(await answer(line)).reply}\n`);
   // A request is far smaller than the buffer, and the parent sends it in one piece.
-  line = chunk.toString("utf8", 0, fs.readSync(0, chunk, 0, chunk.length, null));
+  line = chunk.toString("utf8", 0, fs.readSync(socket, chunk, 0, chunk.length, null));
 }
 process.exit();

@@ -31,13 +31,19 @@ export function asOutput(value) {
   if (value instanceof ArrayBuffer) return new Uint8Array(value);
   if (typeof value === "bigint") return String(value);
   const isPlain = Array.isArray(value) || (value && Object.getPrototypeOf(value) === Object.prototype);
-  return isPlain ? JSON.stringify(value, withContents) : undefined;
+  try {
+    return isPlain ? JSON.stringify(value, withContents) : undefined;
+  } catch {
+    // It has a cycle.
+    return undefined;
+  }
 }
 
-/** JSON would show each of these as `{}`, or refuse it. @param {string} _key @param {any} value */
+/** JSON would show each of these as `{}` or `null`, or refuse it. @param {string} _key @param {any} value */
 function withContents(_key, value) {
   if (value instanceof Map || value instanceof Set) return [...value];
   if (value instanceof ArrayBuffer || value instanceof DataView) return [.../** @type {Uint8Array} */ (asOutput(value))];
+  if (typeof value === "number" && !Number.isFinite(value)) return String(value);
   return typeof value === "bigint" || value instanceof RegExp || value instanceof Error ? String(value) : value;
 }
 

@@ -127,7 +127,7 @@ export const program = {
     const isWatched = ++singleCalls === 2 && !progress.hasWaited && !subject.setupEach && job.purpose !== "time";
     const leavesWork = isWatched ? watchCallbacks() : () => false;
     await callByCall(subject, input, 1, (value) => {
-      if (leavesWork()) throw new Fault({ error: "each call starts work that goes on after it; return a promise of that work" });
+      if (leavesWork() && !progress.hasWaited) throw new Fault({ error: "each call starts work that goes on after it; return a promise of that work" });
       // Other harnesses ignore what a benchmark returns.
       const result = harness ? undefined : value;
       needsCallByCall ||= progress.hasWaited || (!asNumber(result) && result !== undefined);

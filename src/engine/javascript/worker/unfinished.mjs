@@ -1,5 +1,7 @@
 // Notices work that a call has started and that goes on after it, where no timer would see it.
 
+import { host } from "./context.mjs";
+
 /** Returns what ends the watch, and says whether the callbacks that are left have grown in number. */
 export function watchCallbacks() {
   let left = 0;
@@ -16,14 +18,19 @@ export function watchCallbacks() {
   /** @type {[any, string, ProxyHandler<any>][]} */
   const watched = [
     [Promise.prototype, "then", adds],
+    [globalThis, "setImmediate", adds],
+    [globalThis, "clearImmediate", removes],
+    [globalThis.process ?? {}, "nextTick", adds],
     [globalThis, "queueMicrotask", adds],
     [globalThis, "setTimeout", adds],
     [globalThis, "clearTimeout", removes],
   ];
-  const undo = watched.map(([object, name, handler]) => {
+  const undo = watched.filter(([object, name]) => object[name]).map(([object, name, handler]) => {
     const original = object[name];
     object[name] = new Proxy(original, handler);
     return () => (object[name] = original);
   });
-  return () => (undo.forEach((restore) => restore()), left > 0);
+  // `await` does not call `then`.
+  const stopCounting = host.onContinuation?.(() => left++);
+  return () => (stopCounting?.(), undo.forEach((restore) => restore()), left > 0);
 }

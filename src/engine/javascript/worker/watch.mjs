@@ -5,6 +5,9 @@ const memories = [];
 const known = new WeakSet();
 export const phaseNs = { compile: 0, instantiate: 0 };
 
+/** Kept alive, so that a case that makes an instance in each call shows the size of one. @type {unknown} */
+export let latestMemory;
+
 export const liveMemories = () => memories.flatMap((memory) => memory.deref() ?? []);
 
 /**
@@ -34,6 +37,7 @@ function noteMemories(made) {
     if (!(value instanceof WebAssembly.Memory) || known.has(value)) continue;
     known.add(value);
     memories.push(new WeakRef(value));
+    latestMemory = value;
   }
   return made;
 }

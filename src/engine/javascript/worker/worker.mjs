@@ -20,11 +20,15 @@ export function failRequest(error) {
   if (!error?.isStop) fail(error);
 }
 
-function held() {
+/** A rejection is noticed, and a weak reference lets go, only between two turns of the event loop. */
+const nextTurn = () => new Promise((resolve) => (globalThis.setImmediate ?? setTimeout)(resolve));
+
+async function held() {
   // Dropped instances would otherwise count as memory.
   const measure = () => program.memories().map((memory) => memory.buffer.byteLength);
   // Making a memory's buffer changes what Bun counts, so that comes before the collection.
   const count = measure().length;
+  if (job.purpose !== "time") await nextTurn();
   if (job.purpose === "memory" || count > 1 && job.purpose === "fuel") host.collectGarbage?.();
   const sizes = measure();
   const linear = isScript && !sizes.length ? undefined : sizes.reduce((sum, bytes) => sum + bytes, 0);
@@ -39,12 +43,12 @@ async function perform(request) {
   switch (request.request) {
     case "start":
       await program.start?.();
-      return held(), null;
+      return await held(), null;
     case "load":
       await program.load(request.recompile);
       return held();
     case "call":
-      return { ...(await program.call()), held: held() };
+      return { ...(await program.call()), held: await held() };
     case "batch": {
       if (!samplingIntervalNs || !host.sample) return program.batch(request);
       const [timing, stacks] = await host.sample(samplingIntervalNs, () => program.batch(request));
