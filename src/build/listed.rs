@@ -41,14 +41,20 @@ pub(super) fn add_list(
         (BTreeSet::from_iter(all.iter().map(|case| case.0.clone())), all.len());
     if functions.contains_key(LIST) {
         let kept = site.output.join(format!(".list-{}", short_hash(&home)));
-        stamp::refresh::<Failure>(&kept, &(text::sha256(&module[..])?, &all), || {
+        let mut is_cut_off = false;
+        let listed = stamp::refresh::<Failure>(&kept, &(text::sha256(&module[..])?, &all), || {
             let project =
                 readable.iter().flat_map(|(host, guest)| [host.as_os_str(), guest.as_ref()]);
-            // If its set-up fails, each case that needs that will say so.
             let ran =
                 ask(site, home, &Vec::from_iter([file.as_os_str()].into_iter().chain(project)))?;
-            Ok(fs::write(&kept, ran.stdout).map(|()| Vec::new())?)
-        })?;
+            fs::write(&kept, &ran.stdout)?;
+            is_cut_off = !ran.succeeded;
+            if is_cut_off { Err(failed_set_up(&ran)) } else { Ok(Vec::new()) }
+        });
+        // If its set-up fails, each case that needs that will say so. The next build asks again.
+        if !is_cut_off {
+            listed?;
+        }
         all.extend(
             cases(&fs::read_to_string(kept)?)?.into_iter().filter(|(key, _)| !keys.contains(key)),
         );

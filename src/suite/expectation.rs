@@ -149,6 +149,9 @@ impl Expectation {
         {
             return Err("a hash has no numbers; keep `numbers` alone, and bless the text".into());
         }
+        if expectation.returned.is_some() && expectation.stdout.is_some() {
+            return Err("it gives the output twice".into());
+        }
         match ending {
             Some(ending) => expectation.ending = ending,
             None if expectation == Self::default() => return Err("it holds no expectation".into()),

@@ -1,8 +1,9 @@
 //! The cases that a source's modules and scripts hold.
 
+use super::Request;
 use super::companions::{Companions, Finder, Wanted};
 use super::source::Source;
-use super::{Case, Code, Grant, Layers, Origin, Problem, Settings, invoke, script};
+use super::{Case, Code, Grant, Origin, Problem, Settings, invoke, script};
 use crate::inspect::drive::{self, Drive, Entry};
 use crate::inspect::{self, Shape, Uses, imports};
 use crate::record::Scope;
@@ -37,19 +38,11 @@ pub struct Found {
 struct Lister<'a> {
     source: &'a mut Source,
     origin: Arc<Origin>,
-    loading: Loading,
-    heeds_iteration_counts: bool,
-    layers: &'a Layers<'a>,
+    request: &'a Request<'a>,
     has_scripts: bool,
 }
 
-pub fn cases(
-    source: &mut Source,
-    is_trusted: bool,
-    loading: Loading,
-    heeds_iteration_counts: bool,
-    layers: &Layers,
-) -> Result<Vec<Found>> {
+pub fn cases(source: &mut Source, is_trusted: bool, request: &Request) -> Result<Vec<Found>> {
     let modules = std::mem::take(&mut source.modules);
     ensure!(
         !modules.is_empty(),
@@ -65,8 +58,7 @@ pub fn cases(
         foreign_platform: source.foreign_platform.clone(),
     });
     let has_scripts = modules.iter().any(|(_, path)| !files::is_module(path));
-    let mut lister =
-        Lister { source, origin, loading, heeds_iteration_counts, layers, has_scripts };
+    let mut lister = Lister { source, origin, request, has_scripts };
     let mut all: Vec<Found> =
         modules.iter().flat_map(|(name, path)| lister.of_file(name, path)).collect();
     let preloads: BTreeSet<&PathBuf> =
@@ -97,17 +89,18 @@ impl Lister<'_> {
         let project = product.as_ref().and_then(|product| product.readable.clone());
         let implied = Settings {
             iterations: iterations
-                .filter(|count| self.heeds_iteration_counts && *count >= MIN_ROUNDS as u64),
+                .filter(|count| self.request.heeds_iteration_counts && *count >= MIN_ROUNDS as u64),
             project: project.map(|(host, guest)| Grant { host, guest }),
             ..Settings::default()
         };
         let bundled = self.source.manifest_for(path);
         let settings_of = |names: &[&str], export: Option<&String>| {
-            let brought = bundled.map(|bundled| bundled.settings(path, export, self.layers.config));
+            let brought =
+                bundled.map(|bundled| bundled.settings(path, export, self.request.layers.config));
             let mut brought = brought.unwrap_or_default();
             brought.tables.extend(options.clone());
             brought.defaults.push(implied.clone());
-            Arc::new(self.layers.with(names, &brought))
+            Arc::new(self.request.layers.with(names, &brought))
         };
         let module_settings = settings_of(&[name], None);
         let mut uses = shape.as_ref().map(Uses::of).unwrap_or_default();
@@ -171,7 +164,7 @@ impl Lister<'_> {
         let entries = invoke::entries(shape, settings);
         let can_run = entries.iter().any(|entry| entry.drive.is_ok() || entry.export.is_some())
             && lacking_imports(shape, settings).is_none();
-        let is_only_loaded = match self.loading {
+        let is_only_loaded = match self.request.loading {
             Loading::Never => false,
             Loading::ByScope => settings.scope == Some(Scope::Load),
             Loading::AsLastResort => !can_run,
@@ -181,13 +174,23 @@ impl Lister<'_> {
         };
         match is_only_loaded {
             // It is there for the scripts to load.
-            _ if self.has_scripts && !can_run && !home.with_extension("result").exists() => {
-                Vec::new()
-            }
+            _ if self.has_scripts && !can_run && !has_expectation(home, &entries) => Vec::new(),
             true => vec![Entry::whole_module(Ok(Drive::Load))],
             false => entries,
         }
     }
+}
+
+fn has_expectation(module: &Path, entries: &[Entry]) -> bool {
+    let mut finder = Finder::default();
+    let has_one = |entry: &Entry| {
+        let export = entry.export.as_deref();
+        let wanted =
+            Wanted { export, shares_expectation: true, is_command: false, has_span: false };
+        finder.companions(module, &wanted).expectation_file().is_some()
+    };
+    // Those of a script with the same name are the script's.
+    !module.with_extension("wasmbench.mjs").exists() && entries.iter().any(has_one)
 }
 
 fn lacking_imports(shape: &Shape, settings: &Settings) -> Option<String> {

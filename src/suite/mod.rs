@@ -74,13 +74,7 @@ impl Suite {
             let is_trusted =
                 !source.is_bundle || matches!(location, Location::Builtin) || request.trust;
             suite.warnings.append(&mut source.warnings);
-            let cases = listing::cases(
-                &mut source,
-                is_trusted,
-                request.loading,
-                request.heeds_iteration_counts,
-                &request.layers,
-            )?;
+            let cases = listing::cases(&mut source, is_trusted, request)?;
             suite.sources.push(source);
             for found in cases {
                 let (name, path) =

@@ -8,6 +8,7 @@ use crate::inspect::invocation::Invocation;
 use crate::{files, text};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::io::{Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -124,7 +125,7 @@ impl Contents {
 
     /// Nothing tells which of the files around it a guest reads.
     fn add_surroundings(&mut self, folder: &Path, top: &Path) -> Result<()> {
-        for file in self.files_below(folder).flatten().collect::<Vec<_>>() {
+        for file in self.files_below(folder, is_ignored).flatten().collect::<Vec<_>>() {
             let below = file.strip_prefix(top)?;
             let is_ours = is_runnable(&file)
                 || has_extension(&file, &["opts"])
@@ -140,9 +141,14 @@ impl Contents {
         Ok(())
     }
 
-    fn files_below(&self, root: &Path) -> impl Iterator<Item = walkdir::Result<PathBuf>> {
+    fn files_below(
+        &self,
+        root: &Path,
+        is_left_out: fn(&OsStr) -> bool,
+    ) -> impl Iterator<Item = walkdir::Result<PathBuf>> {
         let walk = WalkDir::new(root).follow_links(true).into_iter();
-        let walk = walk.filter_entry(|entry| entry.depth() == 0 || !is_ignored(entry.file_name()));
+        let walk =
+            walk.filter_entry(move |entry| entry.depth() == 0 || !is_left_out(entry.file_name()));
         let is_wanted = |file: &PathBuf| {
             file.is_file() && file.canonicalize().is_ok_and(|real| real != self.left_out)
         };
@@ -156,7 +162,8 @@ impl Contents {
         (settings.engine, settings.twin) = (None, None);
         let (calls, project) = (settings.invoke.take(), settings.project.take());
         for (_, path) in settings.paths() {
-            let files = self.files_below(path).collect::<Result<Vec<_>, _>>()?;
+            let files =
+                self.files_below(path, files::is_bookkeeping).collect::<Result<Vec<_>, _>>()?;
             *path = self.add_input(path, &files)?;
         }
         let calls = calls.map(|calls| {

@@ -58,6 +58,7 @@ impl Location {
     }
 }
 
+#[derive(Default)]
 pub struct Source {
     /// What stands for `folder` in messages.
     pub label: PathBuf,
@@ -143,19 +144,8 @@ impl Source {
     }
 
     fn on_disk(label: &Path) -> Result<Self> {
-        Ok(Self {
-            label: label.to_owned(),
-            folder: std::path::absolute(Path::new(".").join(label))?,
-            modules: Vec::new(),
-            is_lone_module: false,
-            warnings: Vec::new(),
-            products: BTreeMap::new(),
-            foreign_platform: None,
-            is_bundle: false,
-            private_folder: PathBuf::new(),
-            manifests: Vec::new(),
-            bundle: None,
-        })
+        let folder = std::path::absolute(Path::new(".").join(label))?;
+        Ok(Self { label: label.to_owned(), folder, ..Self::default() })
     }
 
     fn from_products(path: &Path, products: &[Product], passed_over: &[PathBuf]) -> Result<Self> {

@@ -132,7 +132,7 @@ fn libtest_agrees_with_cargo_bench_and_what_only_wasm_has_runs_too() {
     let folder = Folder::new();
     let library = "#![cfg_attr(test, feature(test))] #[cfg(test)] extern crate test; #[cfg(test)] #[bench] fn within(b: &mut test::Bencher) { b.iter(|| 1) }";
     folder
-        .write("Cargo.toml", PACKAGE)
+        .write("Cargo.toml", format!("{PACKAGE}\n[lib]\ncrate-type = ['cdylib', 'rlib']"))
         .write("src/lib.rs", library)
         .write("benches/b.rs", fixture("harnesses/libtest.rs"));
     let real = folder.shell("RUSTC_BOOTSTRAP=1 cargo test -q --benches --no-fail-fast --target-dir target -- --format pretty || true");

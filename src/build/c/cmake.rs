@@ -6,11 +6,10 @@ use crate::build::mirror::write_if_changed;
 use crate::build::{Failure, Side, Site, short_hash};
 use crate::{files, os};
 use anyhow::{Context, Result, ensure};
-use regex::Regex;
+use regex::regex;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 
 pub const LISTS: &str = "CMakeLists.txt";
 
@@ -59,10 +58,9 @@ struct Item {
 impl Group {
     /// Optimisation and the processor are left to us, so that both sides get the same.
     fn flags(&self) -> Vec<String> {
-        static KEPT: LazyLock<Regex> = LazyLock::new(|| {
-            let pattern = "^-(std=|[DUI].|m(ss+e|avx|bmi|fma|aes|pclmul|sha|popcnt|lzcnt)|f(no-)?(rtti|strict-aliasing|wrapv|permissive))";
-            Regex::new(pattern).expect("it is valid")
-        });
+        let kept_pattern = regex!(
+            "^-(std=|[DUI].|m(ss+e|avx|bmi|fma|aes|pclmul|sha|popcnt|lzcnt)|f(no-)?(rtti|strict-aliasing|wrapv|permissive))"
+        );
         let words = self
             .compile_command_fragments
             .iter()
@@ -70,7 +68,7 @@ impl Group {
             .flatten();
         let includes = self.includes.iter().map(|item| format!("-I{}", item.text));
         let defines = self.defines.iter().map(|item| format!("-D{}", item.text));
-        words.filter(|word| KEPT.is_match(word)).chain(includes).chain(defines).collect()
+        words.filter(|word| kept_pattern.is_match(word)).chain(includes).chain(defines).collect()
     }
 }
 

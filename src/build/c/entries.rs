@@ -2,7 +2,7 @@
 
 use crate::files::{self, has_extension};
 use anyhow::Result;
-use regex::Regex;
+use regex::{Regex, regex};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -22,11 +22,8 @@ pub fn is_c_or_cpp(path: &Path) -> bool {
 
 /// A source file without its comments.
 pub fn code_of(path: &Path) -> Result<String> {
-    static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])')|//.*|/\*(?s:.*?)\*/"#)
-            .expect("it is valid")
-    });
-    Ok(TOKENS.replace_all(&files::read_text(path)?, "$1 ").into_owned())
+    let tokens = regex!(r#"("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])')|//.*|/\*(?s:.*?)\*/"#);
+    Ok(tokens.replace_all(&files::read_text(path)?, "$1 ").into_owned())
 }
 
 pub fn uses_guest_header(code: &str) -> bool {
@@ -34,13 +31,12 @@ pub fn uses_guest_header(code: &str) -> bool {
 }
 
 pub fn registers_benchmarks(code: &str) -> bool {
-    static REGISTRATION: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?m-u)^\s*BENCHMARK(?:_CAPTURE|_TEMPLATE\w*|_F|_REGISTER_F)?\s*\(|\bRegisterBenchmark\s*\(";
-        Regex::new(pattern).expect("it is valid")
-    });
+    let registration = regex!(
+        r"(?m-u)^\s*BENCHMARK(?:_CAPTURE|_TEMPLATE\w*|_F|_REGISTER_F)?\s*\(|\bRegisterBenchmark\s*\("
+    );
     // Other frameworks have a BENCHMARK too.
     (code.contains(GOOGLE_BENCHMARK) || code.contains("benchmark::State"))
-        && REGISTRATION.is_match(code)
+        && registration.is_match(code)
 }
 
 pub fn has_entry(code: &str) -> bool {

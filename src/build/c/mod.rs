@@ -90,7 +90,12 @@ impl Language for Source {
         let top = self.cmake.as_ref().filter(|_| site.builder.options.sources.is_empty());
         match top.map(|top| build(Some(site.sources.join(top)))) {
             // Its flags may be all that it needs.
-            Some(built) => built.or_else(|failure| build(None).map_err(|_| failure)),
+            Some(built) => built.or_else(|failure| {
+                let mut plain = build(None).map_err(|_| failure)?;
+                // Against a side that has those flags, `compare` then warns.
+                plain.module.flags.push("(without its CMake project)".into());
+                Ok(plain)
+            }),
             None => build(None),
         }
     }

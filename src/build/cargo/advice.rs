@@ -2,8 +2,7 @@
 
 use super::toolchain::WITHOUT_WASI;
 use crate::build::Failure;
-use regex::Regex;
-use std::sync::LazyLock;
+use regex::regex;
 
 /// What async runtimes are made of, and wasm cannot offer.
 const ASYNC_CRATES: [&str; 8] =
@@ -11,12 +10,9 @@ const ASYNC_CRATES: [&str; 8] =
 
 /// `said` is Cargo's output for `package`. `has_async` is whether the bench has such benchmarks.
 pub fn failure(said: &str, package: &str, triple: &str, has_async: bool) -> Failure {
-    static CULPRIT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?:could not compile|custom build command for) `([\w-]+)")
-            .expect("it is valid")
-    });
+    let culprit_pattern = regex!(r"(?:could not compile|custom build command for) `([\w-]+)");
     let is_wasm = triple.starts_with("wasm");
-    let culprit = CULPRIT.captures(said).and_then(|found| Some(found.get(1)?.as_str()));
+    let culprit = culprit_pattern.captures(said).and_then(|found| Some(found.get(1)?.as_str()));
     let try_wasi = match triple {
         WITHOUT_WASI => " More builds for WASI: `rustup target add wasm32-wasip1`.",
         _ => "",

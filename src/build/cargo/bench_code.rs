@@ -1,25 +1,22 @@
 //! What a bench's own source files say, read without a compiler.
 
 use crate::build::c::entries::code_of;
-use regex::Regex;
+use regex::{Regex, regex};
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::LazyLock;
 
 pub struct BenchCode(String);
 
 impl BenchCode {
     /// Follows `mod` items and strings that name a Rust file. It errs on the side of reading more.
     pub fn read(root: &Path) -> Self {
-        static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"\bmod\s+(?:r#)?(\w+)\s*;|"([^"\n]+\.rs)""#).expect("it is valid")
-        });
+        let reference = regex!(r#"\bmod\s+(?:r#)?(\w+)\s*;|"([^"\n]+\.rs)""#);
         let (mut all, mut seen, mut pending) =
             (String::new(), BTreeSet::new(), vec![root.to_owned()]);
         while let Some(file) = pending.pop() {
             let is_new = file.canonicalize().is_ok_and(|real| seen.insert(real));
             let Some(code) = is_new.then(|| code_of(&file).ok()).flatten() else { continue };
-            for found in REFERENCE.captures_iter(&code) {
+            for found in reference.captures_iter(&code) {
                 for folder in [file.with_file_name(""), file.with_extension("")] {
                     pending.extend(found.get(2).map(|path| folder.join(path.as_str())));
                     let module = found.get(1).map(|name| folder.join(name.as_str()));

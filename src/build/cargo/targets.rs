@@ -172,9 +172,11 @@ pub fn targets(folder: &Path, file: &Path, warnings: &mut Vec<String>) -> Result
         let usual = [folder.join(format!("{name}.rs")), folder.join(&name).join("main.rs")];
         let mut sources = own_path.map(|own| path.with_file_name(own)).into_iter().chain(usual);
         let Some(source) = sources.find(|source| source.is_file()) else { continue };
-        if targets.iter().any(|target| target.name == name) {
+        let has_cases = |target: &Target| target.kind == Kind::Bench || target.role == Role::Guest;
+        if targets.iter().any(|target| target.name == name && has_cases(target)) {
             continue;
         } else if BenchCode::read(&source).mentions(&["#[bench]"]) {
+            targets.retain(|target| target.name != name);
             let bench = target(name, Kind::Bench, required_features);
             targets.push(Target { has_libtest: true, role: Role::Benchmarks, ..bench });
         } else if files::read_text(&source).is_ok_and(|code| code.contains("wasmbench_guest")) {

@@ -175,6 +175,8 @@ impl<'a> Build<'a> {
             || ran.stderr.contains("build constraints exclude all Go files in");
         if is_left_out && side == Side::Native {
             return Err(Failure::Unsupported("its benchmarks are only for wasm".into()));
+        } else if ran.stdout.contains("[no test files]") {
+            return Err(Failure::Unsupported("its benchmarks are left out for wasm".into()));
         } else if !ran.succeeded {
             return Err(Failure::Failed(format!(
                 "it does not build for {target}. A file that cannot can be left out with \

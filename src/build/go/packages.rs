@@ -1,10 +1,9 @@
 //! The Go packages that can be cases.
 
 use crate::files::{self, has_extension};
-use regex::Regex;
+use regex::regex;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 pub const GO_MANIFEST: &str = "go.mod";
 
@@ -17,15 +16,10 @@ pub struct Package {
 
 /// `files` are paths from `folder`.
 pub(super) fn packages(folder: &Path, files: &[PathBuf]) -> Vec<Package> {
-    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-        [
-            r"(?m)^func Benchmark(?:[^a-z(]\w*)?\(\w* ?\*(?:\w+\.)?B\)",
-            r"(?ms)^package main\b.*^func main\(\)",
-            r"(?m)^// ?(?:go:|\+)build (?:ignore|tools|generate)\b",
-        ]
-        .map(|pattern| Regex::new(pattern).expect("it is valid"))
-    });
-    let [benchmark, main, never_built] = &*PATTERNS;
+    let benchmark = regex!(r"(?m)^func Benchmark(?:[^a-z(]\w*)?\(\w* ?\*(?:\w+\.)?B\)");
+    let main = regex!(r"(?ms)^package main\b.*^func main\(\)");
+    let never_built = regex!(r"(?m)^// ?(?:go:|\+)build (?:ignore|tools|generate)\b");
+
     // As `go build ./...` has it.
     let is_hidden = |part: &std::ffi::OsStr| {
         part == "vendor" || part == "testdata" || part.as_encoded_bytes().starts_with(b"_")
@@ -51,12 +45,10 @@ pub(super) fn packages(folder: &Path, files: &[PathBuf]) -> Vec<Package> {
 
 /// What `go build` would call it. A module's folder has another name in every checkout.
 fn name(folder: &Path) -> String {
-    static MODULE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?m)^\s*module\s+"?(?:\S*?/)??([\w.~-]+)(?:/v\d+)?"?\s*(?://.*)?$"#)
-            .expect("it is valid")
-    });
+    let module_pattern =
+        regex!(r#"(?m)^\s*module\s+"?(?:\S*?/)??([\w.~-]+)(?:/v\d+)?"?\s*(?://.*)?$"#);
     let manifest = files::read_text(&folder.join(GO_MANIFEST)).unwrap_or_default();
-    MODULE.captures(&manifest).map(|found| found[1].to_owned()).unwrap_or_else(|| {
+    module_pattern.captures(&manifest).map(|found| found[1].to_owned()).unwrap_or_else(|| {
         let folder = Path::new(".").join(folder).canonicalize().unwrap_or_default();
         folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
     })

@@ -3,10 +3,9 @@
 use super::HARNESSES;
 use crate::files::{self, is_javascript, is_typescript, script_stem};
 use crate::inspect::script::{Outline, Platform};
-use regex::Regex;
+use regex::regex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 /// A longer file is a bundle, which nobody runs as a benchmark.
 const LONGEST: usize = 1 << 20;
@@ -18,11 +17,8 @@ pub fn has_vitest_name(file: &Path) -> bool {
 
 /// Those that lead to a harness, and that no other such file imports. `all` are paths from `folder`.
 pub fn benchmark_files(folder: &Path, all: &[PathBuf], is_named: bool) -> Vec<PathBuf> {
-    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-        [r#"["'](benchmark|mitata|tinybench)["']"#, r"(?-u)\bbench\s*[.(]", "(?i)bench|perf"]
-            .map(|pattern| Regex::new(pattern).expect("it is valid"))
-    });
-    let [harness, bench_call, likely_name] = &*PATTERNS;
+    let harness = regex!(r#"["'](benchmark|mitata|tinybench)["']"#);
+    let (bench_call, likely_name) = (regex!(r"(?-u)\bbench\s*[.(]"), regex!("(?i)bench|perf"));
     let is_source = |file: &&PathBuf| {
         is_typescript(file) || is_javascript(file) && !all.contains(&file.with_extension("ts"))
     };
@@ -31,11 +27,11 @@ pub fn benchmark_files(folder: &Path, all: &[PathBuf], is_named: bool) -> Vec<Pa
         let Ok(path) = folder.join(file).canonicalize() else { continue };
         let text =
             files::read_text(&path).ok().filter(|text| text.len() < LONGEST).unwrap_or_default();
-        let (calls_bench, shown) = (bench_call.is_match(&text), folder.join(file));
+        let calls_bench = bench_call.is_match(&text);
         if !(is_named
             || calls_bench
             || harness.is_match(&text)
-            || likely_name.is_match(&shown.to_string_lossy()))
+            || likely_name.is_match(&path.to_string_lossy()))
         {
             continue;
         }
