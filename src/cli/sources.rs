@@ -25,7 +25,7 @@ pub fn build(shared: &Shared) -> Result<Outcome> {
     for location in &project.locations {
         let products = match location {
             Location::Built { products, .. } => products,
-            Location::Path(path) if project.manifest.build.is_none() => {
+            Location::Path(path) if !project.has_build_command(shared) => {
                 path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
                 bail!(
                     "{} holds no C or C++ file with main, benchmarkRun or a bench_* function, and \

@@ -59,12 +59,12 @@ const USAGES: [Usage; 10] = [
     },
     Usage {
         command: "snapshot",
-        meets: &[Calls, Threshold, Budget],
+        meets: &[Calls, Threshold, Budget, Saving],
         common: "check filter threshold max-fuel output",
     },
     Usage {
         command: "bisect",
-        meets: &[Calls, Duration, Timing, Metric, Threshold],
+        meets: &[Calls, Duration, Timing, Metric, Threshold, Saving],
         common: "metric filter threshold keep build",
     },
     Usage { command: "list", meets: &[Twin], common: "filter invoke builtin format" },

@@ -163,8 +163,12 @@ impl Bisector {
             .inspect_err(|error| console::warning(&format!("{error:#}")))
             .ok()
             .map(|_| recorder.into_record().cases);
-        if verdict(&cases).is_none() && !self.skipped.iter().any(|commit| commit == base) {
-            self.skip(head, "it gives no verdict");
+        if verdict(&cases).is_none() {
+            let mut variants = cases.iter().flatten().flat_map(|case| &case.variants);
+            let base_fails =
+                variants.any(|own| own.side == Some(Side::Base) && own.status.is_failure());
+            let is_base = base_fails || self.skipped.iter().any(|commit| commit == base);
+            self.skip(if is_base { base } else { head }, "it gives no verdict");
         }
         Ok(cases)
     }
@@ -179,6 +183,7 @@ impl Bisector {
                     count => Worktree::new(&self.shared.scratch.join(format!("worktree-{count}")))?,
                 };
                 let built = build_commit(&worktree, commit, &self.shared)?;
+                ensure!(!interrupt::requested(), "interrupted");
                 let project =
                     built.inspect_err(|error| self.skip(commit, &format!("{error:#}"))).ok();
                 Checkout { worktree, commit: commit.into(), project }

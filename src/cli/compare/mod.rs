@@ -66,12 +66,13 @@ pub fn compare(command: Command, revision: Option<&str>, shared: &Shared) -> Res
             };
             let (mut base, head) = (find(base)?, find(head)?);
             // The flag's command is for both, and runs once.
-            if shared.cases.build.is_none() {
-                base.run_build_command(shared)?;
-            }
+            let built = shared.cases.build.is_none().then(|| base.run_build_command(shared));
             let head = head.built(shared)?;
-            base.compile(shared, false)?;
-            suites(Some(base), head, shared, recorder)
+            let built = built.transpose().inspect_err(|error| {
+                recorder.warn(&Warning::BaseFailed { cause: format!("{error:#}") })
+            });
+            let base = built.ok().map(|_| base.compile(shared, false).map(|_| base)).transpose()?;
+            suites(base, head, shared, recorder)
         }
         (None, _) => bail!("compare needs BASE and HEAD, or --git REV and the suite's path"),
         (Some(revision), _) => {

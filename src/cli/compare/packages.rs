@@ -1,5 +1,6 @@
 //! Gives a temporary checkout the npm packages that its scripts import.
 
+use super::worktree::Worktree;
 use crate::build::{self, tool};
 use crate::cli::git::{self, git_in};
 use crate::inspect::script::{Loads, Platform};
@@ -24,13 +25,7 @@ const INSTALLERS: [(&str, &str); 6] = [
     ("bun.lockb", "bun install --frozen-lockfile"),
 ];
 
-/// The roots of the temporary checkout, and of the user's own.
-pub struct Checkouts<'a> {
-    pub base: &'a Path,
-    pub head: &'a Path,
-}
-
-impl Checkouts<'_> {
+impl Worktree {
     /// `paths` are the user's. The inner error is the base's own fault.
     pub fn supply(&self, paths: &[PathBuf], has_build_command: bool) -> Result<Result<()>> {
         let scripts: Vec<PathBuf> = paths
@@ -43,10 +38,10 @@ impl Checkouts<'_> {
             .flat_map(|script| script.ancestors())
             .filter(|folder| folder.join(PACKAGES).is_dir());
         let roots: BTreeSet<&Path> =
-            above.filter_map(|folder| folder.strip_prefix(self.head).ok()).collect();
+            above.filter_map(|folder| folder.strip_prefix(&self.own_root).ok()).collect();
         for root in roots {
-            if self.base.join(root).is_dir()
-                && !self.base.join(root).join(PACKAGES).exists()
+            if self.root.join(root).is_dir()
+                && !self.root.join(root).join(PACKAGES).exists()
                 && let Err(error) = self.fill(root, has_build_command)?
             {
                 return Ok(Err(error));
@@ -60,7 +55,7 @@ impl Checkouts<'_> {
     }
 
     fn fill(&self, root: &Path, has_build_command: bool) -> Result<Result<()>> {
-        let base = self.base.join(root);
+        let base = self.root.join(root);
         let tracked = git_in(&base, &["ls-files", "-z", "--", "*package.json"], &[])?;
         let manifests = tracked
             .split(|byte| *byte == 0)
@@ -72,7 +67,7 @@ impl Checkouts<'_> {
             .collect();
         let is_alike = folders
             .iter()
-            .all(|folder| wishes(&self.base.join(folder)) == wishes(&self.head.join(folder)));
+            .all(|folder| wishes(&self.root.join(folder)) == wishes(&self.own_root.join(folder)));
         let installer = INSTALLERS
             .iter()
             .find(|(lock, _)| base.join(lock).is_file())
@@ -90,13 +85,13 @@ impl Checkouts<'_> {
             });
             bail!(
                 "the base needs other packages than those in {}; {remedy}",
-                self.head.join(root).join(PACKAGES).display()
+                self.own_root.join(root).join(PACKAGES).display()
             );
         }
         for folder in folders
             .iter()
             .map(|folder| folder.join(PACKAGES))
-            .filter(|folder| self.head.join(folder).is_dir())
+            .filter(|folder| self.own_root.join(folder).is_dir())
         {
             self.link_all(&folder)
                 .with_context(|| format!("cannot lend {} to the base", folder.display()))?;
@@ -106,8 +101,8 @@ impl Checkouts<'_> {
 
     /// A package of the workspace is the base's own. All others are the user's.
     fn link_all(&self, folder: &Path) -> std::io::Result<()> {
-        fs::create_dir_all(self.base.join(folder))?;
-        for entry in self.head.join(folder).read_dir()? {
+        fs::create_dir_all(self.root.join(folder))?;
+        for entry in self.own_root.join(folder).read_dir()? {
             let (name, path) = entry.map(|entry| (entry.file_name(), entry.path()))?;
             if path.is_dir() && (name.as_bytes().starts_with(b"@") || name == ".bin") {
                 self.link_all(&folder.join(name))?;
@@ -115,9 +110,9 @@ impl Checkouts<'_> {
             }
             let real = path.canonicalize().unwrap_or(path);
             let member =
-                real.strip_prefix(self.head).ok().filter(|below| !files::is_installed(below));
-            let target = member.map_or(real.clone(), |below| self.base.join(below));
-            std::os::unix::fs::symlink(target, self.base.join(folder).join(name))?;
+                real.strip_prefix(&self.own_root).ok().filter(|below| !files::is_installed(below));
+            let target = member.map_or(real.clone(), |below| self.root.join(below));
+            std::os::unix::fs::symlink(target, self.root.join(folder).join(name))?;
         }
         Ok(())
     }
@@ -125,7 +120,9 @@ impl Checkouts<'_> {
     /// Otherwise the base would fail through no fault of its own, and the gate would pass.
     fn require_committed(&self, script: &Path) -> Result<()> {
         let is_in_base = |file: &Path| {
-            file.strip_prefix(self.head).ok().is_none_or(|below| self.base.join(below).exists())
+            file.strip_prefix(&self.own_root)
+                .ok()
+                .is_none_or(|below| self.root.join(below).exists())
         };
         let is_missing =
             |file: &&PathBuf| !files::is_installed(file) && !is_in_base(file) && git::ignores(file);

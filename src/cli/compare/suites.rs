@@ -23,7 +23,7 @@ pub fn build_commit(worktree: &Worktree, commit: &str, shared: &Shared) -> Resul
     let found = Project::find(Some(folder), &paths)
         .and_then(|project| project.context("there is no wasmbench.toml"));
     let Ok(project) = found else { return Ok(found) };
-    let supplied = worktree.checkouts().supply(
+    let supplied = worktree.supply(
         &Project::required(shared, "compare")?.paths(),
         project.has_build_command(shared),
     )?;
@@ -76,8 +76,13 @@ pub fn measure(
     let is_broken =
         head.cases().chain(base.iter().flat_map(Suite::cases)).any(|case| case.drive.is_err());
     let is_from_git = recorder.record.commits.iter().any(|commit| commit.side == Some(Side::Base));
-    let (matching, names) =
-        select(shared, &base_names, &head_names, is_broken || is_from_git, &head.hiding_cases())?;
+    let (matching, names) = select(
+        shared,
+        &base_names,
+        &head_names,
+        is_broken || is_from_git || base.is_none(),
+        &head.hiding_cases(),
+    )?;
     let judged = head.cases().filter(|case| matching.contains(&case.name));
     let confidence = ratio::confidence_among(
         judged.map(|case| runner::compare::noisy_comparisons(&case.settings)).sum(),

@@ -1,6 +1,5 @@
 //! A temporary checkout of the base, which is built just like the user's own.
 
-use super::packages::Checkouts;
 use crate::cli::git::{self, git_bytes, git_in};
 use crate::files;
 use anyhow::{Context, Result};
@@ -16,8 +15,9 @@ const SETTINGS: [&str; 4] =
 
 /// A commit, checked out beside the user's own files until this is dropped.
 pub struct Worktree {
-    root: PathBuf,
-    own_root: PathBuf,
+    pub(super) root: PathBuf,
+    /// Of the user's checkout.
+    pub(super) own_root: PathBuf,
 }
 
 impl Worktree {
@@ -84,21 +84,12 @@ impl Worktree {
             format!("{} is outside this git checkout, so it has no base", path.display())
         })?))
     }
-
-    pub fn checkouts(&self) -> Checkouts<'_> {
-        Checkouts { base: &self.root, head: &self.own_root }
-    }
 }
 
 impl Drop for Worktree {
     fn drop(&mut self) {
         // If this fails, the files still go with the private folder, and git prunes the rest.
-        let _ = git_bytes(
-            ["worktree", "remove", "--force", "--force"]
-                .map(OsStr::new)
-                .into_iter()
-                .chain([self.root.as_os_str()]),
-        );
+        let _ = git_in(".".as_ref(), &["worktree", "remove", "--force", "--force"], &[&self.root]);
     }
 }
 
@@ -106,8 +97,9 @@ impl Drop for Worktree {
 fn replace(copy: &Path, original: &Path) -> Result<()> {
     let files_in = |top| {
         let is_source = |entry: &walkdir::DirEntry| {
-            entry.depth() == 0
-                || !(entry.file_type().is_dir() && files::is_ignored(entry.file_name()))
+            // In a submodule, `.git` is a file on one side and a folder on the other.
+            let is_folder = entry.file_type().is_dir() || entry.file_name() == ".git";
+            entry.depth() == 0 || !(is_folder && files::is_ignored(entry.file_name()))
         };
         walkdir::WalkDir::new(top)
             .into_iter()

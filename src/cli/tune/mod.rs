@@ -11,6 +11,7 @@ use super::args::Shared;
 use super::project::{self, Project};
 use super::recorder::Recorder;
 use super::{Outcome, console};
+use crate::analysis::outcome;
 use crate::analysis::tuning::{conclude, confidence_among, finalists};
 use crate::build::knobs::{Knobs, Language};
 use crate::build::{self, Options, wasm_opt};
@@ -128,7 +129,7 @@ pub fn tune(asked: &Wanted, shared: &Shared) -> Result<Outcome> {
         }));
     }
     // They come last, since a command may overwrite what the others are built from.
-    add_user_builds(&mut search, &user_builds, &runner)?;
+    let restored = add_user_builds(&mut search, &user_builds, &runner);
     let Search { mut tried, .. } = search;
     let (places, cases) = (finalists(&tried.builds), tried.case_names());
     let confidence = confidence_among(places.len());
@@ -146,13 +147,18 @@ pub fn tune(asked: &Wanted, shared: &Shared) -> Result<Outcome> {
     recorder.record.tuning = Some(tuning);
     recorder.begin(cases.len());
     records.into_iter().for_each(|case| recorder.add(case));
-    let has_failed = recorder
-        .finish()?
+    let record = recorder.finish()?;
+    restored?;
+    let has_failed = record
         .variants()
         .any(|own| own.status.is_failure() && own.build.as_ref() == Some(&own_name));
+    if let Some(why) = outcome::lack(&record).filter(|_| !has_failed && !interrupt::requested()) {
+        anyhow::bail!(why);
+    }
     Ok(if has_failed { Outcome::CaseFailed } else { Outcome::Fine })
 }
 
+/// An error means that the usual build could not be put back.
 fn add_user_builds(
     search: &mut Search,
     all: &BTreeMap<String, UserBuild>,
@@ -178,17 +184,18 @@ fn add_user_builds(
         };
         search.add(build, &recipe, own.wasm_opt.as_deref());
     }
+    let (Maker { project, shared, .. }, mut restored) = (&search.maker, Ok(()));
     if all.values().any(|own| own.build.is_some()) {
         // That puts back what the commands have overwritten.
-        interrupt::postponed(|| search.maker.project.run_build_command(search.maker.shared))
-            .inspect_err(|_| {
-                console::warning("a variant's build may still be in place; build again")
-            })?;
+        restored = interrupt::postponed(|| project.run_build_command(shared));
+        if restored.is_err() || !project.has_build_command(shared) {
+            console::warning("a variant's build may still be in place; build again");
+        }
     }
     if !all.is_empty() {
         search.screen(runner);
     }
-    Ok(())
+    restored
 }
 
 fn language(made: &Made) -> Language {

@@ -73,9 +73,13 @@ fn of_module(
     }
     compile::module(prepared, record)?;
     let mut known = modules.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-    if let Some(same) =
-        known.iter().find(|other| other.sha256 == record.sha256 && other.engine == record.engine)
-    {
+    // Each case of a script may compile other modules.
+    let is_same = |other: &&record::Variant| {
+        other.sha256 == record.sha256
+            && other.engine == record.engine
+            && !prepared.abilities.loads_modules_itself
+    };
+    if let Some(same) = known.iter().find(is_same) {
         (record.phases, budget.shares) = (same.phases.clone(), 2.0);
         return Ok(());
     }
