@@ -47,7 +47,8 @@ impl Type {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Number {
     pub ty: Type,
-    #[serde(with = "decimal_string")]
+    /// As text, since JavaScript reads these messages too, and would round a 64-bit number.
+    #[serde(with = "serde_with::As::<serde_with::DisplayFromStr>")]
     pub bits: u64,
 }
 
@@ -157,20 +158,6 @@ impl Rule {
             Self::Nan => number.as_f64().is_nan(),
             Self::Between { low, high } => (low..=high).contains(&number.as_f64()),
         }
-    }
-}
-
-/// JavaScript, which reads these messages too, would round a 64-bit JSON number.
-mod decimal_string {
-    use serde::de::Error;
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(bits: &u64, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(bits)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
     }
 }
 

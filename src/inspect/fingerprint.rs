@@ -1,5 +1,6 @@
 //! Tells whether two builds have the same code for a function, wherever the linker has put things.
 
+use super::Shape;
 use super::census::{self, Function};
 use super::imports::RANDOM_NUMBERS;
 use anyhow::{Context, Result};
@@ -7,7 +8,7 @@ use std::convert::Infallible;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use wasm_encoder::Encode;
 use wasm_encoder::reencode::{self, Reencode};
-use wasmparser::{Operator, Parser, Payload, TypeRef};
+use wasmparser::Operator;
 
 /// Linkers put no data below this.
 const FIRST_ADDRESS: u64 = 1024;
@@ -23,32 +24,11 @@ impl Movable {
     /// Modules that are to be compared must mask the same numbers.
     pub fn in_any<'a>(binaries: impl IntoIterator<Item = &'a [u8]>) -> Result<Self> {
         let mut all = Self::default();
-        for payload in binaries.into_iter().flat_map(|binary| Parser::new(0).parse_all(binary)) {
-            let types: Result<Vec<_>, _> = match payload? {
-                Payload::ImportSection(imports) => {
-                    imports.into_imports().map(|import| import.map(|import| import.ty)).collect()
-                }
-                Payload::MemorySection(memories) => {
-                    memories.into_iter().map(|memory| memory.map(TypeRef::Memory)).collect()
-                }
-                Payload::TableSection(tables) => tables
-                    .into_iter()
-                    .map(|table| table.map(|table| TypeRef::Table(table.ty)))
-                    .collect(),
-                _ => continue,
-            };
-            for ty in types? {
-                match ty {
-                    TypeRef::Memory(memory) => {
-                        all.memory_bytes =
-                            all.memory_bytes.max(memory.initial.saturating_mul(1 << 16))
-                    }
-                    TypeRef::Table(table) => {
-                        all.table_elements = all.table_elements.max(table.initial)
-                    }
-                    _ => {}
-                }
-            }
+        for binary in binaries {
+            let Shape { memories, tables, .. } = Shape::of(binary)?;
+            let bytes = memories.iter().map(|memory| memory.initial.saturating_mul(1 << 16));
+            all.memory_bytes = bytes.fold(all.memory_bytes, u64::max);
+            all.table_elements = tables.into_iter().fold(all.table_elements, u64::max);
         }
         Ok(all)
     }

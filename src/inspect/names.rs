@@ -1,6 +1,6 @@
 //! One name for a function, whichever side it is on and however that side spells it.
 
-use regex::Regex;
+use regex::{Regex, regex};
 use std::sync::LazyLock;
 
 pub fn readable(symbol: &str) -> String {
@@ -31,11 +31,8 @@ pub fn readable(symbol: &str) -> String {
 /// Go's linker for wasm writes `_` for all but letters, digits and dots, so a twin's names have to
 /// lose as much. Only a method's receiver can be restored.
 fn of_go(symbol: &str) -> Option<String> {
-    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-        [r"^[\w/%-]+\.[\w(/]", r"[^A-Za-z0-9_.]", r"\.__(\w+)_\."]
-            .map(|pattern| Regex::new(pattern).expect("it is valid"))
-    });
-    let [package, lost, receiver] = &*PATTERNS;
+    let (package, lost) = (regex!(r"^[\w/%-]+\.[\w(/]"), regex!(r"[^A-Za-z0-9_.]"));
+    let receiver = regex!(r"\.__(\w+)_\.");
     let symbol = symbol.strip_suffix(".abi0").unwrap_or(symbol);
     (package.is_match(symbol) && !symbol.starts_with("_Z") && !symbol.contains(['#', '<']))
         .then(|| receiver.replace(&lost.replace_all(symbol, "_"), ".(*$1).").into_owned())

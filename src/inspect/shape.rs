@@ -51,6 +51,8 @@ pub struct Shape {
     /// Of all of a core module's exports.
     pub export_names: BTreeSet<String>,
     pub memories: Vec<MemoryType>,
+    /// The initial size of each.
+    pub tables: Vec<u64>,
     pub start: Option<u32>,
     /// By index. Those of structs and arrays are `None`.
     pub types: Vec<Option<Signature>>,
@@ -124,6 +126,7 @@ impl Shape {
                                 empty_bodies.push(false);
                             }
                             TypeRef::Memory(ty) => shape.memories.push(ty),
+                            TypeRef::Table(ty) => shape.tables.push(ty.initial),
                             _ => {}
                         }
 
@@ -136,6 +139,11 @@ impl Shape {
                 }
                 Payload::FunctionSection(functions) => {
                     function_types.extend(functions.into_iter().collect::<Result<Vec<_>, _>>()?);
+                }
+                Payload::TableSection(tables) => {
+                    for table in tables {
+                        shape.tables.push(table?.ty.initial);
+                    }
                 }
                 Payload::MemorySection(memories) => {
                     shape.memories.extend(memories.into_iter().collect::<Result<Vec<_>, _>>()?);

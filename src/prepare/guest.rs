@@ -5,9 +5,8 @@ use crate::suite::workload::{File, Folder};
 use crate::suite::{Case, Workload};
 use crate::worker::protocol::{Guest, Preopen, WirePath};
 use anyhow::{Result, ensure};
-use regex::Regex;
+use regex::regex;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 /// `folder` is the variant's own, and `scratch` holds those of all variants.
 pub fn guest(
@@ -68,14 +67,13 @@ pub fn guest(
 
 /// Puts `root` before each absolute path of a grant, also in `--out=/a`, `-o/a` and `/a:/b`.
 fn below_root(text: &str, grants: &[&str], root: &str) -> String {
-    static START: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?:^|^-[A-Za-z]|[=:,@])/").expect("it is valid"));
+    let start_pattern = regex!(r"(?:^|^-[A-Za-z]|[=:,@])/");
     let is_granted = |rest: &str| {
         let holds = |path: &str| grants.iter().any(|grant| Path::new(path).starts_with(grant));
         // Two slashes start the host of a URL.
         !rest.starts_with("//") && (holds(rest) || rest.split([':', ',']).next().is_some_and(holds))
     };
-    let starts: Vec<usize> = START.find_iter(text).map(|found| found.end() - 1).collect();
+    let starts: Vec<usize> = start_pattern.find_iter(text).map(|found| found.end() - 1).collect();
     let mut moved = text.to_owned();
     for start in starts.into_iter().rev().filter(|start| is_granted(&text[*start..])) {
         moved.insert_str(start, root);

@@ -166,8 +166,16 @@ impl Payloads<'_> {
             // The branch drops whatever it returns.
             format!("(block (br_if 0 {}) (call $free {arguments}) (br 0))", is_guests(index))
         };
-        text +=
-            &each(&self.blocks, |index, block| if_ours(index, &address(index), &int(block.size)));
+        // The guest may have grown a payload in place, to return it.
+        let size_now = |index: usize, block: &Block| {
+            let (size, kept) = (int(block.size), "(i32.wrap_i64 (local.get $kept))");
+            let has_grown =
+                format!("(i32.and (i32.eq {AT} {}) (i32.gt_u {kept} {size}))", address(index));
+            format!("(select {kept} {size} {has_grown})")
+        };
+        text += &each(&self.blocks, |index, block| {
+            if_ours(index, &address(index), &size_now(index, block))
+        });
         text + &format!("(if {LENGTH} (then {}))", if_ours(self.blocks.len(), AT, LENGTH))
     }
 }

@@ -8,10 +8,9 @@ use crate::inspect::census;
 use crate::inspect::lines::{code_start, spots};
 use crate::prepare::Prepared;
 use crate::record::Line;
-use regex::Regex;
+use regex::regex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use wasmparser::Operator;
 
 pub const HOW_TO_GET_THEM: &str = "so no line can be named. Build it with -g, or with `debug = 1` in Cargo's profile, and do not strip it; or give its sources as the PATH";
@@ -67,9 +66,9 @@ fn real_path(prepared: &Prepared, file: &str) -> PathBuf {
 
 /// The lines of the sampled functions that can call a panic.
 fn checked_lines(prepared: &Prepared, sampled: &Sampled) -> BTreeSet<(String, u32)> {
-    static PANIC: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new("panicking::panic|(index|len|slice|len_mismatch)_\\w*fail|__throw_out_of_range|__assert_fail").expect("it is valid")
-    });
+    let panic = regex!(
+        "panicking::panic|(index|len|slice|len_mismatch)_\\w*fail|__throw_out_of_range|__assert_fail"
+    );
     let binary = if prepared.module.is_some() && !sampled.spots.is_empty() {
         tables_of(prepared)
     } else {
@@ -86,7 +85,7 @@ fn checked_lines(prepared: &Prepared, sampled: &Sampled) -> BTreeSet<(String, u3
     let start = code_start(&binary).unwrap_or(0);
     let address = |(operator, offset): (Operator, usize)| {
         let Operator::Call { function_index } = operator else { return None };
-        PANIC
+        panic
             .is_match(&functions.get(function_index as usize)?.name)
             .then(|| (offset - start) as u64)
     };

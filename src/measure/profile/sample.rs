@@ -20,6 +20,8 @@ use std::time::Instant;
 const BATCH_NS: f64 = 8e6;
 /// An engine's own profiler takes longer than that to start and to stop.
 const OWN_PROFILER_BATCH_NS: f64 = 1.5e8;
+/// So many turns may go into finding out how long a batch should be.
+const SIZING_TURNS: usize = 3;
 /// Fewer say nothing about shares.
 pub const FEWEST_SAMPLES: u64 = 20;
 
@@ -81,10 +83,10 @@ pub fn take(variants: &[Variant], sampling: Sampling) -> Vec<Result<Sampled, Sto
         let is_plain = sampling.plain_every.is_some_and(|every| turn.is_multiple_of(every));
         let interval_ns = if is_plain { 0 } else { sampling.interval_ns };
         turns.pass(|_, pass| pass.batch(interval_ns));
-        if turn == 1
-            && turns.running().any(|pass| pass.samples.values().sum::<u64>() < FEWEST_SAMPLES)
-        {
-            // It has mostly found out how long a batch should be, and read the unwind tables.
+        let lacks_samples =
+            turns.running().any(|pass| pass.samples.values().sum::<u64>() < FEWEST_SAMPLES);
+        if turn <= SIZING_TURNS && lacks_samples {
+            // The first turn also reads the unwind tables.
             started = Instant::now();
         }
         if started.elapsed().as_nanos() as f64 > sampling.budget_ns
