@@ -5,10 +5,6 @@
 
 use crate::support::*;
 
-/// Turns of a loop. The dearer copy's margin is so wide that no noise can hide it.
-const USUAL: u32 = 200_000;
-const DEAR: u32 = 30 * USUAL;
-
 const JAVASCRIPT: &[&str] = &["node", "bun", "chromium", "firefox"];
 const COMMAND_LINES: &[&str] = &["wasmer", "wasmi"];
 const EMBEDDED: &[&str] = &["wasmtime", "winch", "pulley"];
@@ -160,32 +156,42 @@ impl Row {
     }
 
     /// Its module, twin and expectation.
-    fn write(&self, folder: &Folder, suite: &str, turns: u32, digit: char) {
+    fn write(&self, folder: &Folder, suite: &str, engine: &str, turns: u32, digit: char) {
         let fill = |text: &str| {
             text.replace("TURNS", &turns.to_string()).replace("DIGIT", &digit.to_string())
         };
         let Self { module, case, .. } = self;
         let extension = if self.code.starts_with('(') { "wat" } else { "wasmbench.mjs" };
         let spin = "static void spin(int turns) { for (volatile int i = 0; i < turns; i++); }\n";
-        folder
-            .write(&format!("{suite}/{module}.{extension}"), fill(&self.code))
-            .write(
-                &format!("{suite}/{}.result", case.replace(':', ".").replace('/', "_")),
-                self.expectation,
-            )
-            .native(&format!("{suite}/native/{module}.so"), &(spin.to_owned() + &fill(self.twin)));
+        folder.write(&format!("{suite}/{module}.{extension}"), fill(&self.code)).write(
+            &format!("{suite}/{}.result", case.replace(':', ".").replace('/', "_")),
+            self.expectation,
+        );
+        if engine == "native" {
+            folder.native(
+                &format!("{suite}/native/{module}.so"),
+                &(spin.to_owned() + &fill(self.twin)),
+            );
+        }
     }
 }
 
 /// The suites `right`, `wrong` and `dear`, each also as a bundle.
-fn suites(rows: &[Row]) -> Folder {
+fn suites(rows: &[Row], engine: &str) -> Folder {
     let folder = Folder::new();
     let table = |row: &Row| format!("[case.{}]\n{}\n", row.module, row.settings);
     let host = r#"(module (import "guest" "memory" (memory 0))
         (func (export "peek") (param i32) (result i32) (i32.load (local.get 0))))"#;
-    for (suite, turns, digit) in [("right", USUAL, '7'), ("wrong", USUAL, '8'), ("dear", DEAR, '7')]
+    let usual = match engine {
+        // Without a CPU clock, a call must be long beside a preemption.
+        "chromium" | "firefox" | "wasmer" => 2_000_000,
+        "pulley" => 20_000,
+        _ => 200_000,
+    };
+    for (suite, turns, digit) in
+        [("right", usual, '7'), ("wrong", usual, '8'), ("dear", 30 * usual, '7')]
     {
-        rows.iter().for_each(|row| row.write(&folder, suite, turns, digit));
+        rows.iter().for_each(|row| row.write(&folder, suite, engine, turns, digit));
         folder
             .write(&format!("{suite}/wasmbench.toml"), rows.iter().map(table).collect::<String>())
             .write(&format!("{suite}/in.txt"), "0 days")
@@ -198,7 +204,7 @@ fn suites(rows: &[Row]) -> Folder {
 
 fn conforms(engine: &str) {
     let rows = rows();
-    let folder = suites(&rows);
+    let folder = suites(&rows, engine);
     let each_cell = |command: &str, assert_cell: &dyn Fn(&Record, &str)| {
         let ran = folder.run(&format!("{command} --engine {engine} --trust --format json"));
         let record = Record(serde_json::from_str(&ran.stdout).expect(&ran.stderr));

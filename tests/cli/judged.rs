@@ -78,12 +78,14 @@ fn every_command_that_calls_heeds_max_memory() {
 }
 
 #[test]
-fn check_heeds_the_limit_on_compiling() {
+fn compiling_past_its_limit_is_stopped() {
     let functions = "(func (result i32) (i32.div_u (call 0) (call 0)))".repeat(20_000);
     let folder = Folder::new();
     folder.case("a", returning(1).replace("1))", &format!("1) {functions})")), "1");
-    let record = folder.record("check a.wat --limit compile=0", 1);
-    record.assert_status("a", "wasmtime", "timed-out", &["--limit compile"]);
+    for command in ["check", "run"] {
+        let record = folder.record(&format!("{command} a.wat --limit compile=0"), 1);
+        record.assert_status("a", "wasmtime", "timed-out", &["--limit compile"]);
+    }
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn instances_are_warmed_until_they_settle_and_a_twins_is_a_process() {
     let twin = "int benchmarkRun(void) { static int calls; if (calls < 64) { calls++; touched(65536); } return 1; }";
     let folder = Folder::new();
     folder.case("a", growing(1, 64), "1").native("native/a.so", &format!("{TOUCHED} {twin}"));
-    let record = folder.record("memory . --instances 6", 0);
+    let record = folder.record("memory . --instances 6 --seconds 3", 0);
     for engine in ["wasmtime", "native"] {
         let instances = &record.variant("a", engine)["memory"]["instances"];
         let mebibytes = number(&instances["private_bytes"]) / f64::from(1 << 20);

@@ -114,27 +114,6 @@ fn a_guest_past_its_limits_fails_alone() {
 }
 
 #[test]
-fn compiling_past_its_limit_is_stopped() {
-    let folder = Folder::new();
-    let function = format!(
-        "(func (param i32) {})",
-        "(if (local.get 0) (then (call 0 (local.get 0))))".repeat(200)
-    );
-    folder.write(
-        "a.wasm",
-        wat::parse_str(format!(
-            r#"(module {} (func (export "benchmarkRun")))"#,
-            function.repeat(2000)
-        ))
-        .unwrap(),
-    );
-    assert_mentions(
-        &capped(&folder, "run a.wasm --limit compile=0"),
-        &["--limit compile=SECONDS", "exit 1"],
-    );
-}
-
-#[test]
 fn a_twin_is_held_to_the_limit_on_memory() {
     let folder = Folder::new();
     let fill = "{ volatile char *all = malloc(400 << 20); for (int i = 0; i < 400 << 20; i += \

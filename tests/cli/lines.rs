@@ -83,11 +83,18 @@ fn a_regression_is_annotated_at_its_line_though_that_has_moved() {
     assert_mentions(&ran.stderr, &["::error file=a.c,line=14,"]);
 }
 
+/// With the report.
+fn lto_remedy(folder: &Folder, path: &str) -> (Value, String) {
+    let record = folder.record(&format!("profile {path} --why --seconds 0.2 --output r.json"), 0);
+    let lto = items(&record.case("a")["remedies"]).iter().find(|build| build["name"] == "lto");
+    (lto.unwrap().clone(), folder.run("report r.json").stdout)
+}
+
 const SMALL_CALLS: &str = "#include \"step.h\"\nunsigned benchmarkRun(void) { unsigned sum = 0; for (int i = 0; i < 100000; i++) sum = step(sum); return sum ? sum : never(); }";
 
 #[test]
 #[ignore = "needs clang with wasi-libc"]
-fn a_remedy_is_tried_on_sources_and_is_only_advice_for_a_module() {
+fn a_remedy_is_tried_on_sources() {
     let folder = Folder::new();
     folder
         .write("a.c", SMALL_CALLS)
@@ -96,22 +103,22 @@ fn a_remedy_is_tried_on_sources_and_is_only_advice_for_a_module() {
             "step.c",
             "unsigned never(void) { return 7; }\nunsigned step(unsigned sum) { return sum + 3; }",
         );
-    let report = |path: &str| {
-        let record =
-            folder.record(&format!("profile {path} --why --seconds 0.2 --output r.json"), 0);
-        let lto = items(&record.case("a")["remedies"])
-            .iter()
-            .find(|build| build["name"] == "lto")
-            .cloned();
-        (lto.unwrap(), folder.run("report r.json").stdout)
-    };
-    let (tried, said) = report("a.c");
+    let (tried, said) = lto_remedy(&folder, "a.c");
     assert!(number(&tried["interval"][1]) < 0.9, "{tried}");
     assert_mentions(&said, &["is a call", "helps", "Take `lto", "-flto"]);
     assert!(!said.contains("step.c:1"), "a prologue was charged to the function before it: {said}");
+}
 
-    folder.shell("mkdir built; clang --target=wasm32-wasi -O2 -c a.c step.c; wasm-ld --no-entry --export=benchmarkRun a.o step.o -o built/a.wasm");
-    let (advised, said) = report("built");
+#[test]
+fn a_remedy_is_only_advice_for_a_module() {
+    let module = r#"(module (func $step (param i32) (result i32) (i32.add (local.get 0) (i32.const 1)))
+        (func (export "benchmarkRun") (local i32)
+          (loop (br_if 0 (i32.lt_u (local.tee 0 (call $step (local.get 0))) (i32.const 100000))))))"#;
+    let folder = Folder::new();
+    folder
+        .write("a.wasm", wat::parse_str(module).unwrap())
+        .write("a.wasm.built-by", "clang 14 -O2");
+    let (advised, said) = lto_remedy(&folder, "a.wasm");
     assert!(advised["is_untried"] == true && advised.get("time_ratio").is_none(), "{advised}");
     assert_mentions(&said, &["Untried: `lto`", "no line tables", "-g"]);
 }

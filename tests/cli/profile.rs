@@ -211,8 +211,15 @@ fn why_tries_each_setting() {
     );
 }
 
-const DOT: &str = "int a[4096], b[4096];\nint benchmarkRun(void) { int sum = 0; for (int i = 0; i \
-                   < 4096; i++) sum += a[i] * b[i]; return sum; }";
+const DOT: &str = r#"int a[4096], b[4096];
+    int benchmarkRun(void) {
+      int sum = 0;
+      for (int turn = 0; turn < 100; turn++) {
+        __asm__ volatile("" ::: "memory");
+        for (int i = 0; i < 4096; i++) sum += a[i] * b[i];
+      }
+      return sum;
+    }"#;
 
 #[test]
 #[ignore = "needs clang with wasi-libc, gcc, and an x86-64 processor with AVX2"]

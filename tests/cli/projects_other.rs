@@ -48,8 +48,8 @@ fn a_span_times_part_of_main_and_its_result_can_be_on_stderr() {
         let record = folder.record(&format!("run --iterations 4 --compiler {compiler}"), 0);
         for variant in BOTH.map(|engine| record.variant("k", engine)) {
             assert_eq!(variant["checked"], true);
-            // Either wait alone would be more than this.
-            assert!(number(&variant["time"]["min_ns"]) < 2e7, "{compiler}: {variant}");
+            // Either wait alone would be more than this, even on a shared core.
+            assert!(number(&variant["time"]["min_ns"]) < 4e6, "{compiler}: {variant}");
         }
     }
     folder.record("check --span bench_start,hlat", 1).assert_status(

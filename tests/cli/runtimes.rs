@@ -85,15 +85,14 @@ fn a_command_keeps_its_own_input_output_and_files() {
 }
 
 #[test]
-#[ignore = "needs wasmi"]
 fn only_what_the_timer_covers_is_timed() {
-    let folder = folder();
+    let folder = Folder::new();
     let imports = |module: &str, [one, other]: [&str; 2]| {
         format!(
             r#"(import "{module}" "{one}" (func $one)) (import "{module}" "{other}" (func $other)) {SPIN}"#
         )
     };
-    let long = "(call $spin (i32.const 3000000))";
+    let long = "(call $spin (i32.const 30000000))";
     let paused = format!(
         r#"(module {} (func (export "bench_a") (call $one) {long} (call $other)))"#,
         imports("wasmbench", ["stop", "start"])
@@ -104,32 +103,35 @@ fn only_what_the_timer_covers_is_timed() {
     );
     folder.case("paused", &paused, "any").case("span", &span, "exit 0").case(
         "whole",
-        spinning(3_000_000),
+        spinning(30_000_000),
         "1",
     );
     folder.case("misused", paused.replace("(call $other)", "(call $one)"), "any");
     folder.case("unstarted", span.replace("(call $one) (call $other)", ""), "exit 0");
-    let record = folder.record("run . --engine wasmi --iterations 8", 1);
-    let ns = |name| number(&record.variant(name, "wasmi")["time"]["min_ns"]);
+    folder.write("wasmbench.toml", format!("[engines]\nother = '{OWN_RUNTIME} {{module}}'"));
+    let record = folder.record("run . --engine other --iterations 8", 1);
+    let ns = |name| number(&record.variant(name, "other")["time"]["min_ns"]);
     assert!(20.0 * ns("paused:bench_a").max(ns("span")) < ns("whole"));
-    record.assert_status("misused:bench_a", "wasmi", "error", &["while the timer was stopped"]);
-    record.assert_status("unstarted", "wasmi", "error", &["never called bench.start"]);
+    record.assert_status("misused:bench_a", "other", "error", &["while the timer was stopped"]);
+    record.assert_status("unstarted", "other", "error", &["never called bench.start"]);
 }
 
 #[test]
-#[ignore = "needs wasmi"]
 fn a_runtimes_trouble_is_its_own_variants_alone() {
     let folder = folder();
     let scripts = [
-        ("banner", "echo Welcome; printf 'to us' >&2; wasmi \"$@\"; echo Goodbye"),
+        ("banner", "echo Welcome; printf 'to us' >&2; $run \"$@\"; echo Goodbye"),
         ("broken", "echo 'unknown flag' >&2; exit 2"),
-        ("picky", "case $1 in *empty*) exec wasmi $1;; esac; echo 'no such opcode' >&2; exit 1"),
-        ("crashes", "case $1 in *empty*) exec wasmi $1;; esac; echo oops >&2; kill -SEGV $$"),
+        ("picky", "case $1 in *empty*) exec $run $1;; esac; echo 'no such opcode' >&2; exit 1"),
+        ("crashes", "case $1 in *empty*) exec $run $1;; esac; echo oops >&2; kill -SEGV $$"),
         ("hangs", "sleep 100"),
     ];
     let mut flags = "--define-engine 'missing=./absent {module}'".to_owned();
     for (name, script) in scripts {
-        folder.write(&format!("{name}.sh"), format!("[ $1 = --version ] && exit\n{script}"));
+        folder.write(
+            &format!("{name}.sh"),
+            format!("[ $1 = --version ] && exit\nrun='{OWN_RUNTIME}'\n{script}"),
+        );
         flags += &format!(" --define-engine '{name}=sh {name}.sh {{module}}'");
     }
     let engines = "wasmtime,banner,broken,picky,crashes,hangs,missing";
@@ -188,8 +190,7 @@ fn one_suite_is_judged_on_two_engines() {
 fn beside_a_command_line_wasmtime_is_timed_as_a_command() {
     let folder = Folder::new();
     folder.case("a", spinning(1000), "1");
-    let program = env!("CARGO_BIN_EXE_wasmbench");
-    let other = format!("--define-engine 'other={program} __wasmtime --flags= -- {{module}}'");
+    let other = format!("--define-engine 'other={OWN_RUNTIME} {{module}}'");
     let method = |engines: &str| {
         let record = folder.record(&format!("run . {other} --engine {engines} --iterations 8"), 0);
         record.variant("a", "wasmtime")["time"]["method"].as_str().unwrap().to_owned()
@@ -203,7 +204,7 @@ fn three_engines_are_ranked_over_the_cases_that_all_ran() {
     folder.case("a", spinning(10_000), "1").case("b", spinning(20_000), "1");
     folder.write("wasmbench.toml", "[case.b]\nskip-engines = ['winch']");
     let table =
-        folder.run(&format!("run . --engine pulley,wasmtime,winch {BRIEF} --output r.html")).stdout;
+        folder.run("run . --engine pulley,wasmtime,winch --iterations 64 --output r.html").stdout;
     let lines: Vec<&str> = table.lines().collect();
     assert_mentions(lines[0], &["ranking", "1 case that all"]);
     assert_mentions(lines[4], &["3  pulley", "1.00×"]);
