@@ -4,6 +4,7 @@ use super::warning::Warning;
 use crate::record::{Case, Record};
 use crate::text;
 use anyhow::{Result, bail, ensure};
+use itertools::Itertools;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -43,11 +44,7 @@ pub fn merge(mut parts: Vec<Named>) -> Result<Record> {
         merged.finished = records().map(|own| own.finished.clone()).max().unwrap_or_default();
         merged.incomplete = records().any(|own| own.incomplete);
         merged.filtered = records().all(|own| own.filtered);
-        merged.warnings = records()
-            .flat_map(|own| own.warnings.clone())
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect();
+        merged.warnings = records().flat_map(|own| own.warnings.clone()).sorted().dedup().collect();
         let details = records().flat_map(|own| &own.warning_details);
         let details: BTreeMap<_, _> = details.map(|own| (&own.message, own.clone())).collect();
         merged.warning_details = details.into_values().collect();

@@ -2,6 +2,7 @@
 
 use crate::record::{Case, Metric, Record};
 use crate::stats::Estimate;
+use itertools::Itertools;
 
 pub struct Ranking<'a> {
     pub baseline: &'a str,
@@ -11,12 +12,8 @@ pub struct Ranking<'a> {
 }
 
 pub fn of(record: &Record) -> Option<Ranking<'_>> {
-    let mut engines: Vec<&str> = Vec::new();
-    for variant in record.variants().filter(|own| own.time.is_some() && own.side.is_none()) {
-        if !engines.contains(&variant.engine.as_str()) {
-            engines.push(&variant.engine);
-        }
-    }
+    let timed = record.variants().filter(|own| own.time.is_some() && own.side.is_none());
+    let engines: Vec<&str> = timed.map(|own| own.engine.as_str()).unique().collect();
     if engines.len() < 3 {
         return None;
     }

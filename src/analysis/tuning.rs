@@ -3,6 +3,7 @@
 use super::ranking::geometric_mean;
 use crate::record::{Build, Tuning};
 use crate::stats::{Estimate, Standing};
+use itertools::Itertools;
 
 const MOST_FINALISTS: usize = 7;
 /// The first rounds are short, so a build that seems this much slower may not be.
@@ -70,13 +71,8 @@ pub fn finalists(builds: &[Build]) -> Vec<usize> {
         .chain(unbeaten)
         .chain(others.iter().copied())
         .map(|(place, _)| place);
-    let mut chosen = vec![0];
-    for place in leaders(builds).into_iter().take(1).chain(smallest(builds)).chain(rest) {
-        if !chosen.contains(&place) && chosen.len() < MOST_FINALISTS {
-            chosen.push(place);
-        }
-    }
-    chosen
+    let best = leaders(builds).into_iter().take(1).chain(smallest(builds));
+    [0].into_iter().chain(best).chain(rest).unique().take(MOST_FINALISTS).collect()
 }
 
 /// `ratios` are from fresh rounds of the `finalists`. A gain below `threshold` does not count.

@@ -136,7 +136,7 @@ impl Search<'_> {
 
     /// A project with benchmarks also has tools, which nobody wants run unless they have a result.
     fn leave_out_programs(&mut self) {
-        if self.units.iter().all(|unit| unit.role != Role::Benchmarks) {
+        if self.found.units.iter().all(|unit| unit.role != Role::Benchmarks) {
             return;
         }
 
@@ -150,15 +150,16 @@ impl Search<'_> {
             matches!(unit.role, Role::Program | Role::Library)
                 && !self.files.iter().any(is_expectation)
         };
-        let unwanted: Vec<Unit> = self.units.extract_if(.., is_unwanted).collect();
+        let unwanted: Vec<Unit> = self.found.units.extract_if(.., is_unwanted).collect();
         let folder_of = |unit: &Unit| {
-            let is_shared = self.units.iter().any(|kept| kept.file.parent() == unit.file.parent());
+            let is_shared =
+                self.found.units.iter().any(|kept| kept.file.parent() == unit.file.parent());
             self.shown(unit.file.parent().filter(|_| !is_shared).unwrap_or(&unit.file))
         };
         let mut folders: Vec<String> = unwanted.iter().map(folder_of).collect();
         folders.dedup();
         if !folders.is_empty() {
-            self.warnings.push(format!(
+            self.found.warnings.push(format!(
                 "these have no benchmarks, and are left out: {}. To measure one as a \
                  program, give it alone as the PATH",
                 text::some_of(&folders)
@@ -172,10 +173,10 @@ impl Search<'_> {
             && !self
                 .files
                 .iter()
-                .chain(self.units.iter().map(|unit| &unit.home))
+                .chain(self.found.units.iter().map(|unit| &unit.home))
                 .any(|file| script_stem(file).is_some())
         {
-            self.warnings.push(format!(
+            self.found.warnings.push(format!(
                 "{} holds modules, so these sources are left out: {}. To measure one, give it as \
                  a PATH too",
                 self.folder.display(),
@@ -183,7 +184,7 @@ impl Search<'_> {
             ));
         }
         let mut homes = BTreeMap::new();
-        for Unit { home, file, .. } in &self.units {
+        for Unit { home, file, .. } in &self.found.units {
             if let Some(other) = homes.insert(home.clone(), file) {
                 let both = match other == file {
                     true => "two targets of".into(),
@@ -192,9 +193,10 @@ impl Search<'_> {
                 bail!("{both} {} would both give {}; rename one", self.shown(file), home.display());
             }
         }
-        self.others.retain(|other| homes.values().any(|file| file.parent() == other.parent()));
-        let Self { units, has_modules, others, warnings, .. } = self;
-        Ok(Sources { units, has_modules, others, warnings, ..Sources::default() })
+        self.found
+            .others
+            .retain(|other| homes.values().any(|file| file.parent() == other.parent()));
+        Ok(self.found)
     }
 }
 

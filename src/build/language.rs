@@ -1,5 +1,6 @@
 //! What building asks of a language.
 
+use super::Sources;
 use super::{Failure, Site};
 use crate::files::{is_module, is_runnable};
 use anyhow::Result;
@@ -75,11 +76,7 @@ pub(super) struct Search<'a> {
     module_stems: HashSet<PathBuf>,
     /// The same, without their folders.
     module_names: HashSet<&'a OsStr>,
-    pub units: Vec<Unit>,
-    /// As in [`super::Sources`].
-    pub has_modules: bool,
-    pub others: Vec<PathBuf>,
-    pub warnings: Vec<String>,
+    pub found: Sources,
     /// The sources that are left to the folder's own build.
     pub left_out: Vec<String>,
 }
@@ -90,21 +87,9 @@ impl<'a> Search<'a> {
         let module_names = modules.clone().filter_map(|file| file.file_stem()).collect();
         let module_stems = modules.map(|file| file.with_extension("")).collect();
         let has_modules = files.iter().any(|file| is_runnable(file));
-        let (units, others, warnings, left_out) = Default::default();
-        let takes_all = takes_all || !has_modules;
-        Self {
-            folder,
-            files,
-            takes_all,
-            is_named: false,
-            module_stems,
-            module_names,
-            units,
-            has_modules,
-            others,
-            warnings,
-            left_out,
-        }
+        let found = Sources { has_modules, ..Sources::default() };
+        let (takes_all, is_named, left_out) = (takes_all || !has_modules, false, Vec::new());
+        Self { folder, files, takes_all, is_named, module_stems, module_names, found, left_out }
     }
 
     pub fn shown(&self, file: &Path) -> String {
@@ -127,7 +112,7 @@ impl<'a> Search<'a> {
         if self.takes_all
             || matches!(unit.role, Role::Benchmarks | Role::Guest) && !self.has_module(&unit.home)
         {
-            self.units.push(unit);
+            self.found.units.push(unit);
         } else if !has_namesake && !self.left_out.contains(&shown) {
             self.left_out.push(shown);
         }

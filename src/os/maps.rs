@@ -1,6 +1,6 @@
 //! A process's address space, as Linux shows it.
 
-use super::linux::proc_field;
+use super::probes::proc_field;
 use super::{Holdings, Mapping, Room};
 use rustix::process::{Resource, getrlimit};
 use std::fs;

@@ -1,6 +1,5 @@
 //! Everything that depends on the operating system. A probe that a system lacks gives `None`.
 
-#[cfg(target_os = "linux")]
 mod cgroup;
 mod child;
 #[cfg(target_os = "linux")]
@@ -9,12 +8,12 @@ pub mod groups;
 pub mod interrupt;
 #[cfg(target_os = "linux")]
 mod linux;
-#[cfg(target_os = "linux")]
 mod maps;
 #[cfg(target_os = "linux")]
 mod orphans;
 #[cfg(not(target_os = "linux"))]
 mod portable;
+mod probes;
 #[cfg(target_os = "linux")]
 mod sampling;
 #[cfg(target_os = "linux")]
@@ -24,7 +23,8 @@ pub use child::{Child, Silence};
 #[cfg(not(target_os = "linux"))]
 pub use portable::*;
 #[cfg(target_os = "linux")]
-pub use {confine::*, linux::*, maps::*, orphans::*, sampling::Ticker, trace::run_observed};
+pub use {confine::*, linux::*, orphans::*, sampling::Ticker, trace::run_observed};
+pub use {maps::*, probes::*};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,6 @@
 //! Ends the processes that a twin started, and that left its worker's process group.
 
-use super::linux::{proc_field, processes};
+use super::probes::{proc_field, processes};
 use rustix::process::{
     Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, waitpid,
 };

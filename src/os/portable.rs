@@ -1,8 +1,6 @@
 //! What remains of the probes on systems other than Linux.
 
-use super::{
-    Footprint, Holdings, Mapping, Observed, Registers, Room, Sampler, Usage, cpu_clocks, wall_ns,
-};
+use super::{Observed, Registers, Sampler, Usage, cpu_clocks, wall_ns};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -23,16 +21,6 @@ impl ThreadProbe {
     }
 }
 
-pub fn footprint(_pid: u32) -> Option<Footprint> {
-    None
-}
-
-pub fn mappings(_pid: u32) -> Option<Vec<Mapping>> {
-    None
-}
-
-pub use mappings as code_mappings;
-
 pub struct Ticker;
 
 impl Ticker {
@@ -40,28 +28,6 @@ impl Ticker {
         Err(std::io::Error::other("sampling needs Linux"))
     }
 }
-
-pub fn holdings(_pid: u32) -> Option<Holdings> {
-    None
-}
-
-pub fn room() -> Option<Room> {
-    None
-}
-
-pub fn held_by_group(_group: u32) -> u64 {
-    0
-}
-
-pub fn huge_page_bytes(_pid: u32) -> u64 {
-    0
-}
-
-pub fn reset_peak(_pid: u32) -> bool {
-    false
-}
-
-pub fn settle_memory() {}
 
 pub struct Pin;
 
@@ -99,14 +65,6 @@ pub fn forbids_programs(_folder: &Path) -> bool {
     false
 }
 
-pub fn cpu_model() -> Option<String> {
-    None
-}
-
-pub fn throttle_count() -> u64 {
-    0
-}
-
 pub fn run_observed(
     command: &mut Command,
     _sample_memory: bool,
@@ -116,13 +74,3 @@ pub fn run_observed(
     let status = command.status()?;
     Ok(Observed { status, whole_ns: wall_ns() - started, program: None, footprint: None })
 }
-
-pub fn resident_bytes_of_descendants() -> u64 {
-    0
-}
-
-pub fn footprint_of_descendants() -> Option<Footprint> {
-    None
-}
-
-pub fn reset_peak_of_descendants() {}

@@ -4,7 +4,8 @@
 //! linking and tearing down the address space stay outside, and memory can be read while the
 //! process still has it.
 
-use super::linux::{die_with_parent, footprint, parse_schedstat, proc_field};
+use super::linux::{die_with_parent, parse_schedstat};
+use super::probes::{footprint, proc_field};
 use super::{Footprint, Observed, Sampler, Usage, sampling, wall_ns};
 use libc::c_long;
 use std::io;

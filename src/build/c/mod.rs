@@ -67,7 +67,7 @@ impl Language for Source {
                 && modified(file) > modified(&home)
             {
                 let [module, source] = [&home, file].map(|file| search.shown(file));
-                search.warnings.push(format!(
+                search.found.warnings.push(format!(
                     "{module} is used, but {source} is newer; remove the module to have it built"
                 ));
             } else if search.is_named || entries::has_entry(&code) {
@@ -78,7 +78,7 @@ impl Language for Source {
                     language: Box::new(Self { cmake }),
                 });
             } else if search.takes_all || role == Role::Guest && !search.has_module(file) {
-                search.others.push(file.clone());
+                search.found.others.push(file.clone());
             }
         }
         Ok(())

@@ -50,13 +50,13 @@ impl Language for Target {
             (search.folders_with(|file| file.ends_with(CARGO_MANIFEST)), Vec::new());
         for file in search.files.iter().filter(|file| file.ends_with(CARGO_MANIFEST)) {
             let is_nested = file.ancestors().skip(2).any(|above| packages.contains(above));
-            match targets::targets(search.folder, file, &mut search.warnings) {
+            match targets::targets(search.folder, file, &mut search.found.warnings) {
                 Ok(targets) => all.extend(targets),
                 // Somebody else's broken manifest must not keep the modules beside it from running.
                 Err(_) if !search.takes_all => {}
                 // It may be a template, or the input of a test.
                 Err(error) if is_nested => {
-                    search.warnings.push(format!("{error}, so it is left out"))
+                    search.found.warnings.push(format!("{error}, so it is left out"))
                 }
                 Err(error) => return Err(error),
             }

@@ -2,12 +2,12 @@
 
 use super::CARGO_MANIFEST;
 use super::bench_code::BenchCode;
+use super::manifests::{self, DEV, NORMAL, entries, package_of};
 use super::stand_ins::StandIn;
 use crate::build::language::Role;
 use crate::files;
 use anyhow::{Context, Result};
 use serde::Deserialize;
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 const GUEST_PACKAGES: [&str; 3] = ["wasmbench-guest", "wasmbench-criterion", "wasmbench-harness"];
@@ -42,42 +42,12 @@ struct Manifest {
     lib: Option<Table>,
     bench: Vec<Table>,
     bin: Vec<Table>,
-    #[serde(flatten)]
-    needs: Needs,
-    target: BTreeMap<String, Needs>,
-    workspace: Option<Needs>,
-}
-
-type Dependencies = BTreeMap<String, toml::Value>;
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct Needs {
-    dependencies: Dependencies,
-    #[serde(alias = "dev_dependencies")]
-    dev_dependencies: Dependencies,
-}
-
-impl Manifest {
-    fn read(path: &Path) -> Result<Self> {
-        toml::from_str(&files::read_text(path)?)
-            .with_context(|| format!("{} is not a valid Cargo manifest", path.display()))
-    }
-
-    /// The packages of one kind of dependency, on any target.
-    fn packages(&self, kind: fn(&Needs) -> &Dependencies, inherited: &Dependencies) -> Vec<String> {
-        let package = |(name, details): (&String, &toml::Value)| {
-            let details = details.get("workspace").and(inherited.get(name)).unwrap_or(details);
-            details.get("package").and_then(toml::Value::as_str).unwrap_or(name).to_owned()
-        };
-        self.target.values().chain([&self.needs]).flat_map(kind).map(package).collect()
-    }
 }
 
 /// The nearest folder, from this one up, whose manifest has a `[workspace]`.
 pub fn workspace_root(folder: &Path) -> Option<PathBuf> {
     let is_root = |folder: &&Path| {
-        Manifest::read(&folder.join(CARGO_MANIFEST)).is_ok_and(|own| own.workspace.is_some())
+        manifests::read(&folder.join(CARGO_MANIFEST)).is_ok_and(|own| own.contains_key("workspace"))
     };
     Path::new(".").join(folder).canonicalize().ok()?.ancestors().find(is_root).map(Path::to_owned)
 }
@@ -99,19 +69,24 @@ struct Table {
 /// unchanged build.
 pub fn targets(folder: &Path, file: &Path, warnings: &mut Vec<String>) -> Result<Vec<Target>> {
     let path = folder.join(file);
-    let manifest = Manifest::read(&path)?;
-    let root = workspace_root(&path.with_file_name(""))
-        .map(|root| Manifest::read(&root.join(CARGO_MANIFEST)));
-    let inherited =
-        root.transpose()?.and_then(|root| root.workspace).unwrap_or_default().dependencies;
-    let needed = manifest.packages(|needs| &needs.dependencies, &inherited);
-    let needed_by_benches = manifest.packages(|needs| &needs.dev_dependencies, &inherited);
+    let table = manifests::read(&path)?;
+    let root = workspace_root(&path.with_file_name(""));
+    let root = root
+        .map(|root| manifests::read(&root.join(CARGO_MANIFEST)))
+        .transpose()?
+        .unwrap_or_default();
+    let [needed, needed_by_benches] = [NORMAL, DEV].map(|kind| {
+        Vec::from_iter(entries(&table, kind).map(|(name, entry)| package_of(&root, name, entry)))
+    });
+    let manifest: Manifest = table
+        .clone()
+        .try_into()
+        .with_context(|| format!("{} is not a valid Cargo manifest", path.display()))?;
     let about = manifest.package.unwrap_or_default();
     let Some(package) = about.name.clone().filter(|name| !GUEST_PACKAGES.contains(&&**name)) else {
         return Ok(Vec::new());
     };
-    let has_guest =
-        |packages: &[String]| packages.iter().any(|name| GUEST_PACKAGES.contains(&name.as_str()));
+    let has_guest = |packages: &[&str]| packages.iter().any(|name| GUEST_PACKAGES.contains(name));
     let library_uses_guest = has_guest(&needed);
     let has_usual_harness =
         needed.iter().chain(&needed_by_benches).any(|name| StandIn::replaces_harness(name));

@@ -4,7 +4,6 @@ use super::CARGO_MANIFEST;
 use super::targets::{Kind, Target};
 use crate::build::{Failure, tool};
 use crate::files;
-use anyhow::Context;
 use cargo_metadata::{Metadata, MetadataCommand, Package};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -39,9 +38,7 @@ impl Workspace {
             if let Ok(below) = folder.strip_prefix(&root)
                 && path.is_file()
             {
-                let manifest = files::read_text(&path)?.parse::<Table>();
-                let invalid = || format!("{} is not a valid Cargo manifest", path.display());
-                manifests.insert(below.to_owned(), manifest.with_context(invalid)?);
+                manifests.insert(below.to_owned(), super::manifests::read(&path)?);
             }
         }
         let lock = files::read_text(&root.join(LOCK_FILE)).unwrap_or_default();

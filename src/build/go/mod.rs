@@ -50,7 +50,7 @@ struct Build<'a> {
 impl Language for Package {
     /// Beside other sources, Go files without a module are taken for somebody's scripts.
     fn find(search: &mut Search) -> anyhow::Result<()> {
-        let is_alone = search.units.is_empty() && !search.has_modules;
+        let is_alone = search.found.units.is_empty() && !search.found.has_modules;
         let real = search.folder.canonicalize().unwrap_or_default();
         for package in packages::packages(search.folder, search.files) {
             if is_alone || module_root(&real.join(&package.source)).is_some() {

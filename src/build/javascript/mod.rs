@@ -31,7 +31,7 @@ impl Language for HarnessFile {
         for file in benchmark_files(search.folder, search.files, search.is_named) {
             let home = file.with_extension("wasmbench.mjs");
             if !search.files.contains(&home) {
-                search.units.push(Unit {
+                search.found.units.push(Unit {
                     home,
                     file,
                     role: Role::Benchmarks,

@@ -9,6 +9,7 @@ pub use values::{Bytes, Grant, Invoke, SizeBudget, TimeScope, parse_percent};
 use crate::inspect::Stub;
 use crate::inspect::invocation::Returns;
 use crate::record::{Metric, Scope, USUAL_THRESHOLD};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, Map, Same};
 use std::path::{Path, PathBuf};
@@ -261,12 +262,7 @@ impl Settings {
     }
 
     pub fn metrics(&self) -> Vec<Metric> {
-        let mut metrics = Vec::new();
-        for &metric in self.metric.as_deref().unwrap_or(&[Metric::Time]) {
-            if !metrics.contains(&metric) {
-                metrics.push(metric);
-            }
-        }
-        metrics
+        let named = self.metric.as_deref().unwrap_or(&[Metric::Time]);
+        named.iter().copied().unique_by(|metric| metric.name()).collect()
     }
 }
