@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <functional>
 #include <initializer_list>
 #include <iosfwd>
@@ -177,6 +178,7 @@ namespace internal {
 
 // Benchmarks get their names at run time, so a key is a hash of the name and of its repeats.
 struct Task {
+  bool has_offered = false;
   bool is_listing = false;
   uint64_t key = 0;
   std::function<void(IterationCount)> found;
@@ -328,6 +330,7 @@ Benchmark *RegisterBenchmark(const std::string &name, Body body, Extra... extra)
 }
 
 template <class... Any> size_t RunSpecifiedBenchmarks(Any &&...) {
+  internal::CurrentTask().has_offered = true;
   for (auto &benchmark : internal::Registered()) benchmark->Offer(internal::CurrentTask());
   return internal::Registered().size();
 }
@@ -338,12 +341,17 @@ inline void MaybeReenterWithoutASLR(int, char **) {}
 inline void AddCustomContext(const std::string &, const std::string &) {}
 inline void SetDefaultTimeUnit(TimeUnit) {}
 inline void Shutdown() {}
+inline void ClearRegisteredBenchmarks() { internal::Registered().clear(); }
 
 namespace internal {
 
 inline void RunMain() {
   char name[] = "benchmarks", *arguments[] = {name, nullptr};
-  wasmbench_main ? (void)wasmbench_main(1, arguments) : (void)RunSpecifiedBenchmarks();
+  if (!wasmbench_main) return (void)RunSpecifiedBenchmarks();
+  // Some return the number of benchmarks that they have run.
+  if (wasmbench_main(1, arguments) == 0 || CurrentTask().has_offered) return;
+  std::fputs("its main returned an error\n", stderr);
+  std::exit(1);
 }
 
 }  // namespace internal
@@ -400,8 +408,11 @@ WASMBENCH_ENTRY_ wasmbench_list() {
   };
 #define WASMBENCH_CASE_OF_(base, method) void base##_##method##_Benchmark::BenchmarkCase
 
+// One more step lets the fixture's name be a macro.
+#define WASMBENCH_CLASS_OF_(base, method) base##_##method##_Benchmark
+
 #define BENCHMARK_REGISTER_F(base, method) \
-  WASMBENCH_REGISTER_(::benchmark::internal::Register(new base##_##method##_Benchmark))
+  WASMBENCH_REGISTER_(::benchmark::internal::Register(new WASMBENCH_CLASS_OF_(base, method)))
 #define BENCHMARK_DEFINE_F(base, method) \
   WASMBENCH_FIXTURE_(base, method, #base, base) WASMBENCH_CASE_OF_(base, method)
 #define BENCHMARK_F(base, method) \

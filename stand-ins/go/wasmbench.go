@@ -35,6 +35,7 @@ type wasmbenchFrame struct {
 	isWanted bool
 	isTiming bool
 	loops    int
+	hasEnded bool
 }
 
 var wasmbench struct {
@@ -46,6 +47,8 @@ var wasmbench struct {
 	found   chan func(b *B)
 	wanted  func(b *B)
 	lastLog string
+	// Of the first benchmark that failed on the way to the wanted one.
+	failure string
 }
 
 // Run is reached through the test program's main, after TestMain has done its set-up. That main
@@ -78,7 +81,9 @@ func wasmbenchFind(key uint64) {
 		}()
 		wasmbench.wanted = <-wasmbench.found
 	}
-	if wasmbench.wanted == nil {
+	if wasmbench.wanted == nil && wasmbench.failure != "" {
+		wasmbenchFail(wasmbench.failure)
+	} else if wasmbench.wanted == nil {
 		wasmbenchFail("wasmbench-skip: this build does not offer it")
 	}
 }
@@ -138,13 +143,15 @@ func (b *B) Run(name string, f func(b *B)) bool {
 	defer func() { wasmbench.frame = parent }()
 	switch {
 	case wasmbench.isListing:
+		hasFailed := false
 		// One that ends the process is listed untried the next time.
 		if !strings.Contains(os.Getenv("WASMBENCH_UNTRIED"), fmt.Sprintf(" %d ", frame.key())) {
 			fmt.Printf("\nwasmbench-trying %d\n", frame.key())
-			frame.tryOnce(f)
+			hasFailed = frame.tryOnce(f)
 			fmt.Printf("\nwasmbench-tried %d\n", frame.key())
 		}
-		if frame.repeats == nil {
+		// A parent that fails becomes a case too, or the loss of its later children would pass.
+		if frame.repeats == nil || hasFailed {
 			fmt.Printf("\nwasmbench-case %d %s\n", frame.key(), frame.name)
 		}
 	case frame.key() == wasmbench.key:
@@ -159,36 +166,27 @@ func (b *B) Run(name string, f func(b *B)) bool {
 func (frame *wasmbenchFrame) newB(n int) *B {
 	// RunParallel sizes its portions of work from the last two.
 	b := &B{N: n, parallelism: 1, previousN: n, previousDuration: 100 * time.Microsecond}
-	b.name, b.bench = frame.name, true
+	b.name, b.bench, b.extra = frame.name, true, map[string]float64{}
 	b.ctx, b.cancelCtx = context.WithCancel(context.Background())
 	return b
 }
 
 // A benchmark that fails here is still listed, and fails alone when it is run.
-func (frame *wasmbenchFrame) tryOnce(f func(b *B)) {
-	try := func() {
-		b := frame.newB(1)
-		defer b.runCleanup(normalPanic)
-		f(b)
-	}
-	if !wasmbench.isListing {
-		hasReturned := false
-		defer func() {
-			if !hasReturned {
-				wasmbenchFail(fmt.Sprint(frame.name, " failed: ", wasmbench.lastLog, recover()))
-			}
-		}()
-		try()
-		hasReturned = true
-		return
-	}
-	done := make(chan struct{})
+func (frame *wasmbenchFrame) tryOnce(f func(b *B)) (hasFailed bool) {
+	b, done := frame.newB(1), make(chan struct{})
 	go func() {
 		defer close(done)
-		defer func() { _ = recover() }()
-		try()
+		defer func() {
+			cause := recover()
+			if hasFailed = cause != nil || b.Failed(); hasFailed && wasmbench.failure == "" {
+				wasmbench.failure = fmt.Sprint(frame.name, " failed: ", wasmbench.lastLog, cause)
+			}
+		}()
+		defer b.runCleanup(normalPanic)
+		f(b)
 	}()
 	<-done
+	return hasFailed
 }
 
 func (frame *wasmbenchFrame) measure(f func(b *B), n int) {
@@ -201,14 +199,19 @@ func (frame *wasmbenchFrame) measure(f func(b *B), n int) {
 			wasmbenchFail(fmt.Sprint("panic: ", cause))
 		case b.Failed():
 			wasmbenchFail("it failed: " + wasmbench.lastLog)
+		case b.extra["ns/op"] > 0:
+			wasmbenchFail("wasmbench-skip: it reports a time of its own")
 		case b.Skipped():
 			wasmbenchFail("wasmbench-skip: it skips itself: " + wasmbench.lastLog)
 		}
 	}()
-	frame.isWanted, frame.isTiming, frame.loops = true, true, 0
+	frame.isWanted, frame.isTiming, frame.loops, frame.hasEnded = true, true, 0, false
 	b.ResetTimer()
 	f(b)
 	b.StopTimer()
+	if frame.loops > 0 && !frame.hasEnded && !b.Failed() {
+		b.Error("it left its loop before Loop was false")
+	}
 	if b.bytes > 0 {
 		wasmbenchBytes(uint64(b.bytes))
 	}
@@ -218,7 +221,7 @@ func (frame *wasmbenchFrame) measure(f func(b *B), n int) {
 // StartTimer starts wasmbench's timer.
 func (b *B) StartTimer() {
 	if frame := wasmbench.frame; frame.isWanted && !frame.isTiming {
-		frame.isTiming = true
+		frame.isTiming, b.timerOn, b.start = true, true, highPrecisionTimeNow()
 		wasmbenchStart()
 	}
 }
@@ -227,13 +230,15 @@ func (b *B) StartTimer() {
 func (b *B) StopTimer() {
 	if frame := wasmbench.frame; frame.isWanted && frame.isTiming {
 		wasmbenchStop()
-		frame.isTiming = false
+		frame.isTiming, b.timerOn, b.duration = false, false, b.Elapsed()
 	}
 }
 
 // ResetTimer discards the time so far. A stopped timer stays stopped.
 func (b *B) ResetTimer() {
 	if frame := wasmbench.frame; frame.isWanted {
+		b.timerOn, b.start, b.duration = frame.isTiming, highPrecisionTimeNow(), 0
+		clear(b.extra)
 		wasmbenchRestart()
 		if !frame.isTiming {
 			wasmbenchStop()
@@ -254,6 +259,7 @@ func (b *B) beginOrEndLoop() bool {
 	frame := wasmbench.frame
 	if frame.loops == 1 {
 		b.StopTimer()
+		frame.hasEnded = true
 		return false
 	}
 	frame.loops, frame.isTiming = b.N, true

@@ -13,9 +13,19 @@ pub mod async_executor {
         fn block_on<T>(&self, future: impl Future<Output = T>) -> T;
     }
 
-    pub struct FuturesExecutor;
-    pub struct SmolExecutor;
-    pub struct AsyncStdExecutor;
+    macro_rules! executors {
+        ($($name:ident),*) => {$(
+            pub struct $name;
+
+            impl AsyncExecutor for $name {
+                fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+                    super::Executor::default().block_on(future)
+                }
+            }
+        )*};
+    }
+
+    executors!(FuturesExecutor, SmolExecutor, AsyncStdExecutor);
 }
 
 pub struct AsyncBencher<'a, 'b, A, M = WallTime> {

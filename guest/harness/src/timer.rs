@@ -20,7 +20,7 @@ impl Timer {
         Self { clock: bencher(n), has_run: false }
     }
 
-    pub(crate) fn has_run(&self) -> bool {
+    pub fn has_run(&self) -> bool {
         self.has_run
     }
 

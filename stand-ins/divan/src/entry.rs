@@ -4,7 +4,7 @@ use crate::counter::{Counter, IntoCounter};
 use crate::runner::Offer;
 use std::any::Any;
 use std::borrow::{Borrow, Cow};
-use std::fmt::{Debug, Display};
+use std::fmt::Debug;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 /// A function with `#[bench]`, or a module with `#[bench_group]`.
@@ -118,7 +118,7 @@ passes! {
 /// Shows a value with `Display` if it has that, and otherwise with `Debug`.
 pub struct Label<'a, T>(pub &'a T);
 
-impl<T: Display> Label<'_, T> {
+impl<T: ToString> Label<'_, T> {
     pub fn text(&self) -> String {
         self.0.to_string()
     }

@@ -94,7 +94,7 @@ impl Divan {
             let Some(offer_each) = entry.offer else { continue };
             let path = format!("{}::{}", entry.module_path, entry.identifier);
             within_target(&path, || {
-                let offer = self.offer_at(&path, &entries);
+                let offer = self.offer_at(&path, entry, &entries);
                 let is_ignored = offer.options.ignore;
                 if if is_ignored { self.runs_ignored } else { !self.runs_only_ignored } {
                     offer_each(&offer);
@@ -104,20 +104,33 @@ impl Divan {
     }
 
     /// Goes down a function's path, and applies each group on the way.
-    fn offer_at(&self, path: &str, entries: &[&'static Entry]) -> Offer<'_> {
-        let mut offer = Offer { divan: self, options: self.options.clone(), names: Vec::new() };
+    fn offer_at(
+        &self,
+        path: &str,
+        function: &'static Entry,
+        entries: &[&'static Entry],
+    ) -> Offer<'_> {
+        let mut offer = Offer { divan: self, options: Options::default(), names: Vec::new() };
         let parts: Vec<&str> = path.split("::").collect();
         for (depth, part) in parts.iter().enumerate() {
             let (module_path, is_function) = (parts[..depth].join("::"), depth + 1 == parts.len());
-            let entry = entries.iter().find(|own| {
-                (own.module_path, own.identifier, own.offer.is_some())
-                    == (&module_path, part, is_function)
-            });
+            let is_group = |own: &&Entry| {
+                (own.module_path, own.identifier) == (&module_path, part) && own.offer.is_none()
+            };
+            let entry =
+                if is_function { Some(function) } else { entries.iter().copied().find(is_group) };
             let name = entry.map_or(*part, |entry| entry.name);
             offer.names.push(name.trim_start_matches("r#").to_owned());
             if let Some(entry) = entry {
                 (entry.options)(&mut offer.options);
             }
+        }
+        // The runner's own options win.
+        let (own, all) = (&mut offer.options, &self.options);
+        own.sample_size = all.sample_size.or(own.sample_size);
+        own.counters.extend(&all.counters);
+        if !all.threads.is_empty() {
+            own.threads.clone_from(&all.threads);
         }
         offer
     }
@@ -154,6 +167,9 @@ impl Offer<'_> {
                 counters.iter().for_each(|(declare, amount)| declare(*amount));
                 let sample_size = sample_size.map_or(USUAL_SAMPLE_SIZE, u64::from);
                 run(Bencher { timer, sample_size, inputs: (), context: PhantomData });
+                if !timer.has_run() {
+                    timer.skip("it returns without starting its loop");
+                }
             });
         }
     }

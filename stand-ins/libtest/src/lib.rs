@@ -51,6 +51,9 @@ pub fn main() {
                 wasmbench_harness::bytes(bencher.bytes);
             }
             *timer = bencher.timer;
+            if !timer.has_run() {
+                timer.skip("it returns without starting its loop");
+            }
         });
     }
 }

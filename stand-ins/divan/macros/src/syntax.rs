@@ -30,7 +30,10 @@ fn with_depth(tokens: impl IntoIterator<Item = TokenTree>) -> Vec<(TokenTree, us
     let mut depth = 0usize;
     let step = |(index, token): (usize, &TokenTree)| {
         // The `<` of `1 << 10` is never closed.
-        depth += usize::from(is(token, "<") && (index..tokens.len()).any(closes));
+        let follows_number =
+            |back| matches!(tokens.get(index.wrapping_sub(back)), Some(TokenTree::Literal(_)));
+        let is_shift = follows_number(1) || follows_number(2) && has(index - 1, "<");
+        depth += usize::from(is(token, "<") && !is_shift && (index..tokens.len()).any(closes));
         depth = depth.saturating_sub(usize::from(closes(index)));
         (token.clone(), depth)
     };
