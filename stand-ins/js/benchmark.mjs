@@ -1,6 +1,6 @@
 // Stands in for benchmark.js. Its constructors also work without `new`, so they are no classes.
 
-import { anyResult, offer, offerOrStop } from "./registry.mjs";
+import { Unsupported, anyResult, offer, offerOrStop, state } from "./registry.mjs";
 
 /** Names, functions and options can come in any order. @param {any[]} given @returns {Record<string, any>} */
 function optionsAmong(given) {
@@ -33,6 +33,7 @@ function makeRunnable(self, options, members) {
         if (isSuite) self.emit("start");
         const benchmarks = members().map((member) => ({ path: [isSuite ? self.name : "", member.name], prepare: () => prepare(member) }));
         if (isLater ? offer(benchmarks) : offerOrStop(benchmarks)) return;
+        state.hasReadResults = true;
         members().forEach((member) => self.emit("cycle", member));
         self.emit("complete");
       }
@@ -59,6 +60,7 @@ function pasted(benchmark) {
 /** @param {any} benchmark @returns {import("./registry.mjs").Case} */
 function prepare(benchmark) {
   const { fn, setup, defer } = benchmark;
+  if (/\bthis\.count\b/.test(String(setup))) throw new Unsupported("its set-up needs the number of calls");
   benchmark.emit("start");
   const run = !defer && (setup || typeof fn === "string") && pasted(benchmark);
   if (run) return { run };

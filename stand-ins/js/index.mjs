@@ -19,7 +19,9 @@ function excuse(error) {
   if (state.wanted === undefined && error instanceof ReferenceError && /^(window|document|self|Bun|Deno) /.test(message)) {
     return `benchmarks are listed on Node, where ${message}`;
   }
-  const isReporting = !state.isFound && state.hasReadResults;
+  // Made-up results cause none of these.
+  const isFilesOwn = error instanceof WebAssembly.RuntimeError || /^(ENOENT|(ERR_)?MODULE_NOT_FOUND)$/.test(error?.code);
+  const isReporting = !state.isFound && state.hasReadResults && !isFilesOwn;
   return isReporting ? `it stops while it reports results, so any later benchmarks are missing: ${message}` : undefined;
 }
 

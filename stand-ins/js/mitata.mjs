@@ -32,6 +32,15 @@ async function prepare(fn, values) {
   return { setupEach, run: (parameters) => run(...parameters) };
 }
 
+/** @type {any[]} */
+const objects = [];
+
+/** As text, all objects would be alike. @param {any} value */
+function identityOf(value) {
+  if (Object(value) !== value || Array.isArray(value)) return value;
+  return `#${objects.includes(value) ? objects.indexOf(value) : objects.push(value) - 1}`;
+}
+
 export class B {
   /** @type {Record<string, any[]>} */
   #lists = {};
@@ -90,7 +99,7 @@ export class B {
     }
     return combinations.map((values) => ({
       path: [...this.#group.path, Object.entries(values).reduce((name, [key, value]) => name.replaceAll(`$${key}`, value), this._name)],
-      group: [this.#group.number, ...Object.values(values)].join(),
+      group: [this.#group.number, ...Object.values(values).map(identityOf)].join(),
       isBaseline: this.#isBaseline,
       prepare: () => prepare(this.f, values),
     }));

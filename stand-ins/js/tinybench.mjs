@@ -12,7 +12,7 @@ export const formatNumber = String;
 
 /** @param {Task} task @returns {import("./registry.mjs").Benchmark} */
 export function benchmarkOf(task) {
-  const { bench, fn, hooks } = task;
+  const { bench, fn, opts: hooks } = task;
   /** @param {string} name */
   const hook = (name) => hooks[name] && (async () => void (await hooks[name].call(task, "run")));
   async function prepare() {
@@ -67,7 +67,7 @@ export class Task extends Runnable {
     this.bench = bench;
     this.name = name;
     this.fn = fn;
-    this.hooks = hooks;
+    this.opts = hooks;
   }
 
   /** @returns {Task[]} */

@@ -18,7 +18,7 @@ export { expect };
  */
 
 /** @param {Partial<Item>} parts @returns {Item} */
-const item = (parts) => ({ kind: "suite", path: [], fn() {}, options: {}, isOnly: false, items: [], hooks: { all: [], each: [] }, ...parts });
+const item = (parts) => ({ kind: "suite", path: [], fn() {}, options: {}, isOnly: false, items: [], hooks: { all: [], each: [], after: [] }, ...parts });
 const file = item({});
 let current = file;
 
@@ -31,6 +31,14 @@ function title(name, values, index) {
     .replace(/\$(\w+(?:\.\w+)*)/g, (all, keys) => (typeof values[0] === "object" ? shown(keys.split(".").reduce((/** @type {any} */ value, /** @type {string} */ key) => value?.[key], values[0])) : all));
 }
 
+/** `each` takes a list, or a template whose first line names the columns. @param {any[]} table @param {any[]} cells */
+function rowsOf(table, cells) {
+  if (!cells.length) return table;
+  const names = String(table[0]).split("|").map((name) => name.trim());
+  const row = (/** @type {number} */ index) => Object.fromEntries(names.map((name, column) => [name, cells[index * names.length + column]]));
+  return Array.from({ length: cells.length / names.length }, (_, index) => row(index));
+}
+
 /** `describe`, `bench` or `test`, with all that can be chained to it. @param {string} kind @returns {any} */
 function definer(kind, isSkipped = false, isOnly = false) {
   /** @param {any} name @param {any[]} rest */
@@ -40,8 +48,8 @@ function definer(kind, isSkipped = false, isOnly = false) {
     current.items.push(item({ kind, path: [...current.path, name?.name ?? name], fn, options, isOnly: isOnly || options.only }));
   }
   /** @param {boolean} spreads */
-  const forRows = (spreads) => (/** @type {any[]} */ rows) => (/** @type {any} */ name, /** @type {any[]} */ ...rest) => {
-    for (const [index, row] of rows.entries()) {
+  const forRows = (spreads) => (/** @type {any[]} */ table, /** @type {any[]} */ ...cells) => (/** @type {any} */ name, /** @type {any[]} */ ...rest) => {
+    for (const [index, row] of rowsOf(table, cells).entries()) {
       const values = Array.isArray(row) ? row : [row];
       const given = (/** @type {any} */ fn) => Object.assign(fn.bind(null, ...(spreads ? values : [row])), { toString: () => String(fn) });
       define(title(name, values, index), ...rest.map((one) => (typeof one === "function" ? given(one) : one)));
@@ -74,8 +82,9 @@ export const inject = unsupported("inject");
 export const beforeAll = (hook) => void current.hooks.all.push(hook);
 /** @param {() => any} hook */
 export const beforeEach = (hook) => void current.hooks.each.push(hook);
-export const afterAll = () => {};
-export const afterEach = afterAll;
+/** @param {() => any} hook */
+export const afterAll = (hook) => void current.hooks.after.unshift(hook);
+export const afterEach = () => {};
 
 /** @param {Item} suite */
 async function collect(suite) {
@@ -123,6 +132,8 @@ async function run(suite, outerHooks) {
     return { path, prepare: () => runAll(hooks).then(prepare) };
   });
   if (benchmarks.length) await offerAndWait(benchmarks);
+  // It may undo what would otherwise reach the next suite.
+  if (suite !== file) await runAll(suite.hooks.after);
 }
 
 export const hasCollected = () => file.items.length > 0;

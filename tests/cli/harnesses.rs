@@ -103,9 +103,11 @@ fn what_a_file_needs_beyond_us_is_named_and_what_it_fails_at_is_not_lost() {
         .write("only.bench.ts", "bench('a', () => {}); describe('d', () => { bench.only('b', () => {}); bench('c', () => {}); });")
         .write("new.bench.ts", "import { test } from 'vitest'; test('t', ({ bench }) => bench.compare(bench('a', () => {}), bench('b', {}, () => {})));")
         .write("both.js", "module.exports = () => 1;").write("both.mjs", "export default 1;")
-.write("old.cjs", "const f = require('./both'); new (require('benchmark'))('f', () => f()).run();")
+.write("old.cjs", "const f = require('./both'); if (require.main === module) new (require('benchmark'))('f', () => f()).run();")
+.write("timed.mjs", first.replace("() => {}", "() => ({ overriddenDuration: 1 })"))
+.write("undone.bench.js", "#!/usr/bin/env node\nlet on = true; describe('a', () => { beforeAll(() => { on = false; }); afterAll(() => { on = true; }); }); bench('b', () => expect(on).toBe(true));")
 .write("saves.mjs", format!("{first} fs.writeFileSync('out.json', JSON.stringify(b.results[0].latency));"))
-        .write("fails.mjs", format!("{first} fs.readFileSync('missing');"));
+        .write("fails.mjs", format!("{first} b.results[0].latency; fs.readFileSync('missing');"));
     let record = folder.record("check .", 1);
     let names = [
         "fails:(the rest)",
@@ -117,8 +119,12 @@ fn what_a_file_needs_beyond_us_is_named_and_what_it_fails_at_is_not_lost() {
         "raw.bench",
         "saves:(the rest)",
         "saves:a",
+        "timed:a",
+        "undone.bench:b",
     ];
     assert_eq!(record.names(), names);
+    record.assert_status("timed:a", "node", "skipped", &["times itself"]);
+    record.assert_status("undone.bench:b", "node", "ok", &[]);
     record.assert_status("old:f", "node", "ok", &[]);
     record.assert_status("raw.bench", "node", "skipped", &["data.txt?raw", "plug-in"]);
     record.assert_status("saves:(the rest)", "node", "skipped", &["reports results"]);

@@ -289,7 +289,7 @@ fn emscriptens_output_and_npm_packages_run_as_they_are() {
 #[ignore = "needs Node.js"]
 fn a_case_keeps_its_this_and_all_of_its_result_and_may_leave_no_work_running() {
     let folder = Folder::new();
-    let script = "export const bench_this = { factor: 7, run() { return this.factor; } };
+    let script = "export const bench_this = { factor: 7, run() { console.log(1); return this.factor; } };
         export const bench_nested = () => [new Map([[1, new Set([2])]]), new Uint8Array([3]).buffer, NaN];
         export function bench_cycle() { const parent = []; parent.push({ parent }); return parent; }
         export function bench_unawaited() { (async () => { await 0; })(); }

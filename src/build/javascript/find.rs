@@ -28,16 +28,20 @@ pub fn benchmark_files(folder: &Path, all: &[PathBuf], is_named: bool) -> Vec<Pa
         let text =
             files::read_text(&path).ok().filter(|text| text.len() < LONGEST).unwrap_or_default();
         let calls_bench = bench_call.is_match(&text);
+        // Neither how the path was typed nor where the project lies may decide.
+        let package = path.ancestors().find(|above| above.join("package.json").exists());
+        let within = package.and_then(|package| path.strip_prefix(package).ok()).unwrap_or(file);
         if !(is_named
             || calls_bench
             || harness.is_match(&text)
-            || likely_name.is_match(&path.to_string_lossy()))
+            || likely_name.is_match(&within.to_string_lossy()))
         {
             continue;
         }
         let named = Outline::of(file, &text).imports;
-        let is_harness =
-            |name: &str| HARNESSES.contains(&name) && (name != "vitest" || calls_bench);
+        let is_harness = |name: &str| {
+            HARNESSES.contains(&name) && (name != "vitest" || calls_bench || has_vitest_name(file))
+        };
         if is_named
             || calls_bench && has_vitest_name(file)
             || named.iter().any(|import| is_harness(&import.specifier))

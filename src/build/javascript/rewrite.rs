@@ -5,6 +5,7 @@ use super::find::has_vitest_name;
 use crate::build::Failure;
 use crate::files::{self, has_extension, is_installed, is_javascript, is_typescript};
 use crate::inspect::script::{Import, ImportKind, Outline, Platform, without_types};
+use regex::regex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use url::Url;
@@ -115,6 +116,13 @@ impl Source {
         let mut code = files::read_text(file)?;
         let failed =
             |error| Failure::Failed(format!("{}: {error}. Correct its syntax", file.display()));
+        if is_first {
+            // The file is imported, but would be the program.
+            let is_program = regex!(
+                r"\brequire\.main\s*===?\s*module\b|\bmodule\s*===?\s*require\.main\b|\bimport\.meta\.main\b"
+            );
+            code = is_program.replace_all(&code, "true").into_owned();
+        }
         let mut outline = Outline::of(file, &code);
         if is_typescript(file) {
             outline.error.map_or(Ok(()), Err).map_err(failed)?;
@@ -126,7 +134,8 @@ impl Source {
             && (outline.is_es_module || !code.contains("require("))
             && !outline.imports.iter().any(|import| HARNESSES.contains(&&*import.specifier))
         {
-            code.insert_str(0, VITEST_GLOBALS);
+            let after_shebang = regex!(r"\A(#!.*\n)?").find(&code).map_or(0, |line| line.end());
+            code.insert_str(after_shebang, VITEST_GLOBALS);
             outline = Outline::of(&file.with_extension("js"), &code);
         }
         let with_meaning = |import: Import| Ok((meaning(&import, file, &code)?, import));

@@ -47,11 +47,14 @@ if (["memory", "fuel"].includes(job.purpose)) {
   FinalizationRegistry.prototype.register = () => {};
 }
 
+/** For a benchmark that needs what no engine offers. @param {string} reason */
+const skip = (reason) => new Fault({ deviated: { ending: { trapped: `wasmbench-skip: ${reason}` }, call: progress.call } });
+
 /** @param {any} error @returns {Fault} */
 export function faultOf(error) {
   if (error instanceof Fault) return error;
   const excuse = harness?.excuse(error);
-  if (excuse) return new Fault({ deviated: { ending: { trapped: `wasmbench-skip: ${excuse}` }, call: progress.call } });
+  if (excuse) return skip(excuse);
   const isForeign = error instanceof ReferenceError && PLATFORM_GLOBALS.test(error.message);
   if (isForeign || error instanceof WebAssembly.CompileError) return new Fault({ unsupported: String(error) });
   const trapped = [String(error).replaceAll("\n", " "), ...guestFrames(error)].join("\n");
@@ -128,6 +131,7 @@ export const program = {
     const leavesWork = isWatched ? watchCallbacks() : () => false;
     await callByCall(subject, input, 1, (value) => {
       if (leavesWork() && !progress.hasWaited) throw new Fault({ error: "each call starts work that goes on after it; return a promise of that work" });
+      if (harness && value?.overriddenDuration !== undefined) throw skip("it times itself");
       // Other harnesses ignore what a benchmark returns.
       const result = harness ? undefined : value;
       needsCallByCall ||= progress.hasWaited || (!asNumber(result) && result !== undefined);

@@ -20,7 +20,6 @@ export function watchCallbacks() {
     [Promise.prototype, "then", adds],
     [globalThis, "setImmediate", adds],
     [globalThis, "clearImmediate", removes],
-    [globalThis.process ?? {}, "nextTick", adds],
     [globalThis, "queueMicrotask", adds],
     [globalThis, "setTimeout", adds],
     [globalThis, "clearTimeout", removes],
