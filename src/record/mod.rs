@@ -39,7 +39,7 @@ pub const TWIN_ENGINE: &str = "native";
 /// After a JavaScript engine's name, it names the variant that runs a script's twin there.
 pub const SCRIPT_TWIN_SUFFIX: &str = "-twin";
 /// The [`Time::method`] of `run`.
-pub const RUN_METHOD: &str = "run-2";
+pub const RUN_METHOD: &str = "run-3";
 /// The [`Comparison::message`] of a `same` that took no measuring.
 pub const IDENTICAL_SIDES: &str = "both sides have the same module, inputs and engine";
 /// How a [`Case::drive`] ends whose time covers an instance's life.

@@ -136,7 +136,7 @@ fn times_from_different_methods_get_no_verdict() {
     let mut run = folder.record(&format!("run b.wat {BRIEF} --output run.json"), 0).0;
     folder.record("compare a.wat b.wat --iterations 4 --threshold 1e6 --output gate.json", 0);
     let time: &mut Value = &mut run["cases"][0]["variants"][0]["time"];
-    assert_eq!(time.as_object_mut().unwrap().remove("method").unwrap(), "run-2");
+    assert_eq!(time.as_object_mut().unwrap().remove("method").unwrap(), "run-3");
     folder.write("released.json", run.to_string());
     for other in ["gate.json", "released.json"] {
         let record = folder.record(&format!("compare run.json {other} --strict"), 3);
