@@ -98,7 +98,9 @@ fn moved(old: &str, new: &str) -> BTreeMap<u32, u32> {
     let [old, new] = [old, new].map(|text| text.lines().map(str::trim).collect::<Vec<_>>());
     let steps = similar::capture_diff_slices(Algorithm::Patience, &old, &new);
     // Otherwise the two files only share a name.
-    let is_one_file = similar::get_diff_ratio(&steps, old.len(), new.len()) >= 0.5;
+    let equal = steps.iter().filter(|step| step.tag() == DiffTag::Equal);
+    let is_one_file =
+        2 * equal.map(|step| step.old_range().len()).sum::<usize>() >= old.len().min(new.len());
     let kept = steps
         .iter()
         .map(|step| step.as_tag_tuple())

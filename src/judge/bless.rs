@@ -52,12 +52,12 @@ pub fn write_files(
     let Expectation { stdout, number_tolerance, .. } = old_result.unwrap_or_default();
     let mut new = old.clone();
     let ignores_stdout = case.settings.ignores_stdout() && !returns_output;
+    // The file of output is for all of a module's cases.
+    let is_only_export = case.name == case.module_name && !prepared.abilities.loads_modules_itself;
     // A hash has no numbers to tolerate, so the text is kept, however long it is.
     if ignores_stdout {
         new.stdout = None;
-    } else if number_tolerance.is_some()
-        && (is_command || returns_output || !prepared.abilities.loads_modules_itself)
-    {
+    } else if number_tolerance.is_some() && (is_command || returns_output || is_only_export) {
         new.stdout.get_or_insert_default();
     } else if returns_output {
         // `bytes` takes its place.
@@ -88,13 +88,19 @@ pub fn write_files(
         && new.stdout.is_none()
         && (is_command
             || returns_output
-            || !prepared.abilities.loads_modules_itself && stdout.is_some());
-    let mut content = number_tolerance.map(|own| format!("numbers ± {own}\n")).unwrap_or_default();
+            || !prepared.abilities.loads_modules_itself
+                && (stdout.is_some() || number_tolerance.is_some()));
+    let mut content =
+        number_tolerance.as_ref().map(|own| format!("numbers ± {own}\n")).unwrap_or_default();
     if hashes_stderr {
         content += &format!("stderr-sha256 {}\n", text::sha256(captured.stderr()?)?);
     }
     content +=
         &result_text(prepared, with_stdout.then(result).transpose()?, ending, old_ending(case))?;
+    anyhow::ensure!(
+        number_tolerance.is_none() || Expectation::parse(content.as_bytes()).is_ok(),
+        "its output is long or starts with white space, so only its hash can be kept; remove `numbers`"
+    );
     if old.result.is_some() || old.stdout.is_none() || content != "exit 0\n" {
         write(&old.own_result, &mut content.as_bytes())?;
         new.result = Some(old.own_result.clone());

@@ -73,6 +73,7 @@ pub fn bisect(ends: [&str; 2], shared: Shared) -> Result<Outcome> {
     let commit =
         |hash: &String, side| Commit { hash: hash.clone(), side: Some(side), ..Commit::default() };
     let (first, last) = (&range[0], &range[range.len() - 1]);
+    recorder.record.filtered = true;
     recorder.record.commits = vec![commit(last, Side::Head), commit(first, Side::Base)];
     let listed = git::git([
         "log",

@@ -30,7 +30,7 @@ pub fn with_baseline(branch: &str, shared: &Shared) -> Result<Outcome> {
     cases::perform_each(task, shared, true, &mut head)?;
     let head = head.into_record();
     let names = Vec::from_iter(head.cases.iter().map(|case| case.name.as_str()));
-    if base.filtered_out(&names).is_some() {
+    if !head.filtered && base.filtered_out(&names).is_some() {
         // Those cases may also be new, so the lack of a better baseline is no error.
         base = find(&names).unwrap_or(Record { incomplete: true, ..base });
     }

@@ -42,7 +42,9 @@ impl Loads {
                 || platform == Platform::Tooling && files::is_typescript(&file)
             {
                 let outline = Outline::of(&file, &files::read_text(&file).unwrap_or_default());
-                loads.computing.extend(outline.has_computed_import.then(|| file.clone()));
+                // Node counts the JavaScript that runs, so it needs no guess.
+                let needs_guess = outline.has_computed_import && platform != Platform::Node;
+                loads.computing.extend(needs_guess.then(|| file.clone()));
                 for import in outline.imports {
                     match platform.resolve(&import.specifier, &file, import.kind) {
                         Ok(imported) => pending.push(imported),
@@ -72,7 +74,7 @@ impl Loads {
                 .filter_entry(|entry| entry.depth() == 0 || !files::is_ignored(entry.file_name()))
         };
         let all = self.computing.iter().flat_map(below).flatten().map(DirEntry::into_path);
-        all.filter(|file| is_javascript(file)).collect()
+        all.filter(|file| is_javascript(file) && files::script_stem(file).is_none()).collect()
     }
 
     pub fn modules(&self) -> impl Iterator<Item = &PathBuf> {
