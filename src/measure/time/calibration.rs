@@ -105,9 +105,12 @@ impl Calibration {
         let least_span_ops = self.mean_cost().ops_for(goal.least_round_ns(), 0.0);
         let is_plain =
             |pattern: &Pattern| pattern.span_ops.is_none() && pattern.cold_ops <= least_span_ops;
-        // `--iterations` may leave the rounds too short for the pattern. Then the lives must do.
+        // A process of another runtime changes its speed for whole stretches, which looks like drift.
+        let is_unsteady = group.has_processes();
         let lives_needed = |pattern: &Pattern| match budget.iterations.zip(pattern.span_ops) {
+            // `--iterations` may leave the rounds too short for the pattern. Then the lives must do.
             Some((ops, span_ops)) if ops < MIN_ROUNDS as u64 * span_ops => 2 * LIVES_TO_CONFIRM,
+            _ if is_unsteady && pattern.span_ops.is_some() => 2 * LIVES_TO_CONFIRM,
             _ => LIVES_TO_CONFIRM,
         };
         while self.lives.is_empty()

@@ -53,6 +53,11 @@ impl<W: Workers> Group<W> {
         self.subjects().any(|subject| subject.renewal == Renewal::Worker)
     }
 
+    /// Whether each instance is a process of another runtime.
+    pub fn has_processes(&self) -> bool {
+        self.subjects().all(|subject| subject.renewal == Renewal::Process)
+    }
+
     pub fn has_workers(&self) -> bool {
         self.turns.running().any(|member| member.worker.is_some())
     }

@@ -5,7 +5,6 @@ use super::cost::Cost;
 use super::goal::*;
 use super::group::Group;
 use super::workers::{Calls, Workers};
-use crate::engine::Renewal;
 use crate::stats::MIN_ROUNDS;
 
 #[derive(Debug, Clone)]
@@ -89,8 +88,8 @@ impl Plan {
         let cold_ops = found.pattern.cold_ops;
         let warmup_ops = budget.warmup_ops.unwrap_or(cold_ops);
         let renewal_ns = found.renewal_ns + each(&|cost| cost.total.per_op_ns * warmup_ops as f64);
-        let has_processes = group.subjects().all(|subject| subject.renewal == Renewal::Process);
-        let per_renewal = if has_processes && goal.is_for_verdict() {
+
+        let per_renewal = if group.has_processes() && goal.is_for_verdict() {
             ROUND_PER_PROCESS
         } else {
             ROUND_PER_RENEWAL

@@ -350,3 +350,15 @@ fn a_record_holds_every_operation_in_few_batches() {
     assert_eq!(batches.iter().map(|batch| batch.ops).sum::<u64>(), time.ops);
     assert_eq!(time.longest_life_ops, outcome.world.lives(0).into_iter().max());
 }
+
+#[test]
+fn on_another_runtime_a_pattern_needs_twice_the_lives_and_is_still_found() {
+    let pilot_ops = |renewal| {
+        let base = Program { renewal, ..Program::steady(1e4) };
+        let head = Program { pause: Some((1000, 1e7)), ..base };
+        let outcome = compare([base, head], Noise::QUIET, SECOND, THRESHOLD, 1);
+        assert_eq!(outcome.standing(), Standing::Above);
+        outcome.samples[0].calibration_ops as f64
+    };
+    assert!(pilot_ops(Renewal::Process) > 1.5 * pilot_ops(Renewal::Instance));
+}
