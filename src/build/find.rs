@@ -2,7 +2,7 @@
 
 use super::c::{self, entries::is_c_or_cpp};
 use super::cargo::{self, CARGO_MANIFEST};
-use super::language::{Language, Role, Search, Unit};
+use super::language::{Language, Role, Search, Sources, Unit};
 use super::{go, javascript};
 use crate::files::{
     has_extension, is_ignored, is_javascript, is_runnable, is_typescript, script_stem,
@@ -12,19 +12,6 @@ use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
-
-#[derive(Default)]
-pub struct Sources {
-    pub folder: PathBuf,
-    pub(super) units: Vec<Unit>,
-    /// The folder also holds modules that were built by other means.
-    pub has_modules: bool,
-    /// Folders of build output, whose modules are no cases.
-    pub passed_over: Vec<PathBuf>,
-    pub warnings: Vec<String>,
-    /// C and C++ files beside the cases that show no entry point.
-    pub(super) others: Vec<PathBuf>,
-}
 
 /// Whether a file is one that a build starts from.
 pub fn is_source(path: &Path) -> bool {

@@ -1,6 +1,5 @@
 //! What building asks of a language.
 
-use super::Sources;
 use super::{Failure, Site};
 use crate::files::{is_module, is_runnable};
 use anyhow::Result;
@@ -63,6 +62,19 @@ pub struct Compiled {
     /// Where the file itself does not say.
     pub compiler: Option<String>,
     pub flags: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Sources {
+    pub folder: PathBuf,
+    pub(super) units: Vec<Unit>,
+    /// The folder also holds modules that were built by other means.
+    pub has_modules: bool,
+    /// Folders of build output, whose modules are no cases.
+    pub passed_over: Vec<PathBuf>,
+    pub warnings: Vec<String>,
+    /// C and C++ files beside the cases that show no entry point.
+    pub(super) others: Vec<PathBuf>,
 }
 
 /// The files below a path, and what the languages have found among them.

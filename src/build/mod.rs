@@ -22,7 +22,8 @@ pub mod tool;
 pub mod wasm_opt;
 
 pub use c::entries::is_c_or_cpp;
-pub use find::{Sources, is_source, scripts_below};
+pub use find::{is_source, scripts_below};
+pub use language::Sources;
 pub use options::Options;
 
 use crate::os::interrupt;

@@ -5,6 +5,7 @@
 
 mod advice;
 mod bench_code;
+mod dependencies;
 mod manifests;
 mod profile;
 mod stand_ins;

@@ -2,7 +2,7 @@
 
 use super::CARGO_MANIFEST;
 use super::bench_code::BenchCode;
-use super::manifests::{self, DEV, NORMAL, entries, package_of};
+use super::dependencies::{self, DEV, NORMAL, entries, package_of};
 use super::stand_ins::StandIn;
 use crate::build::language::Role;
 use crate::files;
@@ -47,7 +47,8 @@ struct Manifest {
 /// The nearest folder, from this one up, whose manifest has a `[workspace]`.
 pub fn workspace_root(folder: &Path) -> Option<PathBuf> {
     let is_root = |folder: &&Path| {
-        manifests::read(&folder.join(CARGO_MANIFEST)).is_ok_and(|own| own.contains_key("workspace"))
+        dependencies::read(&folder.join(CARGO_MANIFEST))
+            .is_ok_and(|own| own.contains_key("workspace"))
     };
     Path::new(".").join(folder).canonicalize().ok()?.ancestors().find(is_root).map(Path::to_owned)
 }
@@ -69,10 +70,10 @@ struct Table {
 /// unchanged build.
 pub fn targets(folder: &Path, file: &Path, warnings: &mut Vec<String>) -> Result<Vec<Target>> {
     let path = folder.join(file);
-    let table = manifests::read(&path)?;
+    let table = dependencies::read(&path)?;
     let root = workspace_root(&path.with_file_name(""));
     let root = root
-        .map(|root| manifests::read(&root.join(CARGO_MANIFEST)))
+        .map(|root| dependencies::read(&root.join(CARGO_MANIFEST)))
         .transpose()?
         .unwrap_or_default();
     let [needed, needed_by_benches] = [NORMAL, DEV].map(|kind| {

@@ -38,7 +38,7 @@ impl Workspace {
             if let Ok(below) = folder.strip_prefix(&root)
                 && path.is_file()
             {
-                manifests.insert(below.to_owned(), super::manifests::read(&path)?);
+                manifests.insert(below.to_owned(), super::dependencies::read(&path)?);
             }
         }
         let lock = files::read_text(&root.join(LOCK_FILE)).unwrap_or_default();
