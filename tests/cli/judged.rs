@@ -84,7 +84,7 @@ fn compiling_past_its_limit_is_stopped() {
     folder.case("a", returning(1).replace("1))", &format!("1) {functions})")), "1");
     for command in ["check", "run"] {
         let record = folder.record(&format!("{command} a.wat --limit compile=0"), 1);
-        record.assert_status("a", "wasmtime", "timed-out", &["--limit compile"]);
+        record.assert_status("a", "wasmtime", "timed-out", &["--limit compile=SECONDS"]);
     }
 }
 

@@ -199,7 +199,7 @@ fn a_slow_call_gets_four_rounds_and_its_sleep_counts() {
         (items(&time["rounds"]).len(), number(&time["ops"]), items(&memory["iterations"]).len()),
         (4, 4.0, 2)
     );
-    assert!(number(&time["ns_per_op"]) > 200e6 && time.get("warmup_ns").is_none());
+    assert!(number(&time["ns_per_op"]) > 249e6 && time.get("warmup_ns").is_none());
 }
 
 #[test]
