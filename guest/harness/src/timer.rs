@@ -20,8 +20,15 @@ impl Timer {
         Self { clock: bencher(n), has_run: false }
     }
 
-    pub fn has_run(&self) -> bool {
+    pub(crate) fn has_run(&self) -> bool {
         self.has_run
+    }
+
+    /// For a harness that lets a benchmark return without its loop.
+    pub fn skip_unless_run(&mut self) {
+        if !self.has_run {
+            self.skip("it returns without starting its loop");
+        }
     }
 
     /// For a harness whose bencher has no lifetime, and so must own it for a while.

@@ -167,9 +167,7 @@ impl Offer<'_> {
                 counters.iter().for_each(|(declare, amount)| declare(*amount));
                 let sample_size = sample_size.map_or(USUAL_SAMPLE_SIZE, u64::from);
                 run(Bencher { timer, sample_size, inputs: (), context: PhantomData });
-                if !timer.has_run() {
-                    timer.skip("it returns without starting its loop");
-                }
+                timer.skip_unless_run();
             });
         }
     }

@@ -51,9 +51,7 @@ pub fn main() {
                 wasmbench_harness::bytes(bencher.bytes);
             }
             *timer = bencher.timer;
-            if !timer.has_run() {
-                timer.skip("it returns without starting its loop");
-            }
+            timer.skip_unless_run();
         });
     }
 }
