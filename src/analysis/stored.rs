@@ -213,9 +213,6 @@ fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
     let (metric, machines) = (pairing.metric, [&base.machine, &head.machine]);
     let same_hardware = machines[0].fingerprint == machines[1].fingerprint;
     let scope = |variant: &record::Variant| variant.memory.as_ref().map(|memory| memory.scope);
-    let fuel_ops =
-        [pairing.subject, pairing.baseline].map(|variant| variant.counts.as_ref()?.fuel_ops);
-    let is_worse = || pairing.unpaired(1.0).is_some_and(|own| own.verdict == Some(Verdict::Worse));
     let by_running = [pairing.subject, pairing.baseline]
         .map(|variant| Some(variant.size.as_ref()?.found_by_running));
     match metric {
@@ -261,8 +258,7 @@ fn obstacle([base, head]: [&Record; 2], pairing: Pairing) -> Option<String> {
         {
             Some("the records have different memory scopes; measure both with one --scope".into())
         }
-        // A head counts fewer calls once they are very dear, which must not excuse it.
-Metric::Fuel if fuel_ops[0].zip(fuel_ops[1]).is_some_and(|(head, base)| head > base || head < base && !is_worse()) => Some(
+        Metric::Fuel if counts_other_calls(pairing) => Some(
             "the records count different numbers of calls; compare the two suites themselves"
                 .into(),
         ),
@@ -273,6 +269,14 @@ Metric::Fuel if fuel_ops[0].zip(fuel_ops[1]).is_some_and(|(head, base)| head > b
         ),
         _ => None,
     }
+}
+
+/// A head counts fewer calls once they are very dear, which must not excuse it.
+fn counts_other_calls(pairing: Pairing) -> bool {
+    let ops = |variant: &record::Variant| variant.counts.as_ref()?.fuel_ops;
+    let is_worse = || pairing.unpaired(1.0).is_some_and(|own| own.verdict == Some(Verdict::Worse));
+    let both = ops(pairing.subject).zip(ops(pairing.baseline));
+    both.is_some_and(|(head, base)| head > base || head < base && !is_worse())
 }
 
 /// Whether wasmbench built it for WASI from Rust, and did not keep the linker from wrapping exports.

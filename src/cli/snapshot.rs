@@ -12,7 +12,6 @@ use crate::record::{self, Command, Record, Side, Verdict, module_of};
 use crate::{files, text};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeSet;
-
 use std::path::{Path, PathBuf};
 
 const FILE_NAME: &str = "wasmbench.snap";

@@ -2,8 +2,7 @@
 //!
 //! The series is cut into level stretches so that the squared error, plus a price per cut, is least.
 
-use super::spread::noise;
-use super::spread::{mean, median};
+use super::spread::{mean, median, noise};
 use std::ops::{Range, RangeInclusive};
 
 /// A level must hold this long to be told from a spell of noise.

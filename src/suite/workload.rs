@@ -165,7 +165,8 @@ impl Code {
     pub fn modules(&self) -> BTreeSet<PathBuf> {
         match self {
             Self::Module(file) => [file.clone()].into(),
-            _ => self.loads().iter().take(1).flat_map(Loads::modules).cloned().collect(),
+            Self::Script(file) => Loads::of(file, Platform::Node).modules().cloned().collect(),
+            _ => BTreeSet::new(),
         }
     }
 

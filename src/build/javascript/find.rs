@@ -15,10 +15,17 @@ pub fn has_vitest_name(file: &Path) -> bool {
     files::has_extension(&file.with_extension(""), &["bench", "benchmark"])
 }
 
+/// Neither how the path was typed nor where the project lies may decide.
+fn has_likely_name(file: &Path, real: &Path) -> bool {
+    let package = real.ancestors().find(|above| above.join("package.json").exists());
+    let within = package.and_then(|package| real.strip_prefix(package).ok()).unwrap_or(file);
+    regex!("(?i)bench|perf").is_match(&within.to_string_lossy())
+}
+
 /// Those that lead to a harness, and that no other such file imports. `all` are paths from `folder`.
 pub fn benchmark_files(folder: &Path, all: &[PathBuf], is_named: bool) -> Vec<PathBuf> {
     let harness = regex!(r#"["'](benchmark|mitata|tinybench)["']"#);
-    let (bench_call, likely_name) = (regex!(r"(?-u)\bbench\s*[.(]"), regex!("(?i)bench|perf"));
+    let bench_call = regex!(r"(?-u)\bbench\s*[.(]");
     let is_source = |file: &&PathBuf| {
         is_typescript(file) || is_javascript(file) && !all.contains(&file.with_extension("ts"))
     };
@@ -28,14 +35,7 @@ pub fn benchmark_files(folder: &Path, all: &[PathBuf], is_named: bool) -> Vec<Pa
         let text =
             files::read_text(&path).ok().filter(|text| text.len() < LONGEST).unwrap_or_default();
         let calls_bench = bench_call.is_match(&text);
-        // Neither how the path was typed nor where the project lies may decide.
-        let package = path.ancestors().find(|above| above.join("package.json").exists());
-        let within = package.and_then(|package| path.strip_prefix(package).ok()).unwrap_or(file);
-        if !(is_named
-            || calls_bench
-            || harness.is_match(&text)
-            || likely_name.is_match(&within.to_string_lossy()))
-        {
+        if !(is_named || calls_bench || harness.is_match(&text) || has_likely_name(file, &path)) {
             continue;
         }
         let named = Outline::of(file, &text).imports;

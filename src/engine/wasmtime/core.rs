@@ -41,7 +41,6 @@ pub struct Core {
 struct Exports {
     guest: Instance,
     driver: Instance,
-
     set_up: TypedFunc<(), ()>,
     before: TypedFunc<(), ()>,
     perform: TypedFunc<u32, ()>,
